@@ -1,0 +1,65 @@
+"""The order in which ready nodes run."""
+
+from __future__ import annotations
+
+from collections import OrderedDict, deque
+from heapq import heappop, heappush
+
+from .node import READY, Node
+
+
+class ReadyQueue:
+    """Highest priority first. Within a priority callers take turns, each in the order of its own calls.
+
+    A node that is cancelled, fused or promoted leaves its entry behind, and ``pop`` skips it.
+    """
+
+    __slots__ = ("demanded", "levels", "size", "unstarted")
+
+    def __init__(self) -> None:
+        self.levels: dict[float, OrderedDict[int, list[tuple[int, Node]]]] = {}
+        self.demanded: deque[Node] = deque()
+        self.size = 0  # nodes that are ready
+        self.unstarted = 0  # those, and the ones that wait for inputs
+
+    def push(self, node: Node) -> None:
+        callers = self.levels.get(node.priority)
+        if callers is None:
+            callers = self.levels[node.priority] = OrderedDict()
+        heap = callers.get(node.caller)
+        if heap is None:
+            callers[node.caller] = [(node.order, node)]
+        else:
+            heappush(heap, (node.order, node))
+        if node.demanded:
+            self.demanded.append(node)
+
+    def pop(self) -> Node:
+        """The next node. ``size`` must not be zero."""
+        levels = self.levels
+        while True:
+            priority = max(levels)
+            callers = levels[priority]
+            caller, heap = callers.popitem(last=False)
+            node = heappop(heap)[1]
+            while node.state != READY and heap:
+                node = heappop(heap)[1]
+            if heap:
+                callers[caller] = heap
+            elif not callers:
+                del levels[priority]
+            if node.state == READY:
+                return node
+
+    def first_demanded(self) -> Node | None:
+        demanded = self.demanded
+        while demanded and demanded[0].state != READY:
+            demanded.popleft()
+        return demanded[0] if demanded else None
+
+    def note_gone(self) -> None:
+        """A ready node has started or ended."""
+        self.size -= 1
+        if not self.size:
+            self.levels.clear()
+            self.demanded.clear()

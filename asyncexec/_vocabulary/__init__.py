@@ -1,0 +1,1 @@
+"""Words that every layer shares: errors, device names, array specs and op definitions."""

@@ -1,0 +1,130 @@
+"""Device names, in TensorFlow's grammar."""
+
+from __future__ import annotations
+
+import functools
+import re
+from dataclasses import astuple, dataclass
+from typing import Any
+
+_SHORT_TYPES = frozenset({"CPU", "GPU", "TPU", "EPU", "CUSTOM"})
+_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
+_JOB = re.compile(r"[^\s:/,]+")
+_NUMBER = re.compile(r"[0-9]+")
+
+
+@dataclass(frozen=True)
+class DeviceSpec:
+    """A full or partial device name."""
+
+    job: str | None = None
+    replica: int | None = None
+    task: int | None = None
+    device_type: str | None = None
+    device_index: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.device_type in ("cpu", "gpu"):
+            object.__setattr__(self, "device_type", self.device_type.upper())
+
+    @classmethod
+    def from_string(cls, text: str) -> DeviceSpec:
+        """Parse a name such as ``GPU:0`` or ``/job:worker/task:1/device:CPU:0``."""
+        if not isinstance(text, str):
+            raise TypeError(f"a device name is a string such as 'GPU:0', not {text!r}")
+        return _parse(text)
+
+    def to_string(self) -> str:
+        """The canonical name."""
+        fields = (("job", self.job), ("replica", self.replica), ("task", self.task))
+        text = "".join(f"/{name}:{value}" for name, value in fields if value is not None)
+        if self.device_type is not None:
+            text += f"/device:{self.device_type}:{'*' if self.device_index is None else self.device_index}"
+        return text
+
+    def merge(self, inner: DeviceLike) -> DeviceSpec:
+        """This spec, with each field that ``inner`` sets taken from ``inner``."""
+        pairs = zip(astuple(self), astuple(as_device_spec(inner)), strict=True)
+        return DeviceSpec(*(outer if new is None else new for outer, new in pairs))
+
+    def __str__(self) -> str:
+        return self.to_string()
+
+
+@dataclass(frozen=True, repr=False)
+class Device:
+    """One device of an executor."""
+
+    name: str
+    device_type: str
+    index: int
+
+    def __str__(self) -> str:
+        return self.name
+
+    def __repr__(self) -> str:
+        return f"<Device {self.name}>"
+
+
+DeviceLike = Device | DeviceSpec | str
+
+HOST = DeviceSpec("localhost", 0, 0, "CPU", 0)
+
+
+def as_device_spec(device: DeviceLike) -> DeviceSpec:
+    if isinstance(device, DeviceSpec):
+        return device
+    if isinstance(device, Device | str):
+        return _parse(str(device))
+    raise TypeError(f"a device is a Device, a DeviceSpec or a string such as 'GPU:0', not {device!r}")
+
+
+def short_name(name: str) -> str:
+    """``GPU:0`` for a local device, and the full name for a remote one."""
+    return name.removeprefix("/job:localhost/replica:0/task:0/device:")
+
+
+def checked_device_type(device_type: str) -> str:
+    if not isinstance(device_type, str) or not _NAME.fullmatch(device_type):
+        raise ValueError(f"a device type is a name such as 'GPU', not {device_type!r}")
+    return device_type.upper() if device_type.upper() in _SHORT_TYPES else device_type
+
+
+@functools.lru_cache(maxsize=1024)
+def _parse(text: str) -> DeviceSpec:
+    fields: dict[str, Any] = {}
+    for part in filter(None, text.split("/")):
+        found = _parse_part(part)
+        if found is None:
+            raise ValueError(f"{text!r} is not a device name: cannot read {part!r}. {_hint(part)}")
+        if repeated := sorted(found.keys() & fields.keys()):
+            raise ValueError(f"{text!r} is not a device name: it gives {repeated[0]} twice.")
+        fields |= found
+    return DeviceSpec(**fields)
+
+
+def _parse_part(part: str) -> dict[str, Any] | None:
+    match part.split(":"):
+        case ["job", job] if _JOB.fullmatch(job):
+            return {"job": job}
+        case ["replica" | "task" as field, number] if _NUMBER.fullmatch(number):
+            return {field: int(number)}
+        case ["device", device_type, *index] if _NAME.fullmatch(device_type):
+            return _parse_device(device_type, index)
+        case [device_type, *index] if device_type.upper() in _SHORT_TYPES:
+            return _parse_device(device_type.upper(), index)
+    return None
+
+
+def _parse_device(device_type: str, index: list[str]) -> dict[str, Any] | None:
+    if index in ([], ["*"]):
+        return {"device_type": device_type}
+    if len(index) == 1 and _NUMBER.fullmatch(index[0]):
+        return {"device_type": device_type, "device_index": int(index[0])}
+    return None
+
+
+def _hint(part: str) -> str:
+    if cuda := re.fullmatch(r"cuda(?::([0-9]+))?", part, re.IGNORECASE):
+        return f"CUDA devices have the type GPU: write 'GPU:{cuda[1] or 0}'."
+    return "Names look like 'CPU:0', 'GPU:1', '/device:NPU:0' or '/job:worker/task:1'."

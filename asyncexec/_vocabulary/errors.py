@@ -1,0 +1,37 @@
+"""The library's exceptions and its logger."""
+
+import logging
+
+logger = logging.getLogger("asyncexec")
+
+
+class Error(Exception):
+    """Base of asyncexec's own errors."""
+
+
+class PlacementError(Error, ValueError):
+    """An op cannot run where it must, or needs a copy that the policy forbids."""
+
+
+class CheckpointError(Error, ValueError):
+    """A checkpoint is damaged, or does not match the variables."""
+
+
+class NodeCancelledError(Error):
+    """The node, or one that it depends on, was cancelled."""
+
+
+class ExecutorClosedError(Error):
+    """The executor takes no more work."""
+
+
+class WouldBlockError(Error):
+    """The call would block a thread that is inside ``no_blocking()``."""
+
+
+class DeviceError(Error):
+    """A device is lost or unavailable."""
+
+
+class PlacementWarning(UserWarning):
+    """An input was copied between devices under the WARN policy."""

@@ -1,0 +1,98 @@
+"""One entry of the op table."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from .array_spec import DType, Result
+
+Attrs = Mapping[str, Any]
+NO_ATTRS: Attrs = MappingProxyType({})
+
+# An op whose cost, in elementwise additions, is at most this is cheaper to run than to hand to a worker.
+CHEAP = 32_768
+
+
+@dataclass(frozen=True)
+class CustomKernel:
+    """A user's kernel for one device type. Positions count the flattened operands and results."""
+
+    run: Callable[..., Any]
+    host_inputs: frozenset[int] = frozenset()
+    host_outputs: frozenset[int] = frozenset()
+    is_async: bool = False
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class OpDef:
+    """An op's name, inference and kernel.
+
+    A call has *operands* and *attributes*. An operand is an array, or a literal such as a Python scalar, which
+    reaches the kernel as it is. Plans are cached by a literal's type, and by an attribute's value.
+    """
+
+    name: str
+    # NumPy code: kernel(*operands, **attrs) gives an array, or a sequence of them if ``outputs`` is set.
+    kernel: Callable[..., Any]
+    # infer(*specs, **attrs) gives a Result, or a list of them if ``outputs`` is set. It raises as NumPy would,
+    # and is called only when every operand's shape and dtype are known. A literal that is no number is None.
+    infer: Callable[..., Any]
+    # The number of results, or a function of the attributes that gives it. None: one bare result.
+    outputs: int | Callable[..., int] | None = None
+    # infer_partly(*specs, **attrs) stands in for ``infer`` when some operand's shape or dtype is None.
+    infer_partly: Callable[..., Any] | None = None
+    # check(*operands, **attrs) raises what a literal's value decides. An array operand is given as its Spec.
+    check: Callable[..., None] | None = None
+    # The cost of each element of the largest operand or result, or cost(*specs, **attrs) for the whole call.
+    cost: float | Callable[..., float] = 1
+    # The values of number literals, not only their types, decide the result's spec.
+    by_value: bool = False
+    # A 0-d result is a NumPy scalar, so ``+=`` on it rebinds the name and changes no array.
+    scalar_result: bool = True
+    # Operands on whose device the op must run: a view's base, a write's target, a variable's resource.
+    anchors: tuple[int, ...] = ()
+    # Results that are a variable's next value.
+    resources: tuple[int, ...] = ()
+    # The kernel writes into its first so many operands. It gets buffers that nothing else holds.
+    mutates: int = 0
+    # The result is always a view of operand 0, so it takes no memory.
+    is_view: bool = False
+    pure: bool = True
+    # Runs on the host, whatever is requested.
+    host_only: bool = False
+    # Runs even if inputs fail or are cancelled, with None in their place. It belongs to no group.
+    tolerant: bool = False
+    # Calls BLAS or LAPACK, which have threads of their own.
+    uses_blas: bool = False
+    # The ufunc that the kernel applies to its operands.
+    ufunc: np.ufunc | None = None
+    # fusion(specs, result, attrs) gives a Blockwise if this call can run block by block with the same bits.
+    fusion: Callable[[Sequence[Any], Result, Attrs], Blockwise | None] | None = None
+    # A user's op: its kernels by device type. Built-in ops have None, and each backend says what it supports.
+    custom: Mapping[str, CustomKernel] | None = None
+
+    def output_count(self, attrs: Attrs) -> int:
+        if self.outputs is None:
+            return 1
+        return self.outputs if isinstance(self.outputs, int) else self.outputs(**attrs)
+
+    def __repr__(self) -> str:
+        return f"<op {self.name}>"
+
+
+@dataclass(frozen=True)
+class Blockwise:
+    """How a call runs on one block of its operands."""
+
+    # run(*blocks, out) fills ``out``.
+    run: Callable[..., Any]
+    dtype: DType
+    # It reduces whole rows (the last axis), and ``out`` keeps that axis with length one.
+    reduces_rows: bool = False
+    # ``out`` may be the very block of an operand.
+    in_place: bool = True
