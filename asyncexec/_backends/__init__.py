@@ -1,0 +1,1 @@
+"""One file for each kind of device. Backends know nothing of nodes."""

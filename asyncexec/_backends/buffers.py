@@ -1,0 +1,66 @@
+"""Deciding when a NumPy buffer may be overwritten, and copying it when not."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def _references(holder: list[Any], position: int) -> int:
+    return sys.getrefcount(holder[position])
+
+
+def _base_references(view: NDArray[Any]) -> int:
+    return sys.getrefcount(view.base)
+
+
+# Measured, since what the interpreter adds to a count depends on its version.
+_ONLY_HOLDER = _references([object()], 0)
+_ONLY_VIEW = _base_references(np.empty(1).view())
+
+
+def is_only_reference(holder: list[Any], position: int, besides: int = 0) -> bool:
+    """``besides``: how many other references the caller knows to be its own."""
+    return _references(holder, position) == _ONLY_HOLDER + besides
+
+
+def is_sole_owner(holder: list[Any], position: int, besides: int = 0) -> bool:
+    """Whether the array's memory can be reached through ``holder[position]`` alone.
+
+    Every NumPy view and exported buffer holds a reference to the array that owns the memory, so counts tell.
+    """
+    if not is_only_reference(holder, position, besides):
+        return False
+    array = holder[position]
+    if type(array) is not np.ndarray or not array.flags.writeable:
+        return False
+    if array.base is None:
+        return array.flags.owndata
+    return type(array.base) is np.ndarray and array.base.flags.owndata and _base_references(array) == _ONLY_VIEW
+
+
+def copy_with_strides(data: Any) -> NDArray[Any]:
+    """A copy with the same strides: they decide the bits of later sums, and which reshapes are views."""
+    array = np.asarray(data)
+    if array.flags.forc or 0 in array.strides or array.dtype.hasobject or not array.size:
+        return array.copy(order="K")
+    reaches = [(length - 1) * stride for length, stride in zip(array.shape, array.strides, strict=True)]
+    memory = np.empty(sum(map(abs, reaches)) + array.itemsize, np.uint8)
+    copy = np.ndarray(array.shape, array.dtype, memory, -sum(reach for reach in reaches if reach < 0), array.strides)
+    copy[...] = array
+    return copy
+
+
+def make_exclusive(holder: list[Any], position: int) -> None:
+    if not is_sole_owner(holder, position):
+        holder[position] = copy_with_strides(holder[position])
+
+
+def read_only(data: Any) -> NDArray[Any]:
+    """A read-only view. Holding it also keeps the buffer from being reused."""
+    view: NDArray[Any] = data.view() if type(data) is np.ndarray else np.array(data)
+    view.setflags(False)  # type: ignore[call-arg]  # by keyword it takes three times as long
+    return view

@@ -1,0 +1,1 @@
+"""Which device, and which copies: scopes and pure functions."""

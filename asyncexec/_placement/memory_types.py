@@ -1,0 +1,34 @@
+"""Whether a kernel's argument lives in its device's memory or in the host's."""
+
+from __future__ import annotations
+
+import enum
+from typing import Final
+
+import numpy as np
+
+from .._vocabulary.array_spec import DType, is_string
+
+
+class MemoryType(enum.Enum):
+    """Where a kernel's input or output is kept."""
+
+    DEVICE = "device"
+    HOST = "host"
+
+
+class Resource:
+    """The type of ``resource``, which stands for a variable among dtypes."""
+
+    def __repr__(self) -> str:
+        return "resource"
+
+
+resource: Final = Resource()
+
+
+def memory_type(dtype: DType | Resource | None, *, named: bool, has_kernel: bool = True) -> MemoryType:
+    """``named``: the kernel's ``host_memory`` lists the argument."""
+    if named or isinstance(dtype, Resource) or is_string(dtype):
+        return MemoryType.HOST
+    return MemoryType.HOST if not has_kernel and dtype == np.dtype(np.int32) else MemoryType.DEVICE

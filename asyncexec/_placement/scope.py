@@ -1,0 +1,85 @@
+"""All that is in force for a thread or task, in one context variable so that a call reads it once."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from contextvars import ContextVar, Token
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from .._core.group import Group
+from .._core.node import RUNNING, Node
+from .._vocabulary.device_spec import HOST, DeviceLike, DeviceSpec, as_device_spec
+from .policy import DevicePolicy, as_policy
+
+if TYPE_CHECKING:
+    from .._runtime.engine import Engine
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    engine: Engine | None = None
+    request: DeviceSpec | None = None
+    policy: DevicePolicy | None = None
+    group: Group | None = None
+    no_blocking: bool = False
+    # The node whose kernel this code belongs to.
+    kernel: Node | None = None
+    # While a function is traced, this takes every call in place of the engine.
+    tracer: Any = None
+    # The part that plans depend on, as text because a str caches its hash.
+    rules: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "rules", f"{self.request}|{self.policy}|{self.tracer is not None}")
+
+    def in_kernel(self) -> bool:
+        return self.kernel is not None and self.kernel.state == RUNNING
+
+
+_scope: ContextVar[Scope] = ContextVar("asyncexec.scope", default=Scope())  # noqa: B039 (frozen)
+current_scope = _scope.get
+
+
+def enter_scope(**changes: Any) -> Token[Scope]:
+    return _scope.set(replace(current_scope(), **changes))
+
+
+def leave_scope(token: Token[Scope]) -> None:
+    try:
+        _scope.reset(token)
+    except ValueError:
+        pass  # left from another context, as when an abandoned task is collected: that one never saw the change
+
+
+@contextlib.contextmanager
+def changed_scope(**changes: Any) -> Iterator[None]:
+    token = enter_scope(**changes)
+    try:
+        yield
+    finally:
+        leave_scope(token)
+
+
+@contextlib.contextmanager
+def device(spec: DeviceLike | None) -> Iterator[None]:
+    """Request a device for the ops called inside. ``spec`` merges onto the enclosing request; None clears it."""
+    with changed_scope(request=None if spec is None else (current_scope().request or HOST).merge(as_device_spec(spec))):
+        yield
+
+
+def current_device() -> str:
+    """The name of the requested device, or ``""``."""
+    request = current_scope().request
+    return "" if request is None else request.to_string()
+
+
+def device_policy(policy: DevicePolicy | str) -> contextlib.AbstractContextManager[None]:
+    """Override the executor's policy for this thread or task."""
+    return changed_scope(policy=as_policy(policy))
+
+
+def no_blocking() -> contextlib.AbstractContextManager[None]:
+    """Raise ``WouldBlockError`` from whatever would block the thread. ``await`` still works."""
+    return changed_scope(no_blocking=True)
