@@ -1,0 +1,1 @@
+"""Turning a call into nodes. Nothing here knows any one op."""

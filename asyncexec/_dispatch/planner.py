@@ -1,0 +1,155 @@
+"""Deciding everything about a call that its operands' kinds, its attributes and the scope determine."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from .._backends.interface import Kernel
+from .._core.node import Value
+from .._placement.memory_types import MemoryType, memory_type
+from .._placement.policy import judge_copy
+from .._placement.rules import Input, choose_device
+from .._placement.scope import Scope
+from .._runtime.batches import claim_batch
+from .._runtime.blas import HEAVY_COST
+from .._runtime.engine import Engine
+from .._runtime.fusion.eligibility import MIN_ELEMENTS
+from .._runtime.fusion.run import claim_fused
+from .._runtime.plan import Kind, Place, Plan
+from .._vocabulary.array_spec import DType, Result, Spec, holds_objects
+from .._vocabulary.device_spec import Device
+from .._vocabulary.op_def import CHEAP, Attrs, CustomKernel, OpDef
+from .keys import literal_spec, snapshot_attribute
+
+
+def make_plan(engine: Engine, op: OpDef, operands: Sequence[Any], attrs: Attrs, scope: Scope) -> Plan:
+    attrs = snapshot_attribute(dict(attrs))
+    kinds = [operand.kind if type(operand) is Value else None for operand in operands]
+    specs = [spec_of(operand, op.by_value) for operand in operands]
+    known = all(kind is None or kind.known for kind in kinds)
+    results = infer_results(op, specs, attrs, known)
+
+    @functools.cache
+    def kernel_on(device: Device) -> Kernel | None:
+        driver = engine.place_of[device].driver
+        if op.custom is None:
+            return driver.kernel(op, specs, results, attrs)
+        custom = op.custom.get(device.device_type)
+        if custom is None or (custom.is_async and driver.owns_memory):
+            return None
+        return driver.custom_kernel(custom)
+
+    inputs = {position: _input(engine, kind, position in op.anchors) for position, kind in enumerate(kinds) if kind}
+    device, pinned = engine.host.device, False
+    if not op.host_only:
+        device, pinned = choose_device(
+            op.name,
+            engine.devices,
+            lambda device: kernel_on(device) is not None,
+            list(inputs.values()),
+            scope.request,
+            engine.settings.soft_placement,
+        )
+    place = engine.place_of[device]
+    kernel = kernel_on(device)
+    assert kernel is not None
+    custom = op.custom[device.device_type] if op.custom else None
+    lane = engine.async_lane if custom and custom.is_async else place.lane
+    plan = Plan(op, attrs, place, lane, kernel, _result_kinds(op, place, custom, results, pinned))
+    _plan_copies(plan, inputs, specs, custom, scope)
+    if place.driver.batch_limit > 1 and not op.tolerant:
+        plan.claim = claim_batch
+    if known:
+        _plan_execution(plan, specs, results)
+        plan.check = op.check and functools.partial(_check, op, specs, attrs)
+    return plan
+
+
+def spec_of(operand: Any, by_value: bool = False) -> Any:
+    if type(operand) is not Value:
+        return literal_spec(operand, by_value)
+    kind = operand.kind
+    return Spec(kind.shape, kind.dtype, None, kind.scalar)  # type: ignore[arg-type]
+
+
+def infer_results(op: OpDef, specs: Sequence[Any], attrs: Attrs, known: bool) -> list[Result]:
+    infer = op.infer if known else op.infer_partly
+    if infer is None:
+        return [(None, None)] * op.output_count(attrs)
+    inferred = infer(*specs, **attrs)
+    results: list[Result] = [inferred] if op.outputs is None else list(inferred)
+    if any(dtype is not None and holds_objects(dtype) for _, dtype in results):
+        raise TypeError(f"{op.name} would give Python objects, and asyncexec does not support the object dtype")
+    return results
+
+
+def _check(op: OpDef, specs: Sequence[Any], attrs: Attrs, operands: list[Any]) -> None:
+    assert op.check is not None
+    op.check(*(spec if type(item) is Value else item for spec, item in zip(specs, operands, strict=True)), **attrs)
+
+
+def _input(engine: Engine, kind: Kind, is_anchor: bool) -> Input:
+    place, memory = (kind.place, kind.memory) if kind.engine is engine else (engine.host, engine.host)
+    return Input(place.device, memory.device, kind.pinned, kind.nbytes, kind.dtype is not None, is_anchor)
+
+
+def memory_for(place: Place, dtype: DType | None, named: bool = False) -> Place:
+    return place.engine.host if memory_type(dtype, named=named) is MemoryType.HOST else place
+
+
+def _result_kinds(
+    op: OpDef,
+    place: Place,
+    custom: CustomKernel | None,
+    results: Sequence[Result],
+    pinned: bool,
+) -> tuple[Kind, ...]:
+    def kind(position: int, result: Result) -> Kind:
+        shape, dtype = result
+        memory = memory_for(place, dtype, custom is not None and position in custom.host_outputs)
+        scalar = op.scalar_result and not shape
+        return place.kind(shape, dtype, memory=memory, pinned=pinned, scalar=scalar, resource=position in op.resources)
+
+    return tuple(kind(position, result) for position, result in enumerate(results))
+
+
+def _plan_copies(
+    plan: Plan, inputs: dict[int, Input], specs: Sequence[Any], custom: CustomKernel | None, scope: Scope
+) -> None:
+    place, op = plan.place, plan.op
+    policy = place.engine.settings.policy if scope.policy is None else scope.policy
+    for position, item in inputs.items():
+        spec = specs[position]
+        target = memory_for(place, spec.dtype, custom is not None and position in custom.host_inputs)
+        if item.memory == target.device:
+            continue
+        plan.copies += ((position, target),)
+        # An anchor is away from its own device only if a kernel left it in host memory. That is no user's mistake.
+        if not item.is_anchor:
+            warning = judge_copy(policy, op.name, place.device, position, spec[:2], item.memory, target.device)
+            plan.warnings += () if warning is None else (warning,)
+
+
+def _plan_execution(plan: Plan, specs: Sequence[Any], results: Sequence[Result]) -> None:
+    op, place = plan.op, plan.place
+    if op.custom is not None:
+        return
+    if callable(op.cost):
+        cost = op.cost(*specs, **plan.attrs)
+    else:
+        shapes = [spec.shape for spec in specs if spec is not None] + [shape for shape, _ in results if shape]
+        cost = op.cost * max(map(math.prod, shapes), default=1)
+    plan.may_inline = place is place.engine.host and not plan.copies and cost <= CHEAP
+    if plan.may_inline and op.outputs is None and not op.is_view:
+        plan.inline_kind = plan.kinds[0]
+    if place.driver.owns_memory:
+        return
+    plan.is_heavy_blas = op.uses_blas and cost >= HEAVY_COST
+    if op.fusion is not None and place.engine.settings.fuse:
+        plan.blockwise = op.fusion(specs, results[0], plan.attrs)
+    if plan.blockwise is not None:
+        plan.domain = specs[0].shape if plan.blockwise.reduces_rows else results[0][0] or ()
+        plan.claim = claim_fused if math.prod(plan.domain) >= MIN_ELEMENTS else None

@@ -1,0 +1,1 @@
+"""Running nodes: the engine, its threads, waiting, fusion and tracing."""

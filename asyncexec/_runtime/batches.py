@@ -1,0 +1,60 @@
+"""Handing a device a run of connected nodes at once, where each hand-over is slow."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from .._backends.interface import BatchCall, Earlier
+from .._core.failure import Failure
+from .._core.node import Cell, Node
+from .._core.runs import claim_run, is_needed_outside
+from .._core.scheduler import Scheduler
+from .kernel_call import Outcome, failure_of, inherited_failure
+
+if TYPE_CHECKING:
+    from .lane import Lane
+
+
+def claim_batch(scheduler: Scheduler, first: Node) -> Batch:
+    """Needs the engine's lock."""
+    limit = first.plan.place.driver.batch_limit
+    nodes = claim_run(scheduler, first, lambda node: node.plan.claim is claim_batch, limit)
+    members = set(nodes)
+    return Batch(nodes, [[is_needed_outside(cell, members) for cell in node.outputs] for node in nodes])
+
+
+class Batch:
+    def __init__(self, nodes: list[Node], kept: list[list[bool]]) -> None:
+        self.nodes = nodes
+        self._kept = kept
+
+    def lead(self, lane: Lane) -> list[Outcome]:
+        results = self._call()
+        failed: dict[Cell, Failure] = {}
+        outcomes: list[Outcome] = []
+        for node, result in zip(self.nodes, results, strict=True):
+            outcome = inherited_failure(node, failed) or result
+            if isinstance(outcome, BaseException):
+                outcome = failure_of(node, outcome)
+            if isinstance(outcome, Failure):
+                failed.update(dict.fromkeys(node.outputs, outcome))
+            outcomes.append(outcome)
+        return outcomes
+
+    def _call(self) -> list[Any]:
+        made = {
+            cell: Earlier(call, output)
+            for call, node in enumerate(self.nodes)
+            for output, cell in enumerate(node.outputs)
+        }
+        calls = [
+            BatchCall(
+                node.plan.op,
+                node.plan.kernel,
+                [made.get(item, item.data) if type(item) is Cell else item for item in node.arguments],
+                kept,
+                node.context,
+            )
+            for node, kept in zip(self.nodes, self._kept, strict=True)
+        ]
+        return self.nodes[0].plan.place.driver.run_batch(calls)  # type: ignore[no-any-return]

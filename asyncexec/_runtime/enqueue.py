@@ -1,0 +1,115 @@
+"""Handing a node to the scheduler, from a user's thread."""
+
+from __future__ import annotations
+
+import sys
+from asyncio import _get_running_loop, current_task
+from contextvars import copy_context
+from threading import get_ident
+from typing import Any
+
+from .._core.node import NEW, Node, Value, next_node_id
+from .._core.signal import Event
+from .._placement.scope import Scope
+from .._vocabulary.call_site import Site, user_site
+from .engine import Engine
+from .gate import GATE
+from .plan import Plan
+from .suspend import Steps, block_on
+from .trace import Trace
+
+
+def enqueue(
+    plan: Plan, operands: list[Any], scope: Scope, *, limited: bool = True, site: Site | None = None
+) -> list[Value]:
+    """Make the node for a call whose operands are all in the right memory. It takes over ``operands``."""
+    lane = plan.lane
+    engine = lane.engine
+    scheduler = engine.scheduler
+    op = plan.op
+    node = Node()
+    node.id = node_id = next_node_id()
+    node.plan = plan
+    node.queue = lane.queue
+    node.arguments = operands
+    node.state = NEW
+    node.pure = op.pure
+    node.tolerant = op.tolerant
+    node.demanded = False
+    node.context = copy_context()
+    node.site = site = site or user_site(1)
+    node.caller = _caller()
+    group = node.group = scope.group and (None if op.tolerant else scope.group.innermost_open())
+    node.priority = 0 if group is None else group.priority
+    node.trace = Trace.of(node_id, plan, operands, site, engine.profiles) if engine.profiles else None
+    values = []
+    cells = node.outputs = []
+    for kind in plan.kinds:
+        value = Value(node_id, kind)
+        if op.is_view:
+            value.base = operands[0].base or operands[0]
+        value.cell = cell = scheduler.new_cell(value, node)
+        values.append(value)
+        cells.append(cell)
+
+    while True:
+        with GATE:
+            if engine.closed and (engine.stopped or not scope.in_kernel()):
+                raise engine.closed_error()
+            if not (limited and _seems_full(engine)):
+                scheduler.inbox.append(node)
+                break
+        limited = _wait_for_room(engine, scope)
+    if lane.idle:
+        lane.ring()
+    else:
+        engine.clerk.ring()
+    return values
+
+
+def make_room(engine: Engine, scope: Scope) -> None:
+    """Wait for room now, ahead of steps that hold the gate and so cannot."""
+    while _seems_full(engine) and not engine.closed and _wait_for_room(engine, scope):
+        pass
+
+
+def _seems_full(engine: Engine) -> bool:
+    budget = engine.scheduler.budget
+    nodes = len(engine.scheduler.inbox) + budget.nodes
+    return nodes >= budget.max_nodes or (nodes > 0 and budget.bytes + engine.unheard_bytes >= budget.max_bytes)
+
+
+def _wait_for_room(engine: Engine, scope: Scope) -> bool:
+    """False if the limits do not apply to this caller."""
+    if scope.in_kernel() or not engine.may_wait():
+        return False
+    block_on(_room(engine), None, "the executor's queue is full", "Await ae.throttle() before enqueuing.")
+    return True
+
+
+def _room(engine: Engine) -> Steps[None]:
+    budget = engine.scheduler.budget
+    room = Event()
+
+    def look() -> bool:
+        engine.unheard_bytes = 0
+        if full := budget.is_full() and not engine.stopped:
+            budget.wanting_room.append(room)
+        return full
+
+    if engine.call(look):
+        try:
+            yield room
+        finally:
+            if room.waiters is not None:
+                engine.post(lambda: budget.forget(room))
+
+
+def _caller() -> int:
+    loop = _get_running_loop()
+    if loop is not None:
+        return id(current_task(loop))
+    trio = sys.modules.get("trio")
+    if trio is not None and trio.lowlevel.in_trio_task():
+        return id(trio.lowlevel.current_task())
+    return get_ident()

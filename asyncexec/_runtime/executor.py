@@ -1,0 +1,218 @@
+"""The public face of an engine, the process's default, and what happens at fork and exit."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import operator
+import os
+import threading
+from collections.abc import Iterable, Iterator
+from contextvars import Token
+from types import TracebackType
+from typing import Any, Literal, Self
+
+from .._backends.cpu import Cpu
+from .._backends.discovery import default_backends
+from .._backends.interface import Backend
+from .._core.cancellation import abandon_pure, cancel_unstarted
+from .._placement.policy import DevicePolicy, as_policy
+from .._placement.scope import Scope, changed_scope, current_scope, enter_scope, leave_scope
+from .._vocabulary.device_spec import Device
+from .engine import Engine, Settings
+from .stats import Stats, read_stats
+from .suspend import Steps, await_on, block_on
+from .waits import refuse_in_kernel
+
+_EXECUTION_MODES = ("auto", "queued", "blocking")
+
+# Engines whose threads may be running. A dict is a set that other threads can copy while it changes.
+live_engines: dict[Engine, None] = {}
+
+
+class Executor:
+    """Runs ops on its devices. As a context manager it is the current executor, and closes on exit."""
+
+    def __init__(
+        self,
+        devices: Iterable[Backend] | None = None,
+        *,
+        policy: DevicePolicy | str = "silent",
+        soft_placement: bool = False,
+        execution: Literal["auto", "queued", "blocking"] = "auto",
+        fuse: bool = True,
+        max_pending_nodes: int = 100_000,
+        max_pending_bytes: int = 2**30,
+    ) -> None:
+        if execution not in _EXECUTION_MODES:
+            raise ValueError(f"execution must be one of {_EXECUTION_MODES}, not {execution!r}")
+        settings = Settings(
+            as_policy(policy),
+            bool(soft_placement),
+            execution,
+            bool(fuse),
+            _limit("max_pending_nodes", max_pending_nodes),
+            _limit("max_pending_bytes", max_pending_bytes),
+        )
+        self._tokens: list[Token[Scope]] = []
+        self._engine = engine = Engine(self, [backend._open() for backend in _host_first(devices)], settings)
+        engine.service.start()
+        live_engines[engine] = None
+        engine.service.finished.subscribe(lambda: live_engines.pop(engine, None))
+
+    @property
+    def devices(self) -> tuple[Device, ...]:
+        """The devices, the host first."""
+        return self._engine.devices
+
+    def stats(self) -> Stats:
+        """A frozen snapshot of the counters."""
+        engine = self._engine
+        return engine.call(lambda: read_stats(engine)) if engine.may_wait() else read_stats(engine)
+
+    @contextlib.contextmanager
+    def activate(self) -> Iterator[Self]:
+        """Make this the current executor, without closing it afterwards."""
+        with changed_scope(engine=self._engine):
+            yield self
+
+    def close(self, cancel: bool = False) -> None:
+        """Finish the pending work, or with ``cancel`` only what has started, and end the threads."""
+        block_on(self._closing(cancel), None, "the executor is still closing", "Use aclose(), or async with.")
+
+    async def aclose(self, cancel: bool = False) -> None:
+        """Like ``close``, without blocking the event loop."""
+        await await_on(self._closing(cancel))
+
+    def _closing(self, cancel: bool) -> Steps[None]:
+        engine = self._engine
+        if engine.forked:
+            return
+        kernel = current_scope().kernel
+        if kernel is not None and kernel.queue in [lane.queue for lane in (*engine.lanes, engine.async_lane)]:
+            refuse_in_kernel("close")
+        engine.begin_close(cancel_unstarted if cancel else None)
+        if threading.current_thread() in engine.service.own_threads() or not engine.may_wait():
+            return  # a finaliser or a future's callback, which would wait for its own thread
+        try:
+            if engine.service.finished.waiters is not None:
+                yield engine.service.finished
+        except BaseException:
+            engine.begin_close(cancel_unstarted)  # whoever gives up on closing does not want the rest
+            raise
+        engine.service.thread.join()
+
+    def __enter__(self) -> Self:
+        self._tokens.append(enter_scope(engine=self._engine))
+        return self
+
+    def __exit__(
+        self, error_type: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        leave_scope(self._tokens.pop())
+        self.close(cancel=error_type is not None)
+
+    async def __aenter__(self) -> Self:
+        return self.__enter__()
+
+    async def __aexit__(
+        self, error_type: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        import anyio
+
+        leave_scope(self._tokens.pop())
+        if error_type is GeneratorExit:  # an abandoned coroutine may not await
+            self._engine.begin_close(cancel_unstarted)
+            return
+        # In a cancelled scope an unshielded wait would end at once, and leave threads behind.
+        with anyio.CancelScope(shield=error_type is not None):
+            await self.aclose(cancel=error_type is not None)
+
+    def __repr__(self) -> str:
+        devices = ", ".join(place.lane.name for place in self._engine.places)
+        return f"<Executor on {devices}{', closed' if self._engine.closed else ''}>"
+
+
+def _limit(name: str, value: Any) -> int:
+    try:
+        limit = operator.index(int(value) if isinstance(value, float) and value.is_integer() else value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, not {value!r}") from None
+    if limit < 1:
+        raise ValueError(f"{name} must be at least 1, not {value!r}")
+    return limit
+
+
+def _host_first(devices: Iterable[Backend] | None) -> list[Backend]:
+    if devices is None:
+        return default_backends()
+    backends = [devices] if isinstance(devices, Backend | str) else list(devices)
+    for backend in backends:
+        if not isinstance(backend, Backend):
+            raise TypeError(f"devices takes backends from asyncexec.devices, such as [Cpu()], not {backend!r}")
+    host = next((position for position, backend in enumerate(backends) if isinstance(backend, Cpu)), None)
+    return [Cpu() if host is None else backends.pop(host), *backends]
+
+
+class _Default:
+    engine: Engine | None = None
+    lock = threading.RLock()
+
+
+def default_engine() -> Engine:
+    engine = _Default.engine
+    if engine is None or engine.closed:
+        with _Default.lock:
+            engine = _Default.engine
+            if engine is None or engine.closed:
+                engine = _Default.engine = Executor()._engine
+    return engine
+
+
+def current_engine(scope: Scope) -> Engine:
+    engine = scope.engine
+    return default_engine() if engine is None or engine.forked else engine
+
+
+def current_executor() -> Executor:
+    """The innermost active executor, else the process's default, which starts on first use."""
+    executor: Executor = current_engine(current_scope()).executor
+    return executor
+
+
+def set_default_executor(executor: Executor | None) -> None:
+    """Replace the process's default executor. The old one stays open. With None, a new one starts on first use."""
+    if executor is not None and not isinstance(executor, Executor):
+        raise TypeError(f"the default executor must be an Executor, not {executor!r}")
+    with _Default.lock:
+        _Default.engine = None if executor is None else executor._engine
+
+
+def current_policy() -> DevicePolicy:
+    """The device policy in force: the innermost ``device_policy``, else the current executor's."""
+    scope = current_scope()
+    return current_engine(scope).settings.policy if scope.policy is None else scope.policy
+
+
+@atexit.register
+def _close_at_exit() -> None:
+    # Oldest first and one at a time: an impure kernel that is finishing may still use another executor.
+    while live_engines:
+        engine = next(iter(live_engines.copy()), None)
+        if engine is not None:
+            engine.begin_close(abandon_pure)
+            engine.service.thread.join()
+            live_engines.pop(engine, None)
+
+
+def _forget_in_child() -> None:
+    for engine in live_engines:
+        engine.closed = engine.stopped = engine.forked = True
+        engine.runs_inline = False
+    live_engines.clear()
+    _Default.engine = None
+    _Default.lock = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_in_child)

@@ -1,0 +1,77 @@
+"""A ``concurrent.futures.Future`` of a value."""
+
+from __future__ import annotations
+
+import concurrent.futures
+import contextvars
+from typing import Any
+
+from numpy.typing import NDArray
+
+from .._core.failure import release_frames
+from .._core.node import Value
+from .._core.signal import Signal
+from .._placement.scope import current_scope
+from .lane import this_worker
+from .suspend import Steps, block_on
+from .waits import ended, on_host
+
+
+class ValueFuture(concurrent.futures.Future[NDArray[Any]]):
+    def __init__(self, value: Value) -> None:
+        super().__init__()
+        self._value: Value | None = value
+        self._service = value.kind.engine.service
+        self._steps: Steps[NDArray[Any]] | None = on_host(value)
+        self._signal: Signal | None = None
+        self._advance()
+
+    def _advance(self) -> None:
+        steps = self._steps
+        if steps is None:
+            return
+        try:
+            self._signal = signal = next(steps)
+        except StopIteration as stop:
+            self._settle(self.set_result, stop.value)
+        except BaseException as error:
+            release_frames(error)
+            self._settle(self.set_exception, error)
+        else:
+            signal.subscribe(self._wake)
+
+    def _wake(self) -> None:
+        # Users' callbacks may be slow or may wait, so they never run on a worker or the clerk.
+        if not self._service.call_soon(self._advance):
+            contextvars.Context().run(self._advance)
+
+    def _settle(self, setter: Any, outcome: Any) -> None:
+        self._steps = self._value = self._signal = None
+        try:
+            setter(outcome)
+        except concurrent.futures.InvalidStateError:
+            pass  # cancelled meanwhile
+
+    def cancel(self) -> bool:
+        if not super().cancel():
+            return False
+        signal, had_steps = self._signal, self._steps is not None
+        self._steps = self._value = self._signal = None
+        if signal is not None:
+            signal.unsubscribe(self._wake)
+        if had_steps:
+            self.set_running_or_notify_cancel()  # what wakes concurrent.futures.wait
+        return True
+
+    def _wait_as_a_handle_does(self, timeout: float | None) -> None:
+        value = self._value
+        if value is not None and (this_worker.lane is not None or current_scope().no_blocking):
+            block_on(ended(value), timeout)
+
+    def result(self, timeout: float | None = None) -> NDArray[Any]:
+        self._wait_as_a_handle_does(timeout)
+        return super().result(timeout)
+
+    def exception(self, timeout: float | None = None) -> BaseException | None:
+        self._wait_as_a_handle_does(timeout)
+        return super().exception(timeout)

@@ -1,0 +1,109 @@
+"""Running one node's kernel, and turning whatever it raises into a failure."""
+
+from __future__ import annotations
+
+import asyncio
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from .._core.failure import Failure, release_frames
+from .._core.node import Cell, Node
+from .._placement.scope import enter_scope
+from .._vocabulary.call_site import site_text
+from .._vocabulary.device_spec import short_name
+from .blas import blas_turn
+from .plan import Plan
+
+Outcome = Sequence[Any] | Failure
+
+# Raised again in a waiter, these would be taken for signals of its own coroutine or generator.
+_CONTROL_FLOW = (StopIteration, StopAsyncIteration, GeneratorExit, asyncio.CancelledError)
+
+
+def run_node(node: Node) -> Outcome:
+    outcome: Sequence[Any] | BaseException = node.context.run(_call, node)
+    return failure_of(node, outcome) if isinstance(outcome, BaseException) else outcome
+
+
+def _call(node: Node) -> Sequence[Any] | BaseException:
+    plan: Plan = node.plan
+    op = plan.op
+    operands = [argument.data if type(argument) is Cell else argument for argument in node.arguments]
+    try:
+        if op.custom is not None:
+            enter_scope(engine=plan.place.engine, kernel=node, no_blocking=False)
+        elif op.mutates:
+            _take_buffers(node, operands)
+        if plan.is_heavy_blas:
+            with blas_turn():
+                result = plan.kernel(*operands)
+        else:
+            result = plan.kernel(*operands)
+        results = (result,) if op.outputs is None else result
+        if op.custom is not None or len(results) != len(plan.kinds):
+            _check_results(plan, results)
+    except BaseException as error:
+        return error
+    return results
+
+
+async def run_async_node(node: Node) -> Outcome:
+    """Called in the node's own context."""
+    outcome = await _call_async(node)
+    return failure_of(node, outcome) if isinstance(outcome, BaseException) else outcome
+
+
+async def _call_async(node: Node) -> Sequence[Any] | BaseException:
+    plan: Plan = node.plan
+    enter_scope(engine=plan.place.engine, kernel=node, no_blocking=True)
+    if sniffio := sys.modules.get("sniffio"):
+        sniffio.current_async_library_cvar.set("asyncio")  # the caller's context may say trio
+    operands = [argument.data if type(argument) is Cell else argument for argument in node.arguments]
+    try:
+        results: Sequence[Any] = await plan.kernel(*operands)
+        _check_results(plan, results)
+    except BaseException as error:
+        return error
+    return results
+
+
+def _take_buffers(node: Node, operands: list[Any]) -> None:
+    plan: Plan = node.plan
+    for position in range(plan.op.mutates):
+        cell = node.arguments[position]
+        if not cell.held and len(cell.consumers) == 1:
+            cell.data = None
+        plan.kinds[position].memory.driver.make_exclusive(operands, position)
+
+
+def _check_results(plan: Plan, results: Sequence[Any]) -> None:
+    if len(results) != len(plan.kinds):
+        raise ValueError(f"{plan.op.name} gave {len(results)} results, but {len(plan.kinds)} were expected")
+    for position, (data, kind) in enumerate(zip(results, plan.kinds, strict=True)):
+        shape, dtype = kind.memory.driver.describe(data)
+        if (kind.shape is not None and shape != kind.shape) or (kind.dtype is not None and dtype != kind.dtype):
+            raise ValueError(
+                f"result {position} of {plan.op.name} has shape {shape} and dtype {dtype}, "
+                f"but infer promised shape {kind.shape} and dtype {kind.dtype}"
+            )
+
+
+def inherited_failure(node: Node, failed: dict[Cell, Failure]) -> Failure | None:
+    """Among nodes that ran together: the failure of one of ``node``'s inputs."""
+    return next((failed[cell] for cell in node.inputs if cell in failed), None) if failed else None
+
+
+def failure_of(node: Node, error: BaseException) -> Failure:
+    """Call it once the frames that raised ``error`` have returned, so that their arrays can be let go."""
+    plan: Plan = node.plan
+    if isinstance(error, _CONTROL_FLOW):
+        cause, error = error, RuntimeError(f"the kernel of {plan.op.name} raised {error!r}")
+        error.__cause__ = cause
+    release_frames(error)
+    device = short_name(plan.place.device.name)
+    try:
+        error.add_note(f"asyncexec: in {plan.op.name} (node {node.id}) on {device}, called at {site_text(node.site)}")
+    except Exception:
+        pass  # a frozen exception takes no note, and must still reach its waiters
+    return Failure(error)

@@ -1,0 +1,128 @@
+"""A ready queue and the threads that drain it."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import threading
+from collections.abc import Iterator, Sequence
+from queue import SimpleQueue
+from time import perf_counter
+from typing import TYPE_CHECKING
+
+from .._core.node import Node
+from .._core.ready_queue import ReadyQueue
+from .._core.signal import wake_all
+from .fusion.run import FusedRun
+from .kernel_call import Outcome, run_node
+
+if TYPE_CHECKING:
+    from .engine import Engine
+
+
+class _Worker(threading.local):
+    lane: Lane | None = None
+
+
+this_worker = _Worker()
+
+
+class Lane:
+    """The engine's lock guards every field but ``bell``. Callers read ``idle`` without it."""
+
+    def __init__(self, engine: Engine, name: str, capacity: int) -> None:
+        self.engine = engine
+        self.name = name
+        self.capacity = capacity
+        self.queue = ReadyQueue()
+        # A token means that some idle worker will look for work after the token was put. There is no flag beside
+        # it that Ctrl-C could leave set.
+        self.bell: SimpleQueue[None] = SimpleQueue()
+        self.threads = capacity
+        self.idle = 0
+        self.blocked = 0  # threads whose kernels are waiting for a handle
+        self.busy_seconds = 0.0
+        self.shared_runs: list[FusedRun] = []  # with blocks left for other workers to take
+        self._numbers = itertools.count()
+
+    def ring(self) -> None:
+        if self.bell.empty():
+            self.bell.put(None)
+
+    def serve(self) -> None:
+        """The life of one worker thread."""
+        name = f"{self.name} #{next(self._numbers)}"
+        threading.current_thread().name = f"asyncexec {name}"
+        this_worker.lane = self
+        try:
+            while self._work_until_idle(name):
+                self.bell.get()
+                with self.engine.lock:
+                    self.idle -= 1
+        finally:
+            this_worker.lane = None
+
+    def _work_until_idle(self, name: str) -> bool:
+        """False when the thread should end. A frame of its own, so that an idle worker holds no arrays."""
+        engine, scheduler = self.engine, self.engine.scheduler
+        lock, queue = engine.lock, self.queue
+        nodes: Sequence[Node] = ()
+        outcomes: list[Outcome] = []
+        start = end = 0.0
+        while True:
+            node = run = None
+            with lock:
+                self.busy_seconds += end - start
+                if nodes:
+                    engine.finish(nodes, outcomes, name, start, end)
+                scheduler.absorb()
+                leaving = engine.stopped or self.threads - self.blocked > self.capacity
+                if leaving:
+                    self.threads -= 1
+                elif (node := scheduler.start_next(queue, self.blocked > 0)) is not None:
+                    if node.plan.claim is not None:
+                        run = node.plan.claim(scheduler, node)
+                elif self.shared_runs:
+                    run = self.shared_runs[0]
+                else:
+                    self.idle += 1
+                woken = engine.stir()
+            if woken:
+                wake_all(woken)
+            start = perf_counter()
+            if run is None:
+                if node is None:
+                    return not leaving
+                nodes, outcomes = (node,), [run_node(node)]
+            elif node is None:
+                nodes = ()
+                run.assist(self)
+            else:
+                nodes, outcomes = run.nodes, run.lead(self)
+            end = perf_counter()
+
+    def share(self, run: FusedRun) -> None:
+        with self.engine.lock:
+            self.shared_runs.append(run)
+            if self.idle:
+                self.ring()
+
+    def unshare(self, run: FusedRun) -> None:
+        with self.engine.lock:
+            if run in self.shared_runs:
+                self.shared_runs.remove(run)
+
+    @contextlib.contextmanager
+    def vacated(self) -> Iterator[None]:
+        """Lend this worker's place to a spare thread while its kernel waits, or one worker would deadlock."""
+        with self.engine.lock:
+            self.blocked += 1
+            needs_spare = self.threads - self.blocked < self.capacity
+            self.threads += needs_spare
+        try:
+            if needs_spare:
+                self.engine.service.add_thread(self)
+            yield
+        finally:
+            with self.engine.lock:
+                self.blocked -= 1

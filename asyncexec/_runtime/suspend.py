@@ -1,0 +1,140 @@
+"""Two ways to run a wait: blocking the thread, or suspending an asyncio or trio task.
+
+A wait is written once, as a generator that yields each signal it needs.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import functools
+import sys
+import threading
+from collections.abc import Awaitable, Callable, Generator
+from time import monotonic
+from typing import Any, TypeVar
+
+from .._core.signal import Signal
+from .._placement.scope import current_scope
+from .._vocabulary.call_site import site_text, user_site
+from .._vocabulary.errors import WouldBlockError, logger
+from .gate import holds_gate
+from .lane import this_worker
+
+T = TypeVar("T")
+Steps = Generator[Signal, None, T]
+
+# A blocked thread looks up this often, since not every platform lets Ctrl-C interrupt a lock.
+_SLICE_SECONDS = 0.1
+_LOOP_PATIENCE_SECONDS = 0.1
+
+_warned_lines: set[str] = set()
+
+
+def block_on(
+    steps: Steps[T],
+    timeout: float | None,
+    reason: str = "a handle is not computed yet",
+    remedy: str = "Await the handle, or ae.gather(), first.",
+) -> T:
+    start = monotonic()
+    try:
+        while True:
+            try:
+                signal = next(steps)
+            except StopIteration as stop:
+                return stop.value  # type: ignore[no-any-return]
+            if current_scope().no_blocking:
+                raise WouldBlockError(f"this call would block inside no_blocking(), since {reason}. {remedy}")
+            _block(signal, start, timeout, reason, remedy)
+    finally:
+        steps.close()
+
+
+def _block(signal: Signal, start: float, timeout: float | None, reason: str, remedy: str) -> None:
+    lane = this_worker.lane
+    if holds_gate() or (lane is not None and not lane.engine.may_wait()):
+        raise WouldBlockError(f"a finaliser or signal handler that interrupts asyncexec cannot wait, and {reason}")
+    latch = threading.Lock()
+    latch.acquire()
+    wake = latch.release
+    try:
+        signal.subscribe(wake)
+        with contextlib.nullcontext() if lane is None else lane.vacated():
+            while True:
+                left = _SLICE_SECONDS if timeout is None else start + timeout - monotonic()
+                if latch.acquire(timeout=max(0.0, min(left, _SLICE_SECONDS))):
+                    return
+                if left < _SLICE_SECONDS:
+                    raise TimeoutError(f"timed out after {timeout} s: {reason}")
+                if monotonic() - start >= _LOOP_PATIENCE_SECONDS:
+                    _warn_if_loop_is_blocked(reason, remedy)
+    finally:
+        signal.unsubscribe(wake)
+
+
+def _warn_if_loop_is_blocked(reason: str, remedy: str) -> None:
+    # A notebook runs every cell on a loop's thread, and blocking there is what its user wants.
+    if (asyncio._get_running_loop() is None and _running_trio() is None) or "ipykernel" in sys.modules:
+        return
+    line = site_text(user_site())
+    if line not in _warned_lines:
+        _warned_lines.add(line)
+        logger.warning("%s has blocked the event loop for over 100 ms, since %s. %s", line, reason, remedy)
+
+
+async def await_on(steps: Steps[T]) -> T:
+    try:
+        while True:
+            try:
+                signal = next(steps)
+            except StopIteration as stop:
+                return stop.value  # type: ignore[no-any-return]
+            wake, woken = _task_waker()
+            lane = this_worker.lane
+            try:
+                signal.subscribe(wake)
+                if lane is None:
+                    await woken
+                else:  # a kernel that runs a loop of its own
+                    with lane.vacated():
+                        await woken
+            finally:
+                signal.unsubscribe(wake)
+    finally:
+        steps.close()
+
+
+def after_this_step(callback: Callable[[], object]) -> None:
+    """Run ``callback`` once the current task has next yielded to its loop."""
+    if (trio := _running_trio()) is not None:
+        trio.lowlevel.current_trio_token().run_sync_soon(callback)
+    else:
+        asyncio.get_running_loop().call_soon(callback)
+
+
+def _running_trio() -> Any:
+    trio = sys.modules.get("trio")
+    return trio if trio is not None and trio.lowlevel.in_trio_task() else None
+
+
+def _task_waker() -> tuple[Callable[[], None], Awaitable[Any]]:
+    """A callback that any thread may call, even after the loop has closed, and what it wakes."""
+    if (trio := _running_trio()) is not None:
+        event = trio.Event()
+        return functools.partial(_wake, trio.lowlevel.current_trio_token().run_sync_soon, event.set), event.wait()
+    loop = asyncio.get_running_loop()
+    future = loop.create_future()
+    return functools.partial(_wake, loop.call_soon_threadsafe, _set_unless_cancelled, future), future
+
+
+def _wake(schedule: Callable[..., object], *call: Any) -> None:
+    try:
+        schedule(*call)
+    except RuntimeError:
+        pass  # the waiter's loop has closed
+
+
+def _set_unless_cancelled(future: asyncio.Future[None]) -> None:
+    if not future.done():
+        future.set_result(None)
