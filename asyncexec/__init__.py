@@ -1,0 +1,65 @@
+"""Run NumPy code asynchronously: the same bits, a free event loop, and faster on large arrays."""
+
+from . import _ops as _ops  # fills the op table
+from . import devices, sync
+from ._arrays.creation import asarray, identity
+from ._arrays.handle import Handle
+from ._arrays.submit import submit
+from ._arrays.user_op import Op, op
+from ._arrays.waiting import as_completed, drain, gather, throttle, wait
+from ._placement.memory_types import MemoryType, resource
+from ._placement.policy import DevicePolicy
+from ._placement.scope import current_device, device, device_policy, no_blocking
+from ._runtime.executor import Executor, current_executor, current_policy, set_default_executor
+from ._runtime.groups import group
+from ._vocabulary.array_spec import ArraySpec
+from ._vocabulary.device_spec import Device, DeviceSpec
+from ._vocabulary.errors import (
+    CheckpointError,
+    DeviceError,
+    Error,
+    ExecutorClosedError,
+    NodeCancelledError,
+    PlacementError,
+    PlacementWarning,
+    WouldBlockError,
+)
+
+__all__ = [
+    "ArraySpec",
+    "CheckpointError",
+    "Device",
+    "DeviceError",
+    "DevicePolicy",
+    "DeviceSpec",
+    "Error",
+    "Executor",
+    "ExecutorClosedError",
+    "Handle",
+    "MemoryType",
+    "NodeCancelledError",
+    "Op",
+    "PlacementError",
+    "PlacementWarning",
+    "WouldBlockError",
+    "as_completed",
+    "asarray",
+    "current_device",
+    "current_executor",
+    "current_policy",
+    "device",
+    "device_policy",
+    "devices",
+    "drain",
+    "gather",
+    "group",
+    "identity",
+    "no_blocking",
+    "op",
+    "resource",
+    "set_default_executor",
+    "submit",
+    "sync",
+    "throttle",
+    "wait",
+]

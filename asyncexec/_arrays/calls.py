@@ -1,0 +1,85 @@
+"""Calling an op and wrapping its results, with a short cut for the commonest calls."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._core.node import Value, next_node_id
+from .._dispatch.apply import apply
+from .._placement.scope import current_scope
+from .._vocabulary.op_def import OpDef
+from .array import operands
+from .handle import Handle, wrap
+
+_new = object.__new__
+
+
+def call(op: OpDef, /, *objects: Any, **attrs: Any) -> Handle:
+    """``objects`` are handles, anything that NumPy takes for an array, or scalars."""
+    return wrap(apply(op, operands(*objects), attrs)[0])
+
+
+def call_many(op: OpDef, /, *objects: Any, **attrs: Any) -> tuple[Handle, ...]:
+    """For an op with ``outputs``."""
+    return tuple(map(wrap, apply(op, operands(*objects), attrs)))
+
+
+_ABSENT: Any = object()
+
+
+def call_simple(op: OpDef, left: Any, right: Any = _ABSENT) -> Handle:
+    """``call`` for one or two operands and no attributes.
+
+    This is the hot path: when the plan is cached and runs on the caller, it does the work of ``apply`` and
+    ``run_inline`` without a further Python call. Its keys must match theirs.
+    """
+    scope = current_scope()
+    engine = scope.engine
+    cls: Any = type(left)
+    if cls is Handle:
+        x = left._value or left._current()
+        a, left_key = x.data, x.kind
+        if engine is None:
+            engine = left_key.engine
+    elif cls is float or cls is int:
+        x = a = left
+        left_key = cls
+    else:
+        return call(op, left) if right is _ABSENT else call(op, left, right)
+
+    cls = type(right)
+    key: tuple[Any, ...]
+    if cls is Handle:
+        y = right._value or right._current()
+        b = y.data
+        key = (op, scope.rules, left_key, y.kind)
+        if engine is None:
+            engine = y.kind.engine
+    elif cls is float or cls is int:
+        y = b = right
+        key = (op, scope.rules, left_key, cls)
+    elif right is _ABSENT:
+        y = b = right
+        key = (op, scope.rules, left_key)
+    else:
+        return call(op, left, right)
+
+    if a is not None and b is not None and engine is not None and engine.runs_inline:
+        plan = engine.plans.get(key)
+        if plan is not None and plan.inline_kind is not None:
+            try:
+                data = plan.kernel(a) if b is _ABSENT else plan.kernel(a, b)
+            except Exception:
+                pass  # ``apply`` meets it again, and knows whether to raise it now or on waiting
+            else:
+                engine.count_inline()
+                value = _new(Value)
+                value.node_id = next_node_id()
+                value.kind = plan.inline_kind
+                value.data = data
+                value.failure = value.cell = value.base = value.copies = None
+                handle = _new(Handle)
+                handle._value = value
+                handle._path = None
+                return handle
+    return wrap(apply(op, [x] if y is _ABSENT else [x, y])[0])

@@ -1,0 +1,107 @@
+"""Copies, and conversions to another dtype."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._arrays.calls import call
+from .._arrays.creation import asarray
+from .._arrays.handle import Handle, method
+from .._arrays.table import implements
+from .._arrays.views import view, view_op
+from .._vocabulary.array_spec import DType, Result, Spec
+from .._vocabulary.op_def import Attrs, Blockwise, OpDef
+from .inference import is_plain_number
+
+
+def _astype(array: Any, *, dtype: DType, order: Any) -> Any:
+    return array.astype(dtype, order=order)
+
+
+def _infer_astype(spec: Spec, *, dtype: DType, order: Any) -> Result:
+    if dtype.kind in "biufc" and (spec.dtype is None or spec.dtype.kind in "biufc"):
+        return spec.shape, dtype
+    # The unit of a date that is parsed from text, and the length of text made from StringDType, come from the data.
+    open_ended = dtype.itemsize == 0 or (dtype.kind in "mM" and np.datetime_data(dtype)[0] == "generic")
+    if spec.dtype is None or (open_ended and spec.dtype.kind in "UST" and dtype.kind in "mM"):
+        return spec.shape, None if open_ended else dtype
+    return spec.shape, np.empty(0, spec.dtype).astype(dtype).dtype
+
+
+def _cast_blockwise(specs: Sequence[Spec], result: Result, attrs: Attrs) -> Blockwise | None:
+    source, target = specs[0].dtype, attrs["dtype"]
+    # What a float that is out of range becomes as an integer can differ between a loop's vector part and its tail.
+    if not (is_plain_number(source) and is_plain_number(target)) or (source.kind == "f" and target.kind in "iu"):
+        return None
+    if attrs["order"] not in ("K", "C"):
+        return None
+    return Blockwise(lambda block, out: np.copyto(out, block, casting="unsafe"), target)
+
+
+def _copy(array: Any, *, order: Any) -> Any:
+    return array.copy(order=order) if array.ndim else array[...].copy()
+
+
+def _same(spec: Spec, **attrs: Any) -> Result:
+    return spec.shape, spec.dtype
+
+
+ASTYPE = OpDef("astype", _astype, _infer_astype, None, _infer_astype, scalar_result=False, fusion=_cast_blockwise)
+ASTYPE_SCALAR = OpDef("astype", _astype, _infer_astype, None, _infer_astype)
+COPY = OpDef("copy", _copy, _same, None, _same, scalar_result=False)
+# astype(copy=False) of an array whose dtype or layout is not known yet.
+AS_IS = view_op(
+    "astype", lambda array, **attrs: array.astype(copy=False, **attrs), _infer_astype, infer_partly=_infer_astype
+)
+
+
+def _needs_no_copy(array: Any, *, dtype: DType, order: Any) -> bool:
+    flags = array.flags
+    laid_out = {"C": flags.c_contiguous, "F": flags.f_contiguous, "A": flags.c_contiguous or flags.f_contiguous}
+    return bool(array.dtype == dtype and laid_out.get(order, True))
+
+
+def checked_order(order: Any, default: str) -> str:
+    np.empty(0).copy(order)  # raises NumPy's error for a bad one
+    return default if order is None else str(order).upper()
+
+
+@method("astype")
+def _astype_method(
+    self: Handle, dtype: Any, order: Any = "K", casting: Any = "unsafe", subok: bool = True, copy: bool = True
+) -> Handle:
+    if dtype is np.dtypes.StringDType:
+        dtype = "T"
+    attrs = {"dtype": np.dtype(dtype), "order": "K" if order == "K" else checked_order(order, "K")}
+    if casting == "same_value":
+        return asarray(self.resolve().astype(casting=casting, **attrs), device=self.device)
+    if casting != "unsafe":
+        np.empty(0, self.dtype).astype(dtype, casting=casting)
+    kind = self._kind()
+    if not copy and (kind.dtype is None or kind.dtype == attrs["dtype"]):
+        if kind.dtype is not None and order == "K":
+            return self
+        return view(self, AS_IS, (), attrs, aliases=_needs_no_copy)
+    return call(ASTYPE_SCALAR if kind.scalar and kind.shape == () else ASTYPE, self, **attrs)
+
+
+@implements(np.astype)
+def astype(x: Handle, dtype: Any, /, *, copy: bool = True, device: Any = None) -> Handle:
+    result = x.astype(dtype, copy=copy)
+    return result if device is None else asarray(result, device=device)
+
+
+@implements(np.copy)
+def copy(a: Handle, order: Any = "K", subok: bool = False) -> Handle:
+    return call(COPY, a, order=checked_order(order, "K"))
+
+
+@method("copy")
+def _copy_method(self: Handle, order: Any = "C") -> Handle:
+    kind = self._kind()
+    if kind.scalar and kind.shape == ():
+        return self.astype(self.dtype)
+    return call(COPY, self, order=checked_order(order, "C"))

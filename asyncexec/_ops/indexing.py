@@ -1,0 +1,128 @@
+"""``h[key]`` and ``h[key] = value``."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from .._arrays.array import Array, engine_beside, holds_arrays
+from .._arrays.handle import Handle, method, wrap
+from .._arrays.views import view, view_op
+from .._arrays.writes import Write, spec_for, write_operands
+from .._backends.host_kernels import to_array
+from .._dispatch.apply import apply
+from .._dispatch.keys import NUMBER_TYPES, Canonical
+from .._dispatch.transfers import host_value
+from .._vocabulary.array_spec import DType, Result, Shape, Spec
+from .index_keys import ARRAY, INTEGER, build_index, check_bounds, parse_index, selection
+from .inference import viewed
+
+_AN_INTEGER = Spec((), np.dtype(int), int, True)
+
+
+def _get(array: Any, *operands: Any, index: Canonical) -> Any:
+    return array[build_index(index, operands)]
+
+
+def _infer(spec: Spec, *specs: Spec, index: Canonical) -> Result:
+    return selection(spec.shape, index, specs)[0], spec.dtype
+
+
+def _check(spec: Spec, *operands: Any, index: Canonical) -> None:
+    if int in map(type, operands):
+        specs = tuple(operand if type(operand) is Spec else spec_for(operand) for operand in operands)
+        check_bounds(spec.shape, selection(spec.shape, index, specs)[2], operands)
+
+
+def _cost(spec: Spec, *specs: Spec, index: Canonical) -> float:
+    return 4 * selection(spec.shape, index, specs)[1]
+
+
+def _gives_array(array: Any, *operands: Any, index: Canonical) -> bool:
+    return bool(array.ndim != len(index) or array.dtype.names is not None)
+
+
+def _field(array: Any, *, names: Any) -> Any:
+    return array[names if isinstance(names, str) else list(names)]
+
+
+SLICE = view_op("getitem", _get, _infer, check=_check)
+ELEMENT = view_op("getitem", _get, _infer, check=_check, is_view=False, scalar_result=True)
+GATHER = view_op("getitem", _get, _infer, check=_check, is_view=False, scalar_result=True, anchors=(), cost=_cost)
+FIELD = view_op("getfield", _field, viewed(_field), infer_partly=None)
+
+
+def _field_names(key: Any) -> Any:
+    if isinstance(key, str):
+        return str(key)
+    return tuple(key) if type(key) is list and key and all(isinstance(name, str) for name in key) else None
+
+
+@method("__getitem__", on=Array)
+def getitem(array: Array, key: Any) -> Handle:
+    if (names := _field_names(key)) is not None:
+        return view(array, FIELD, (), {"names": names})
+    index, operands = parse_index(array, key)
+    attrs = {"index": index}
+    if ARRAY in index:
+        return wrap(apply(GATHER, [array._current(), *operands], attrs)[0])
+    if index.count(INTEGER) < len(index):
+        return view(array, SLICE, operands, attrs)
+    kind = array._kind()
+    if kind.shape is None or kind.dtype is None:
+        return view(array, SLICE, operands, attrs, aliases=_gives_array)
+    if len(index) != len(kind.shape):
+        return view(array, SLICE, operands, attrs)
+    if kind.dtype.names is not None:  # one record is a view, where one number is a copy
+        return view(array, SLICE, operands, {"index": Canonical((*index, ...))})
+    return wrap(apply(ELEMENT, [array._current(), *operands], attrs)[0])
+
+
+def _set(target: Any, value: Any, *operands: Any, index: Canonical) -> None:
+    target[build_index(index, operands)] = value
+
+
+SETITEM = Write("setitem", _set)
+
+
+@method("__setitem__")
+def setitem(array: Handle, key: Any, value: Any) -> None:
+    if _field_names(key) is not None:
+        array, key = array[key], ...
+    index, operands = parse_index(array, key)
+    kind = array._kind()
+    source = _source(array, value, kind.dtype)
+    cost = math.inf
+    specs = tuple([_AN_INTEGER if type(operand) is int else spec_for(operand) for operand in operands])
+    if kind.shape is not None and all(spec.shape is not None and spec.dtype is not None for spec in specs):
+        shape, cost, axes = selection(kind.shape, index, specs)
+        check_bounds(kind.shape, axes, operands)
+        if type(source) not in NUMBER_TYPES:
+            _check_fits(spec_for(source).shape, shape, index, kind.shape)
+    SETITEM(array, [source, *operands], {"index": index}, cost=cost)
+
+
+def _source(array: Handle, value: Any, dtype: DType | None) -> Any:
+    """The operand for ``value``. Scalars and lists are converted as an assignment to ``dtype`` converts them."""
+    if dtype is not None and not isinstance(value, Array | np.ndarray) and not holds_arrays(value):
+        if type(value) in NUMBER_TYPES:
+            with np.errstate(all="ignore"):
+                np.empty((), dtype)[()] = value.real if isinstance(value, np.generic) and dtype.kind != "c" else value
+            return value
+        return host_value(to_array(value, dtype, copy=True, what="the value"), engine_beside([array]))
+    return write_operands(array, value)[0]
+
+
+@functools.lru_cache(maxsize=1024)
+def _check_fits(source: Shape | None, selected: Shape | None, index: Canonical, shape: Shape) -> None:
+    if source is None or selected is None:
+        return
+    if source and index.count(INTEGER) == len(index) == len(shape):
+        raise ValueError("setting an array element with a sequence.")
+    extra = max(0, len(source) - len(selected))
+    pairs = zip(reversed(source[extra:]), reversed(selected), strict=False)
+    if any(length != 1 for length in source[:extra]) or any(given not in (1, wanted) for given, wanted in pairs):
+        raise ValueError(f"could not broadcast input array from shape {source} into shape {selected}")

@@ -1,0 +1,76 @@
+"""Calls that write their result into a handle: ``out=h`` and ``h += x``."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._arrays.calls import call
+from .._arrays.handle import Handle
+from .._arrays.writes import Write, spec_for, write_operands
+from .._vocabulary.array_spec import Spec
+from .._vocabulary.op_def import Attrs, OpDef
+from .elementwise import check_integers
+from .inference import broadcast, miniature
+
+
+def call_into(out: Handle, op: OpDef, objects: Sequence[Any], attrs: Attrs, where: Any = True) -> Handle:
+    """Call an op whose ufunc or kernel takes ``out``. NumPy writes the result itself, so casts and bits are its own."""
+    masked = where is not True
+    return write_call(_write(op, masked), op, out, [*objects, where] if masked else objects, attrs, len(objects))
+
+
+def write_call(write: Write, op: OpDef, out: Handle, objects: Sequence[Any], attrs: Attrs, inputs: int) -> Handle:
+    """``write`` computes ``op`` on the first ``inputs`` of ``objects``, into ``out``."""
+    arguments = write_operands(out, *objects)
+    target, *specs = map(spec_for, (out, *arguments))
+    cost = math.inf
+    if all(spec.shape is not None and spec.dtype is not None for spec in (target, *specs)):
+        check = _checked_cost.__wrapped__ if attrs else _checked_cost  # attributes need not be hashable
+        cost = check(write, op, target, tuple(specs), inputs, **attrs)
+        if op.ufunc is not None and op.ufunc.signature is None:
+            literals = (spec if spec.weak is None else x for x, spec in zip(arguments, specs, strict=True))
+            check_integers(functools.partial(_probe, write, target, attrs), *literals)
+    write(out, arguments, attrs, cost=cost)
+    return out
+
+
+def _probe(write: Write, target: Spec, attrs: Attrs, *operands: Any) -> None:
+    write.action(np.zeros(min(1, math.prod(target.shape)), target.dtype), *operands, **attrs)
+
+
+@functools.lru_cache(maxsize=1024)
+def _checked_cost(
+    write: Write, op: OpDef, target: Spec, specs: tuple[Spec, ...], inputs: int, /, **attrs: Any
+) -> float:
+    shape = op.infer(*specs[:inputs], **attrs)[0]
+    elementwise = op.ufunc is not None and op.ufunc.signature is None
+    if elementwise:
+        shape = broadcast(shape, target.shape, *(spec.shape for spec in specs[inputs:]))
+    if shape is not None and shape != target.shape:
+        raise ValueError(f"the output of {op.name} has shape {target.shape}, but the result has shape {shape}")
+    if op.ufunc is not None:
+        with np.errstate(all="ignore"):  # NumPy's own error, if the result cannot be cast
+            write.action(miniature(target), *map(miniature, specs), **attrs)
+    if callable(op.cost):
+        return op.cost(*specs[:inputs], **attrs)
+    return op.cost * max(math.prod(spec.shape) for spec in (target, *specs))
+
+
+@functools.lru_cache(maxsize=2048)
+def _write(op: OpDef, masked: bool) -> Write:
+    kernel: Callable[..., Any] = op.ufunc or op.kernel
+    if masked:
+        return Write(op.name, lambda out, *given, **attrs: kernel(*given[:-1], out=out, where=given[-1], **attrs))
+    return Write(op.name, lambda out, *given, **attrs: kernel(*given, out=out, **attrs))
+
+
+def call_or_write(op: OpDef, out: Any, /, *objects: Any, **attrs: Any) -> Any:
+    """For a function with an ``out`` argument. A NumPy array there gives NotImplemented: that call must wait."""
+    if out is None:
+        return call(op, *objects, **attrs)
+    return call_into(out, op, objects, attrs) if isinstance(out, Handle) else NotImplemented

@@ -1,0 +1,61 @@
+"""How plain ``np.`` calls reach the op table."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+import numpy as np
+
+from .._arrays.array import Array
+from .._arrays.calls import call, call_many, call_simple
+from .._arrays.fallback import call_numpy
+from .._arrays.handle import Handle, method
+from .._arrays.table import FUNCTIONS
+from .elementwise import ufunc_op
+from .outputs import call_into
+
+
+@method("__array_ufunc__", on=Array)
+def _array_ufunc(self: Array, ufunc: np.ufunc, name: str, *inputs: Any, **options: Any) -> Any:
+    if name == "__call__":
+        if not options and ufunc.nout == 1 and ufunc.nin <= 2:
+            return call_simple(ufunc_op(ufunc), *inputs)
+        result = _call_ufunc(ufunc, inputs, dict(options))
+    else:
+        # A family registers a ufunc method as np.ufunc.reduce, say, and gets the ufunc as its first argument.
+        function = FUNCTIONS.get(getattr(np.ufunc, name))
+        result = NotImplemented if function is None else function(ufunc, *inputs, **options)
+    if result is NotImplemented:
+        return call_numpy(getattr(ufunc, name), inputs, options, writes_first=name == "at")
+    return result
+
+
+def _call_ufunc(ufunc: np.ufunc, inputs: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    op = ufunc_op(ufunc)
+    out, where = options.pop("out", None), options.pop("where", True)
+    if out is None and where is True:
+        return call(op, *inputs, **options) if ufunc.nout == 1 else call_many(op, *inputs, **options)
+    if out is not None and ufunc.nout == 1 and isinstance(out[0], Handle):
+        return call_into(out[0], op, inputs, options, where)
+    return NotImplemented
+
+
+@method("__array_function__", on=Array)
+def _array_function(
+    self: Array, function: Callable[..., Any], types: Collection[type], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    implementation = FUNCTIONS.get(function)
+    result = NotImplemented if implementation is None else implementation(*args, **kwargs)
+    return call_numpy(function, args, kwargs) if result is NotImplemented else result
+
+
+def as_method(function: Callable[..., Any], *names: str) -> None:
+    """Give Handle a method that passes itself and its arguments to a NumPy function."""
+
+    def member(self: Handle, *args: Any, **kwargs: Any) -> Any:
+        return _array_function(self, function, (), (self, *args), kwargs)
+
+    member.__name__ = function.__name__
+    member.__doc__ = f"As ``numpy.ndarray.{function.__name__}``."
+    method(*names or (function.__name__,))(member)

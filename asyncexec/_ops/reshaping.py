@@ -1,0 +1,120 @@
+"""Reshapes and transposes: views of an array under another shape."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._arrays.calls import call
+from .._arrays.handle import Handle, method
+from .._arrays.table import implements
+from .._arrays.views import view, view_op
+from .._dispatch.keys import snapshot_attribute
+from .._vocabulary.array_spec import Result, Spec
+from .._vocabulary.op_def import OpDef
+from .inference import viewed
+from .protocols import as_method
+
+
+def _reshape(array: Any, *, shape: Any, order: Any) -> Any:
+    return array.reshape(shape, order=order)
+
+
+def _reshape_is_view(array: Any, *, shape: Any, order: Any) -> bool:
+    if type(array) is not np.ndarray:  # another library's array, whose reshape has no ``copy``
+        return bool(array.ndim and np.may_share_memory(array, array.reshape(shape, order=order)))
+    try:
+        array.reshape(shape, order=order, copy=False)
+    except ValueError:
+        return False
+    return True
+
+
+def _ravel(array: Any, *, order: Any) -> Any:
+    return array.ravel(order)
+
+
+def _ravel_is_view(array: Any, *, order: Any) -> bool:
+    order = order.upper()
+    if order == "K":
+        array = array.transpose(sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis])))
+    flags = array.flags
+    return bool((order != "F" and flags.c_contiguous) or (order in "FA" and flags.f_contiguous))
+
+
+def _infer_flat(spec: Spec, *, order: Any) -> Result:
+    np.empty(0).ravel(order)  # checks the order
+    return (math.prod(spec.shape),), spec.dtype
+
+
+RESHAPE = view_op("reshape", _reshape, viewed(_reshape))
+RAVEL = view_op("ravel", _ravel, _infer_flat)
+FLATTEN = OpDef("flatten", lambda array, order: array.flatten(order), _infer_flat, infer_partly=RAVEL.infer_partly)
+
+
+@implements(np.reshape)
+def reshape(a: Any, /, shape: Any, order: Any = "C", *, copy: bool | None = None) -> Handle:
+    if type(shape) is not int:
+        many = np.iterable(shape)
+        shape = tuple(map(operator.index, shape)) if many else operator.index(shape)
+    attrs = {"shape": shape, "order": order}
+    if copy:
+        return view(a.copy(order=order), RESHAPE, (), attrs)
+    if copy is False:
+        a.resolve().reshape(shape, order=order, copy=False)  # only the layout tells whether to raise
+    return view(a, RESHAPE, (), attrs, aliases=_reshape_is_view)
+
+
+@method("reshape")
+def _reshape_method(self: Handle, *shape: Any, order: Any = "C", copy: bool | None = None) -> Handle:
+    if not shape:
+        raise TypeError("reshape() takes exactly 1 argument (0 given)")
+    return reshape(self, shape[0] if len(shape) == 1 else shape, order, copy=copy)
+
+
+@implements(np.ravel)
+def ravel(a: Any, order: Any = "C") -> Handle:
+    np.empty(0).ravel(order)
+    return view(a, RAVEL, (), {"order": order or "C"}, aliases=_ravel_is_view)
+
+
+@method("flatten")
+def _flatten(self: Handle, order: Any = "C") -> Handle:
+    return call(FLATTEN, self, order=order)
+
+
+def define_view(function: Callable[..., Any], parameters: str, *, writable: bool = True) -> Callable[..., Handle]:
+    """Register a NumPy function that always gives a view of its first argument. ``parameters`` names them all."""
+    first, *names = parameters.split()
+    op = view_op(function.__name__, function, viewed(function))
+
+    @implements(function)
+    def make_view(*args: Any, **attrs: Any) -> Handle:
+        attrs.update(zip((first, *names), args, strict=False))
+        base = attrs.pop(first)
+        return view(base, op, (), snapshot_attribute(attrs) if attrs else attrs, writable=writable)
+
+    return make_view
+
+
+transpose = define_view(np.transpose, "a axes")
+matrix_transpose = define_view(np.matrix_transpose, "x")
+define_view(np.swapaxes, "a axis1 axis2")
+define_view(np.moveaxis, "a source destination")
+define_view(np.squeeze, "a axis")
+define_view(np.expand_dims, "a axis")
+
+as_method(np.ravel)
+as_method(np.swapaxes)
+as_method(np.squeeze)
+method("T")(property(transpose))
+method("mT")(property(matrix_transpose))
+
+
+@method("transpose")
+def _transpose_method(self: Handle, *axes: Any) -> Handle:
+    return transpose(self, axes[0] if len(axes) == 1 else axes or None)

@@ -1,0 +1,51 @@
+"""Blocking forms of the functions that wait. Each raises ``TimeoutError`` after ``timeout`` seconds."""
+
+import time as _time
+import typing as _typing
+from collections import abc as _abc
+
+import numpy.typing as _npt
+
+from ._arrays.handle import Handle as _Handle
+from ._arrays.waiting import current_values as _current_values
+from ._placement.scope import current_scope as _current_scope
+from ._runtime import waits as _waits
+from ._runtime.executor import current_engine as _current_engine
+from ._runtime.suspend import block_on as _block_on
+
+__all__ = ["as_completed", "drain", "gather", "throttle", "wait"]
+
+
+def gather(*handles: _Handle, timeout: float | None = None) -> list[_npt.NDArray[_typing.Any]]:
+    """The handles' arrays. Raises the first failure in argument order."""
+    return _block_on(_waits.all_on_host(_current_values("gather", handles)), timeout)
+
+
+def wait(*handles: _Handle, timeout: float | None = None) -> None:
+    """Wait until all are computed, and copy nothing to the host. Raises as ``gather`` does."""
+    _block_on(_waits.all_computed(_current_values("wait", handles)), timeout)
+
+
+def as_completed(handles: _abc.Iterable[_Handle], timeout: float | None = None) -> _abc.Iterator[_Handle]:
+    """The handles as they finish, failed ones included. ``timeout`` is for the whole iteration."""
+    handles = list(handles)
+    completions = _waits.Completions(_current_values("as_completed", handles))
+    start = _time.monotonic()
+    try:
+        for _ in handles:
+            left = None if timeout is None else max(0.0, start + timeout - _time.monotonic())
+            yield handles[_block_on(completions.next(), left)]
+    finally:
+        completions.close()
+
+
+def drain(timeout: float | None = None) -> None:
+    """Wait until all that was enqueued before the call has ended. Raises no kernel's error."""
+    _block_on(_waits.drained(_current_engine(_current_scope())), timeout, "work is pending", "Await ae.drain().")
+
+
+def throttle(timeout: float | None = None) -> None:
+    """Wait until pending work is under half of both limits. First come, first served."""
+    _waits.refuse_in_kernel("throttle")
+    steps = _waits.throttled(_current_engine(_current_scope()), lambda end_turn: end_turn())
+    _block_on(steps, timeout, "too much work is pending", "Await ae.throttle().")

@@ -1,0 +1,27 @@
+"""Run the benchmark's sections, all of them or those named: ``python -m tests.benchmarks [SECTION ...]``.
+
+A section is a module ``bench_NAME`` beside this one, whose ``run()`` yields Rows.
+"""
+
+import argparse
+import importlib
+from pathlib import Path
+
+SECTIONS = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py"))
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.benchmarks")
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
+    chosen = parser.parse_args().sections or SECTIONS
+    if unknown := set(chosen) - set(SECTIONS):
+        parser.error(f"no section {', '.join(sorted(unknown))}; there are {', '.join(SECTIONS)}")
+    for section in chosen:
+        print(f"\n## {section}\n\n| Work | Result | Target | Measured |\n|---|---|---|---|", flush=True)
+        for row in importlib.import_module(f"tests.benchmarks.bench_{section}").run():
+            target = row.target + ("" if row.met else ": **missed**")
+            print(f"| {row.work} | {row.ratio:.3g} {row.unit} | {target} | {row.detail} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,68 @@
+import gc
+
+import pytest
+
+import asyncexec as ae
+from asyncexec.devices import Cpu
+from tests.support.stall import Stall
+
+MODES = ("auto", "queued", "blocking")
+
+
+@pytest.fixture
+def make_executor():
+    """Makes executors (on two host workers unless told otherwise), and closes them afterwards."""
+    made = []
+
+    def make(devices=None, **options):
+        made.append(ae.Executor([Cpu(2)] if devices is None else devices, **options))
+        return made[-1]
+
+    yield make
+    for executor in made:
+        executor.close(cancel=True)
+
+
+@pytest.fixture
+def use_executor(make_executor):
+    """Like ``make_executor``, and the executor becomes the default, so that every thread and task sees it."""
+
+    def use(devices=None, **options):
+        executor = make_executor(devices, **options)
+        ae.set_default_executor(executor)
+        return executor
+
+    yield use
+    ae.set_default_executor(None)
+
+
+@pytest.fixture
+def executor(use_executor):
+    return use_executor()
+
+
+@pytest.fixture(params=MODES)
+def any_mode(request, use_executor):
+    return use_executor(execution=request.param)
+
+
+@pytest.fixture
+def make_stall(make_executor):
+    """Depends on ``make_executor`` so that stalls are released before the executors close."""
+    stalls = []
+    yield lambda: stalls.append(Stall()) or stalls[-1]
+    for stall in stalls:
+        stall.release()
+
+
+@pytest.fixture
+def stall(make_stall):
+    return make_stall()
+
+
+@pytest.fixture
+def no_gc():
+    gc.collect()
+    gc.disable()
+    yield
+    gc.enable()

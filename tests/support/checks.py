@@ -1,0 +1,35 @@
+"""Comparing results with NumPy's, and looking inside an executor."""
+
+import numpy as np
+
+import asyncexec as ae
+from asyncexec._core.invariants import validate
+
+
+def assert_same_bits(actual, expected, context=""):
+    """Shape, dtype and every bit, a NaN's payload aside."""
+    if isinstance(actual, ae.Handle):
+        assert (actual.shape, actual.dtype) == (np.shape(expected), np.asarray(expected).dtype), context
+        actual = actual.resolve()
+    actual, expected = np.asarray(actual), np.asarray(expected)
+    assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype), context
+    if actual.dtype.kind not in "fc":
+        np.testing.assert_array_equal(actual, expected, err_msg=str(context))
+        return
+    for part in (np.real, np.imag) if actual.dtype.kind == "c" else (np.real,):
+        one, other = part(actual), part(expected)
+        same = ((one == other) & (np.signbit(one) == np.signbit(other))) | (np.isnan(one) & np.isnan(other))
+        assert same.all(), f"{context}: {one[~same][:5]} != {other[~same][:5]}"
+
+
+def check_invariants(executor):
+    engine = executor._engine
+
+    def check():
+        try:
+            validate(engine.scheduler)
+        except AssertionError as error:
+            return error
+
+    if error := engine.call(check):
+        raise error
