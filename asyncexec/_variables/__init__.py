@@ -1,0 +1,1 @@
+"""Shared mutable state on one device."""
