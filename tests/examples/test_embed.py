@@ -1,0 +1,132 @@
+"""docs/examples/embed.py: as a command, and how it reads text files."""
+
+import codecs
+import re
+
+import numpy as np
+import pytest
+
+import asyncexec as ae
+from asyncexec.devices import Cpu, Emulated
+from tests.support.examples import EXAMPLES, SAMPLE, import_example, load_model
+from tests.support.processes import run_python
+
+embed = import_example("embed")
+minilm = import_example("minilm")
+SCRIPT = EXAMPLES / "embed.py"
+LINES = SAMPLE.read_text(encoding="utf-8").splitlines()
+
+
+def one_at_a_time(texts):
+    """The oracle: plain NumPy, with no batches and no padding."""
+    return np.concatenate([load_model()(*minilm.pad([row])) for row in load_model().tokenize(texts)[0]])
+
+
+def test_the_command_prints_the_nearest_sentences():
+    query = "Which planets have satellites?"
+    result = run_python(SCRIPT, SAMPLE, query, "--top", 3, PYTHONIOENCODING="utf-8")
+    assert result.returncode == 0, result.stderr
+
+    found = [re.fullmatch(r" *(\S+)  line (\d+): (.*)", line).groups() for line in result.stdout.splitlines()]
+    vectors = one_at_a_time([*LINES, query])
+    cosines = vectors[:-1] @ vectors[-1]
+    nearest = np.argsort(-cosines)[:3]
+    assert [(int(number), text) for _, number, text in found] == [(i + 1, LINES[i]) for i in nearest]
+    assert [float(cosine) for cosine, _, _ in found] == pytest.approx(cosines[nearest], abs=1e-3)
+    assert found[0][2].startswith("Jupiter")
+    assert re.findall(r"Embedded (\d+) of 41", result.stderr)[2:] == ["41"]
+    assert re.search(r"worst delay was \d+\.\d ms", result.stderr)
+
+
+def test_a_long_line_is_reported_and_any_console_can_show_the_result(tmp_path):
+    path = tmp_path / "long.txt"
+    path.write_text("\n\ncafé " + "word " * 50_000 + "\nshort\n", encoding="utf-8")
+    result = run_python(SCRIPT, path, "coffee", PYTHONIOENCODING="ascii")
+    assert result.returncode == 0, result.stderr
+    assert "only the first 256 tokens count in line 3\n" in result.stderr
+    assert re.search(r"line 3: caf\\xe9 (word ){39}\.\.\.\n", result.stdout)
+
+
+async def test_concurrent_batches_keep_the_order_with_an_accelerator_too(use_executor):
+    executor = use_executor([Cpu(2), Emulated()])
+    model = load_model().convert(ae.asarray)
+    with ae.no_blocking():
+        vectors = await embed.embed(model, model.tokenize(LINES[:20])[0])
+    np.testing.assert_allclose(vectors, one_at_a_time(LINES[:20]), rtol=0, atol=1e-5)
+    assert executor.stats().copies
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["no-such-file.txt", "query"], "cannot read no-such-file.txt: No such file"),
+        ([SAMPLE, " "], "the query is blank"),
+        ([SAMPLE, "caf\udce9"], "the query is not"),
+        ([SAMPLE, "query", "--top", "0"], "--top must be at least 1"),
+        ([SAMPLE, "query", "--model", "no-such-folder"], "no-such-folder lacks config.json"),
+    ],
+)
+def test_bad_arguments_get_a_message(monkeypatch, capsys, arguments, message):
+    monkeypatch.setattr("sys.argv", ["embed.py", *map(str, arguments)])
+    with pytest.raises(SystemExit) as exit:
+        embed.main()
+    assert exit.value.code
+    assert message in f"{exit.value.code}{capsys.readouterr().err}"
+
+
+def test_without_the_hub_the_message_offers_a_folder(tmp_path):
+    result = run_python(SCRIPT, SAMPLE, "query", HF_HUB_OFFLINE="1", HF_HUB_CACHE=str(tmp_path))
+    assert result.returncode == 1
+    assert "cannot download config.json" in result.stderr
+    assert "give a folder" in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+def test_without_the_extra_the_message_names_it(tmp_path):
+    (tmp_path / "huggingface_hub.py").write_text("raise ModuleNotFoundError(\"No module named 'huggingface_hub'\")")
+    code = f"import runpy, sys; sys.path[:0] = {[str(tmp_path), str(EXAMPLES)]}; runpy.run_path({str(SCRIPT)!r})"
+    result = run_python("-c", code)
+    assert result.returncode == 1
+    assert "pip install -U '.[embed]'" in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(data, *encoding):
+        (tmp_path / "input.txt").write_bytes(data)
+        return embed.read_sentences(tmp_path / "input.txt", *encoding)
+
+    return read
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r", "\r\r\n"])
+@pytest.mark.parametrize(
+    ("mark", "encoding"),
+    [("", "utf-8"), *(("\ufeff", name) for name in ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"))],
+)
+def test_files_as_editors_save_them(read, mark, encoding, line_end):
+    text = mark + line_end.join(["Un café.", "", " \t\xa0", "  Two\twords. ", "\ufeffJoined on.", "\x1a"])
+    assert read(text.encode(encoding)) == {1: "Un café.", 4: "Two words.", 5: "Joined on."}
+
+
+def test_another_encoding_is_never_guessed(read):
+    data = "Tea.\r\nUn café.".encode("cp1252")
+    with pytest.raises(embed.InputError, match=r"line 2 of .* is not utf-8 text \(byte 0xe9\).*--encoding cp1252"):
+        read(data)
+    assert read(data, "cp1252") == {1: "Tea.", 2: "Un café."}
+    with pytest.raises(embed.InputError, match="no text encoding 'ansi-ish'"):
+        read(data, "ansi-ish")
+
+
+@pytest.mark.parametrize("text", ["Tea.", "Un café."])
+def test_utf16_without_a_mark_is_not_misread(read, text):
+    with pytest.raises(embed.InputError, match="--encoding utf-16-le"):
+        read(text.encode("utf-16-le"))
+    assert read(text.encode("utf-16-le"), "utf-16-le") == {1: text}
+
+
+@pytest.mark.parametrize("data", [b"", b"\r\n \n", codecs.BOM_UTF8])
+def test_a_file_without_text_is_refused(read, data):
+    with pytest.raises(embed.InputError, match="has no text"):
+        read(data)
