@@ -32,7 +32,8 @@ BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8",
 }
 LINE_END = re.compile(r"\r*\n|\r")
-# Control characters, and byte order marks, which files that were joined have in the middle too.
+# A terminal's colour codes, control characters, and byte order marks, which joined files have in the middle too.
+COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[mK]")
 UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ufeff]")
 
 
@@ -91,7 +92,8 @@ def read_sentences(path, encoding="utf-8"):
     except LookupError:
         raise InputError(f"there is no text encoding {encoding!r}. Try utf-8, cp1252 or utf-16-le.") from None
     if "\0" in text.rstrip("\0"):
-        raise InputError(f"{path} has NUL bytes, so it is not {encoding} text. For UTF-16, add --encoding utf-16-le.")
+        line = len(LINE_END.split(text[: text.index("\0")]))
+        raise InputError(f"line {line} of {path} has a NUL byte. If the file is UTF-16, add --encoding utf-16-le.")
     try:
         data.decode(encoding)
     except UnicodeDecodeError as error:
@@ -100,7 +102,7 @@ def read_sentences(path, encoding="utf-8"):
             f"line {line} of {path} is not {encoding} text (byte 0x{data[error.start]:02x}). "
             "Name the file's encoding: --encoding cp1252, say, for Western text from Windows."
         ) from None
-    lines = (" ".join(UNPRINTABLE.sub(" ", line).split()) for line in LINE_END.split(text))
+    lines = (" ".join(UNPRINTABLE.sub(" ", COLOUR_CODE.sub("", line)).split()) for line in LINE_END.split(text))
     sentences = {number: line for number, line in enumerate(lines, 1) if line}
     if not sentences:
         raise InputError(f"{path} has no text. It should have one sentence on each line.")

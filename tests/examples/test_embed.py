@@ -110,6 +110,10 @@ def test_files_as_editors_save_them(read, mark, encoding, line_end):
     assert read(text.encode(encoding)) == {1: "Un café.", 4: "Two words.", 5: "Joined on."}
 
 
+def test_a_terminals_colours_are_no_part_of_the_text(read):
+    assert read(b"\x1b[32mGreen\x1b[0m tea, \x1b[01;31m\x1b[Kmatch\x1b[m\x1b[Ked.") == {1: "Green tea, matched."}
+
+
 def test_another_encoding_is_never_guessed(read):
     data = "Tea.\r\nUn café.".encode("cp1252")
     with pytest.raises(embed.InputError, match=r"line 2 of .* is not utf-8 text \(byte 0xe9\).*--encoding cp1252"):
