@@ -12,6 +12,7 @@ from ._placement.policy import DevicePolicy
 from ._placement.scope import current_device, device, device_policy, no_blocking
 from ._runtime.executor import Executor, current_executor, current_policy, set_default_executor
 from ._runtime.groups import group
+from ._variables.variable import Variable
 from ._vocabulary.array_spec import ArraySpec
 from ._vocabulary.device_spec import Device, DeviceSpec
 from ._vocabulary.errors import (
@@ -41,6 +42,7 @@ __all__ = [
     "Op",
     "PlacementError",
     "PlacementWarning",
+    "Variable",
     "WouldBlockError",
     "as_completed",
     "asarray",

@@ -28,14 +28,17 @@ class Budget:
 
     def wake_waiters(self, woken: list[Waiters]) -> None:
         if self.wanting_room and not self.is_full():
-            for event in self.wanting_room:
-                event.fire(woken)
-            self.wanting_room.clear()
+            self.wake_wanting_room(woken)
         while self.line and self.admitted is None and self.is_under_half():
             event = self.line.popleft()
             if event.waiters is not None:
                 event.fire(woken)
                 self.admitted = event
+
+    def wake_wanting_room(self, woken: list[Waiters]) -> None:
+        for event in self.wanting_room:
+            event.fire(woken)
+        self.wanting_room.clear()
 
     def forget(self, event: Event) -> None:
         if event in self.wanting_room:

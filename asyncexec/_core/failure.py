@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import traceback
+import gc
 import types
 
 from .._vocabulary.errors import NodeCancelledError, logger
@@ -35,38 +35,57 @@ class Failure:
 
 
 def release_frames(error: BaseException) -> None:
-    """Drop the local variables, and so the arrays, that an error's tracebacks hold."""
+    """Drop the local variables, and so the arrays, of the frames that an error's tracebacks keep."""
     seen: set[int] = set()
     errors: list[BaseException | None] = [error]
     while errors:
         link = errors.pop()
-        if link is not None and id(link) not in seen:
-            seen.add(id(link))
-            traceback.clear_frames(link.__traceback__)
-            errors += (link.__cause__, link.__context__)
-            if isinstance(link, BaseExceptionGroup):
-                errors += link.exceptions
+        if link is None or id(link) in seen:
+            continue
+        seen.add(id(link))
+        errors += (link.__cause__, link.__context__)
+        if isinstance(link, BaseExceptionGroup):
+            errors += link.exceptions
+        entry = link.__traceback__
+        while entry is not None:
+            frame: types.FrameType | None = entry.tb_frame
+            # A frame is tracked only once it has returned. Clearing a suspended one would close someone's task.
+            while frame is not None and gc.is_tracked(frame) and id(frame) not in seen:
+                seen.add(id(frame))
+                caller = frame.f_back
+                frame.clear()
+                frame = caller
+            entry = entry.tb_next
 
 
 def _twin(error: BaseException) -> BaseException:
-    # Only the built-in base's constructor runs: a subclass's may not accept its own ``args``.
+    # None of the class's own code runs: its constructor may not accept its ``args``, and it may be frozen.
     cls = type(error)
     builtin = next(base for base in cls.__mro__ if base.__module__ == "builtins" and issubclass(base, BaseException))
+    slots = [m for base in cls.__mro__ for m in vars(base).values() if isinstance(m, types.MemberDescriptorType)]
     try:
         arguments = builtin.__reduce__(error)[1]
         twin = builtin.__new__(cls, *arguments)
         builtin.__init__(twin, *arguments)
-        for base in cls.__mro__:
-            for name, member in vars(base).items():
-                if isinstance(member, types.MemberDescriptorType) and getattr(error, name, None) is not getattr(
-                    twin, name, None
-                ):
-                    setattr(twin, name, getattr(error, name))
+        for name in ("args", "__cause__", "__context__", "__traceback__"):
+            object.__setattr__(twin, name, getattr(error, name))
+        for slot in slots:
+            content = _read(slot, error)
+            if content is not _UNSET and content is not _read(slot, twin):
+                slot.__set__(twin, content)
     except Exception:
         return error
-    twin.__dict__.update(error.__dict__)
-    if hasattr(error, "__notes__"):
-        twin.__notes__ = list(error.__notes__)
-    twin.__cause__, twin.__context__ = error.__cause__, error.__context__
-    twin.__suppress_context__ = error.__suppress_context__
-    return twin.with_traceback(error.__traceback__)
+    vars(twin).update(vars(error))
+    if "__notes__" in vars(twin):
+        vars(twin)["__notes__"] = list(error.__notes__)
+    return twin
+
+
+_UNSET = object()
+
+
+def _read(slot: types.MemberDescriptorType, error: BaseException) -> object:
+    try:
+        return slot.__get__(error)
+    except AttributeError:
+        return _UNSET

@@ -101,7 +101,7 @@ class Node:
     )
 
     arguments: list[Any]  # values and literals; admission turns the values into cells
-    caller: int  # the task or thread whose turn it takes
+    caller: object  # the task or thread whose turn it takes
     context: Any
     demanded: bool  # a running kernel waits for it
     group: Group | None

@@ -17,7 +17,7 @@ class ReadyQueue:
     __slots__ = ("demanded", "levels", "size", "unstarted")
 
     def __init__(self) -> None:
-        self.levels: dict[float, OrderedDict[int, list[tuple[int, Node]]]] = {}
+        self.levels: dict[float, OrderedDict[object, list[tuple[int, Node]]]] = {}
         self.demanded: deque[Node] = deque()
         self.size = 0  # nodes that are ready
         self.unstarted = 0  # those, and the ones that wait for inputs

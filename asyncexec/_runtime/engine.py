@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from .._backends.interface import Driver
 from .._core import cancellation
 from .._core.budget import Budget
-from .._core.failure import Failure
+from .._core.failure import Failure, release_frames
 from .._core.node import Node, Value
 from .._core.scheduler import Scheduler
 from .._core.signal import Waiters, wake_all
@@ -143,6 +143,7 @@ class Engine:
     def begin_close(self, cancel: Callable[[Scheduler], None] | None) -> None:
         def close() -> None:
             self._stop_when_idle = True
+            self.scheduler.budget.wake_wanting_room(self.scheduler.woken)  # to learn that it is closed
             if cancel is not None:
                 cancel(self.scheduler)
 
@@ -161,6 +162,7 @@ class Engine:
                 share = (end - start) / len(nodes)
                 node.trace.ran(worker, start + position * share, start + (position + 1) * share)
             if isinstance(outcome, Failure):
+                release_frames(outcome.error)
                 scheduler.abort(node, outcome)
                 continue
             if node.plan.source is not None:
@@ -199,7 +201,8 @@ class Engine:
                 return  # whoever absorbs it comes back here
             self.stopped, self._stop_when_idle = True, False
         budget = self.scheduler.budget
-        for event in (*budget.wanting_room, *budget.line):
+        budget.wake_wanting_room(self.scheduler.woken)
+        for event in budget.line:
             event.fire(self.scheduler.woken)
         for lane in self.lanes:
             for _ in range(lane.threads):

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import sys
+import threading
+import weakref
 from asyncio import _get_running_loop, current_task
+from collections.abc import Hashable
 from contextvars import copy_context
-from threading import get_ident
 from typing import Any
 
 from .._core.node import NEW, Node, Value, next_node_id
@@ -38,7 +40,7 @@ def enqueue(
     node.demanded = False
     node.context = copy_context()
     node.site = site = site or user_site(1)
-    node.caller = _caller()
+    node.caller = current_caller()
     group = node.group = scope.group and (None if op.tolerant else scope.group.innermost_open())
     node.priority = 0 if group is None else group.priority
     node.trace = Trace.of(node_id, plan, operands, site, engine.profiles) if engine.profiles else None
@@ -93,7 +95,7 @@ def _room(engine: Engine) -> Steps[None]:
 
     def look() -> bool:
         engine.unheard_bytes = 0
-        if full := budget.is_full() and not engine.stopped:
+        if full := budget.is_full() and not engine.closed:
             budget.wanting_room.append(room)
         return full
 
@@ -105,11 +107,23 @@ def _room(engine: Engine) -> Steps[None]:
                 engine.post(lambda: budget.forget(room))
 
 
-def _caller() -> int:
-    loop = _get_running_loop()
-    if loop is not None:
-        return id(current_task(loop))
-    trio = sys.modules.get("trio")
-    if trio is not None and trio.lowlevel.in_trio_task():
-        return id(trio.lowlevel.current_task())
-    return get_ident()
+class _ThisThread(threading.local):
+    def __init__(self) -> None:
+        self.token = object()
+
+
+_this_thread = _ThisThread()
+
+
+def current_caller() -> Hashable:
+    """Stands for the task or thread. An address would not do: the next task often gets the last one's."""
+    if (loop := _get_running_loop()) is not None:
+        task = current_task(loop)
+    else:
+        trio = sys.modules.get("trio")
+        task = trio.lowlevel.current_task() if trio is not None and trio.lowlevel.in_trio_task() else None
+    if task is None:
+        return _this_thread.token
+    token = weakref.ref(task)
+    hash(token)  # only possible while the task lives, and kept for later
+    return token

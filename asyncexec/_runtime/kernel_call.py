@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from .._core.failure import Failure, release_frames
+from .._core.failure import Failure
 from .._core.node import Cell, Node
 from .._placement.scope import enter_scope
 from .._vocabulary.call_site import site_text
@@ -95,15 +95,11 @@ def inherited_failure(node: Node, failed: dict[Cell, Failure]) -> Failure | None
 
 
 def failure_of(node: Node, error: BaseException) -> Failure:
-    """Call it once the frames that raised ``error`` have returned, so that their arrays can be let go."""
     plan: Plan = node.plan
     if isinstance(error, _CONTROL_FLOW):
         cause, error = error, RuntimeError(f"the kernel of {plan.op.name} raised {error!r}")
         error.__cause__ = cause
-    release_frames(error)
     device = short_name(plan.place.device.name)
-    try:
-        error.add_note(f"asyncexec: in {plan.op.name} (node {node.id}) on {device}, called at {site_text(node.site)}")
-    except Exception:
-        pass  # a frozen exception takes no note, and must still reach its waiters
+    note = f"asyncexec: in {plan.op.name} (node {node.id}) on {device}, called at {site_text(node.site)}"
+    vars(error)["__notes__"] = [*getattr(error, "__notes__", ()), note]  # add_note fails on a frozen exception
     return Failure(error)
