@@ -8,12 +8,14 @@ import numpy.typing as _npt
 
 from ._arrays.handle import Handle as _Handle
 from ._arrays.waiting import current_values as _current_values
+from ._checkpoints import api as _checkpoints
 from ._placement.scope import current_scope as _current_scope
 from ._runtime import waits as _waits
 from ._runtime.executor import current_engine as _current_engine
 from ._runtime.suspend import block_on as _block_on
+from ._variables.variable import Variable as _Variable
 
-__all__ = ["as_completed", "drain", "gather", "throttle", "wait"]
+__all__ = ["as_completed", "drain", "gather", "restore", "save", "throttle", "wait"]
 
 
 def gather(*handles: _Handle, timeout: float | None = None) -> list[_npt.NDArray[_typing.Any]]:
@@ -49,3 +51,13 @@ def throttle(timeout: float | None = None) -> None:
     _waits.refuse_in_kernel("throttle")
     steps = _waits.throttled(_current_engine(_current_scope()), lambda end_turn: end_turn())
     _block_on(steps, timeout, "too much work is pending", "Await ae.throttle().")
+
+
+def save(path: _checkpoints.PathLike, variables: _abc.Mapping[str, _Variable], timeout: float | None = None) -> None:
+    """Write the variables, as of this call, to a plain ``.npz`` file. ``path`` is replaced atomically."""
+    _block_on(_checkpoints.saving(path, variables), timeout, "the checkpoint is not written yet", "Await ae.save().")
+
+
+def restore(path: _checkpoints.PathLike, variables: _abc.Mapping[str, _Variable], timeout: float | None = None) -> None:
+    """Assign each variable its entry of an ``.npz`` file. After a ``CheckpointError`` no variable has changed."""
+    _block_on(_checkpoints.restoring(path, variables), timeout, "the checkpoint is not read yet", "Await ae.restore().")

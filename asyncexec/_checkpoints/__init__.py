@@ -1,0 +1,1 @@
+"""Saving variables to .npz files, and restoring them."""
