@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 from .._core.node import Value
-from .._core.scheduler import COMPLETED
+from .._core.scheduler import COMPLETED, FAILED
 from .._vocabulary.call_site import Site
 from .._vocabulary.device_spec import Device
 from .plan import Plan
+
+# Each is called with every new engine, before that takes any work.
+engine_watchers: list[Callable[[Any], None]] = []
 
 
 @dataclass(slots=True)
@@ -26,12 +30,22 @@ class Trace:
     start: float = 0.0  # time.perf_counter()
     end: float = 0.0
     outcome: int = COMPLETED
+    # For the first node of a fused run: the other workers that took blocks, each with its start and end.
+    assists: list[tuple[str, float, float]] = field(default_factory=list)
 
     @classmethod
     def of(cls, node_id: int, plan: Plan, operands: list[Any], site: Site, sinks: tuple[list[Trace], ...]) -> Trace:
         inputs = tuple(operand.node_id for operand in operands if type(operand) is Value)
         source = None if plan.source is None else plan.source.device
         return cls(node_id, plan.op.name, plan.place.device, source, inputs, site, sinks)
+
+    @property
+    def label(self) -> str:
+        return f"n{self.node_id} = {self.name}({', '.join(f'n{node_id}' for node_id in self.inputs)})"
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome == FAILED
 
     def ran(self, worker: str, start: float, end: float) -> None:
         self.worker, self.start, self.end = worker, start, end

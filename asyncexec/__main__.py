@@ -1,0 +1,87 @@
+"""``python -m asyncexec``: list the devices, or profile a script."""
+
+from __future__ import annotations
+
+import argparse
+import atexit
+import os
+import runpy
+import sys
+
+from ._backends.discovery import default_backends
+from ._profiles.profile import Profile, checked_suffix
+from ._profiles.recording import Recording
+from ._runtime import trace
+from ._runtime.executor import Executor, _close_at_exit
+
+
+def _list_devices() -> None:
+    backends = default_backends()
+    with Executor(backends) as executor:
+        for place, backend in zip(executor._engine.places, backends, strict=True):
+            workers = place.lane.capacity
+            print(f"{place.device}  {type(backend).__name__}, {workers} worker{'' if workers == 1 else 's'}")
+
+
+def _profile_script(script: str, arguments: list[str], output: str | None) -> None:
+    recording = Recording()
+    trace.engine_watchers.append(recording.attach)  # the script may make executors of its own
+    # At exit, so that the script's threads and its own exit handlers are recorded too, however it ends.
+    atexit.register(_report, recording, output, os.getpid())
+    sys.argv = [script, *arguments]
+    if not sys.flags.safe_path:
+        sys.path[0] = os.path.dirname(os.path.realpath(script))
+    runpy.run_path(script, run_name="__main__")
+
+
+def _report(recording: Recording, output: str | None, process: int) -> None:
+    if os.getpid() != process:
+        return  # a child that the script forked
+    _close_at_exit()
+    profile = Profile(recording)
+    try:
+        if output is not None:
+            profile.save(output)
+    except OSError as error:
+        print(f"{profile}", flush=True)
+        print(f"cannot save the profile: {error}", file=sys.stderr, flush=True)
+        os._exit(1)  # the only way in which an exit handler can change the status
+    print(profile)
+
+
+def _output_path(text: str) -> str:
+    """Checked before the script runs, which may take long, and may change directory."""
+    try:
+        checked_suffix(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    path = os.path.abspath(text)
+    if os.path.isdir(path) or not os.access(os.path.dirname(path), os.W_OK):
+        raise argparse.ArgumentTypeError(f"cannot write to {text!r}")
+    return path
+
+
+def _main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m asyncexec")
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("devices", help="list the devices that an executor has by default")
+    profile = commands.add_parser(
+        "profile", help="run a script, and print its time by op and its copies by line", usage=_PROFILE_USAGE
+    )
+    profile.add_argument(
+        "-o", dest="output", metavar="FILE", type=_output_path, help="also save a Chrome trace (.json) or an .svg"
+    )
+    profile.add_argument("script", metavar="SCRIPT [ARGS]", nargs=argparse.REMAINDER, help="what to run")
+    options = parser.parse_args()
+    if options.command == "devices":
+        _list_devices()
+    elif not options.script or not os.path.exists(options.script[0]):
+        profile.error(f"there is no script {options.script[0]!r}" if options.script else "SCRIPT is required")
+    else:
+        _profile_script(options.script[0], options.script[1:], options.output)
+
+
+_PROFILE_USAGE = "%(prog)s [-o FILE] SCRIPT [ARGS]"
+
+if __name__ == "__main__":
+    _main()

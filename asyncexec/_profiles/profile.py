@@ -1,0 +1,67 @@
+"""``profile``, and the ``Profile`` that it gives."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from .._placement.scope import current_scope
+from .._runtime.executor import current_engine
+from .recording import Recording
+
+SUFFIXES = (".json", ".svg")
+
+
+class Profile:
+    """The nodes that were enqueued while it was open. Each shows once it has ended, even if that is later."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+
+    def run_metadata(self) -> dict[str, Any]:
+        """A dict in the JSON form of TensorFlow's ``RunMetadata``. A copy is a ``_Send`` on its source device."""
+        from .exports import run_metadata
+
+        return run_metadata(self._recording)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a Chrome trace for Perfetto (``.json``) or a timeline picture (``.svg``)."""
+        from .exports import chrome_trace
+
+        text = chrome_trace(self._recording) if checked_suffix(path) == ".json" else self._repr_svg_()
+        with open(path, "w", encoding="utf-8") as file:
+            file.write(text)
+
+    def _repr_svg_(self) -> str:
+        from .picture import timeline_svg
+
+        return timeline_svg(self._recording)
+
+    def __str__(self) -> str:
+        from .tables import summary
+
+        return summary(self._recording)
+
+    def __repr__(self) -> str:
+        return f"<Profile of {len(self._recording.traces)} nodes>"
+
+
+def checked_suffix(path: str | os.PathLike[str]) -> str:
+    suffix = os.path.splitext(os.fsdecode(path))[1].lower()
+    if suffix not in SUFFIXES:
+        raise ValueError(f"a profile is saved as .json (a Chrome trace) or .svg (a picture), not {os.fspath(path)!r}")
+    return suffix
+
+
+@contextlib.contextmanager
+def profile() -> Iterator[Profile]:
+    """Record the nodes that any task or thread enqueues on the current executor meanwhile."""
+    engine = current_engine(current_scope())
+    recording = Recording()
+    try:
+        recording.attach(engine)
+        yield Profile(recording)
+    finally:
+        recording.detach(engine)
