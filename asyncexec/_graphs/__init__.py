@@ -1,0 +1,1 @@
+"""Graphs, traced functions and control flow."""
