@@ -1,0 +1,51 @@
+"""The real and imaginary parts of an array, which are views of it."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from .._arrays.calls import call
+from .._arrays.handle import Handle, method
+from .._arrays.table import implements
+from .._arrays.views import view, view_op
+from .._vocabulary.array_spec import Result, Spec
+from .definitions import Function
+
+
+def _infer_part(spec: Spec) -> Result:
+    return spec.shape, None if spec.dtype is None else np.empty(0, spec.dtype).real.dtype
+
+
+def _define_part(function: Function) -> None:
+    name = function.__name__
+    of_array = view_op(name, function, _infer_part, infer_partly=_infer_part)
+    of_scalar = dataclasses.replace(of_array, is_view=False, scalar_result=True)
+    zeros = dataclasses.replace(of_array, is_view=False, cost=1)
+
+    @implements(function)
+    def part(val: Any) -> Handle:
+        kind = val._kind()
+        if kind.scalar and kind.shape == ():
+            return call(of_scalar, val)
+        if kind.dtype is None or kind.dtype.kind == "c":
+            return view(val, of_array)
+        if function is np.imag:
+            return view(call(zeros, val), _REAL, writable=False)
+        return val if isinstance(val, Handle) else val[...]
+
+    def assign(self: Handle, value: Any) -> None:
+        dtype = self._kind().dtype
+        if function is np.imag and dtype is not None and dtype.kind != "c":
+            raise TypeError("array does not have imaginary part to set")
+        part(self)[...] = value
+
+    method(name)(property(part, assign, doc=f"As ``numpy.ndarray.{name}``."))
+
+
+_REAL = view_op("real", np.real, _infer_part)
+
+_define_part(np.real)
+_define_part(np.imag)

@@ -1,0 +1,101 @@
+"""Discrete Fourier transforms."""
+
+from __future__ import annotations
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+
+from .._arrays.handle import Handle
+from .._arrays.table import implements
+from .._vocabulary.array_spec import Result, Shape, Spec
+from .._vocabulary.op_def import OpDef
+from .definitions import Function, define, probed, settled, size
+from .filling import create
+
+# How a transform changes the length of its last axis.
+_SAME, _HALVES, _DOUBLES = range(3)
+
+
+def _two_long(spec: Spec) -> Any:
+    """A miniature will not do: the inverse of a real transform refuses an axis of length one."""
+    return np.zeros([min(length, 2) for length in spec.shape], spec.dtype)
+
+
+def _short(length: Any) -> Any:
+    return None if length is None else min(operator.index(length), 2)
+
+
+def _result_length(change: int, given: int, n: Any) -> int:
+    if n is None:
+        n = 2 * (given - 1) if change == _DOUBLES else given
+    return int(n // 2 + 1 if change == _HALVES else n)
+
+
+def _define_transform(function: Function, probe: Function, shape: Function) -> None:
+    def cost(spec: Spec, **attrs: Any) -> float:
+        elements = max(size(spec), math.prod(shape(spec, **attrs)))
+        return 2 * elements * math.log2(elements + 2)
+
+    define(function, probed(probe, shape, stand_in=_two_long), cost=cost)
+
+
+def _define_along_axis(function: Function, change: int) -> None:
+    def shape(spec: Spec, *, n: Any = None, axis: int = -1, norm: Any = None) -> Shape:
+        lengths = list(spec.shape)
+        lengths[axis] = _result_length(change, lengths[axis], n)
+        return tuple(lengths)
+
+    _define_transform(function, lambda array, n=None, **attrs: function(array, _short(n), **attrs), shape)
+
+
+def _define_along_axes(function: Function, change: int, default_axes: Any = None) -> None:
+    def probe(array: Any, s: Any = None, **attrs: Any) -> Any:
+        return function(array, None if s is None else list(map(_short, s)), **attrs)
+
+    def shape(spec: Spec, *, s: Any = None, axes: Any = default_axes, norm: Any = None) -> Shape:
+        if axes is None:
+            axes = range(-len(spec.shape if s is None else s), 0)
+        if s is None:
+            s = [spec.shape[axis] for axis in axes]
+            if change == _DOUBLES:
+                s[-1] = 2 * (s[-1] - 1)
+        steps = [(axis, spec.shape[axis] if n == -1 else n, _SAME) for axis, n in zip(axes, s, strict=True)]
+        steps[-1:] = [(axis, n, change) for axis, n, _ in steps[-1:]]
+        lengths = list(spec.shape)
+        # NumPy's order, which matters if an axis is named twice.
+        for axis, n, step_change in steps if change == _DOUBLES else reversed(steps):
+            lengths[axis] = _result_length(step_change, lengths[axis], n)
+        return tuple(lengths)
+
+    _define_transform(function, probe, shape)
+
+
+for _name, _change in {"fft": _SAME, "ifft": _SAME, "rfft": _HALVES, "irfft": _DOUBLES}.items():
+    _define_along_axis(getattr(np.fft, _name), _change)
+    _define_along_axes(getattr(np.fft, f"{_name}2"), _change, (-2, -1))
+    _define_along_axes(getattr(np.fft, f"{_name}n"), _change)
+_define_along_axis(np.fft.hfft, _DOUBLES)
+_define_along_axis(np.fft.ihfft, _HALVES)
+
+define(np.fft.fftshift, probed(np.fft.fftshift), cost=2, scalar_result=False)
+define(np.fft.ifftshift, probed(np.fft.ifftshift), cost=2, scalar_result=False)
+
+
+def _define_frequencies(function: Function, change: int) -> None:
+    def infer(*, n: Any, d: Any) -> Result:
+        with np.errstate(all="ignore"):
+            probe = function(min(n, 2) if isinstance(n, int | np.integer) else n, d)
+        return (max(0, _result_length(change, n, n)),), probe.dtype
+
+    op = OpDef(f"fft.{function.__name__}", function, infer, cost=3)
+
+    @implements(function)
+    def frequencies(n: Any, d: Any = 1.0, device: Any = None) -> Handle:
+        return create(op, device, n=settled(n), d=settled(d))
+
+
+_define_frequencies(np.fft.fftfreq, _SAME)
+_define_frequencies(np.fft.rfftfreq, _HALVES)
