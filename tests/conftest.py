@@ -1,10 +1,14 @@
 import gc
+import os
 
 import pytest
 
 import asyncexec as ae
 from asyncexec.devices import Cpu
 from tests.support.stall import Stall
+
+# SciPy reads this when it is first imported.
+os.environ.setdefault("SCIPY_ARRAY_API", "1")
 
 MODES = ("auto", "queued", "blocking")
 

@@ -58,7 +58,7 @@ def make_plan(engine: Engine, op: OpDef, operands: Sequence[Any], attrs: Attrs, 
     assert kernel is not None
     custom = op.custom[device.device_type] if op.custom else None
     lane = engine.async_lane if custom and custom.is_async else place.lane
-    plan = Plan(op, attrs, place, lane, kernel, _result_kinds(op, place, custom, results, pinned))
+    plan = Plan(op, attrs, place, lane, kernel, _result_kinds(op, place, custom, results, pinned, specs))
     _plan_copies(plan, inputs, specs, custom, scope)
     if place.driver.batch_limit > 1 and not op.tolerant:
         plan.claim = claim_batch
@@ -106,11 +106,14 @@ def _result_kinds(
     custom: CustomKernel | None,
     results: Sequence[Result],
     pinned: bool,
+    specs: Sequence[Any],
 ) -> tuple[Kind, ...]:
+    may_be_scalar = op.drops_axes or all(spec is None or spec.scalar or spec.shape == () for spec in specs)
+
     def kind(position: int, result: Result) -> Kind:
         shape, dtype = result
         memory = memory_for(place, dtype, custom is not None and position in custom.host_outputs)
-        scalar = op.scalar_result and not shape
+        scalar = op.scalar_result and (may_be_scalar if shape is None else not shape)
         return place.kind(shape, dtype, memory=memory, pinned=pinned, scalar=scalar, resource=position in op.resources)
 
     return tuple(kind(position, result) for position, result in enumerate(results))

@@ -75,6 +75,8 @@ class OpDef:
     fusion: Callable[[Sequence[Any], Result, Attrs], Blockwise | None] | None = None
     # A user's op: its kernels by device type. Built-in ops have None, and each backend says what it supports.
     custom: Mapping[str, CustomKernel] | None = None
+    # It can make a scalar of an array, so a result of unknown shape may be one.
+    drops_axes: bool = False
 
     def output_count(self, attrs: Attrs) -> int:
         if self.outputs is None:
