@@ -1,5 +1,8 @@
 """Run NumPy code asynchronously: the same bits, a free event loop, and faster on large arrays."""
 
+import importlib as _importlib
+import types as _types
+
 from . import _ops as _ops  # fills the op table
 from . import devices, sync
 from ._arrays.creation import asarray, identity
@@ -7,9 +10,11 @@ from ._arrays.handle import Handle
 from ._arrays.submit import submit
 from ._arrays.user_op import Op, op
 from ._arrays.waiting import as_completed, drain, gather, throttle, wait
+from ._checkpoints.api import restore, save
 from ._placement.memory_types import MemoryType, resource
 from ._placement.policy import DevicePolicy
 from ._placement.scope import current_device, device, device_policy, no_blocking
+from ._profiles.profile import profile
 from ._runtime.executor import Executor, current_executor, current_policy, set_default_executor
 from ._runtime.groups import group
 from ._variables.variable import Variable
@@ -58,10 +63,20 @@ __all__ = [
     "identity",
     "no_blocking",
     "op",
+    "profile",
     "resource",
+    "restore",
+    "save",
     "set_default_executor",
     "submit",
     "sync",
     "throttle",
     "wait",
 ]
+
+
+def __getattr__(name: str) -> _types.ModuleType:
+    # Imported on first use, since most programs never need it.
+    if name == "array_api":
+        return _importlib.import_module(".array_api", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

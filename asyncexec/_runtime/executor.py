@@ -22,6 +22,7 @@ from .._vocabulary.device_spec import Device
 from .engine import Engine, Settings
 from .stats import Stats, read_stats
 from .suspend import Steps, await_on, block_on
+from .trace import engine_watchers
 from .waits import refuse_in_kernel
 
 _EXECUTION_MODES = ("auto", "queued", "blocking")
@@ -56,6 +57,8 @@ class Executor:
         )
         self._tokens: list[Token[Scope]] = []
         self._engine = engine = Engine(self, [backend._open() for backend in _host_first(devices)], settings)
+        for watch in engine_watchers:
+            watch(engine)
         engine.service.start()
         live_engines[engine] = None
         engine.service.finished.subscribe(lambda: live_engines.pop(engine, None))

@@ -97,6 +97,8 @@ class Lane:
             elif node is None:
                 nodes = ()
                 run.assist(self)
+                if (trace := run.nodes[0].trace) is not None:
+                    trace.assists.append((name, start, perf_counter()))
             else:
                 nodes, outcomes = run.nodes, run.lead(self)
             end = perf_counter()
