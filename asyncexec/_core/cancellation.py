@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable
 from .._vocabulary.errors import NodeCancelledError
 from .failure import Failure
 from .group import Group
-from .node import RUNNING, Cell, Node
+from .node import Cell, Node
 from .scheduler import Scheduler
 
 
 def cancel_value(scheduler: Scheduler, cell: Cell) -> None:
     node = cell.node
-    if node is not None and node.state < RUNNING:
+    if node is not None and node.can_stop():
         _cancel(scheduler, [node], f"node {node.id} was cancelled")
 
 
@@ -25,13 +25,13 @@ def cancel_group(scheduler: Scheduler, group: Group) -> None:
 
 
 def cancel_unstarted(scheduler: Scheduler) -> None:
-    unstarted = [node for node in scheduler.pending if node.state < RUNNING]
+    unstarted = [node for node in scheduler.pending if node.can_stop()]
     _cancel(scheduler, unstarted, "the node was cancelled when its executor closed")
 
 
 def abandon_pure(scheduler: Scheduler) -> None:
     """Cancel the pure work that no impure node or running kernel needs."""
-    pure = [node for node in scheduler.pending if node.pure and not node.demanded]
+    pure = [node for node in scheduler.pending if node.pure and not node.demanded and node.parent is None]
     _cancel(scheduler, _unneeded(pure, lambda consumer: True), "the node was dropped at interpreter exit")
 
 
@@ -40,7 +40,7 @@ def _unneeded(nodes: list[Node], needs_inputs: Callable[[Node], bool]) -> list[N
     chosen: dict[Node, None] = {}
     for node in reversed(nodes):
         consumers = (consumer for cell in node.outputs for consumer in cell.consumers)
-        if node.state < RUNNING and all(consumer in chosen or not needs_inputs(consumer) for consumer in consumers):
+        if node.can_stop() and all(consumer in chosen or not needs_inputs(consumer) for consumer in consumers):
             chosen[node] = None
     return list(reversed(chosen))
 

@@ -21,9 +21,13 @@ def validate(scheduler: Scheduler) -> None:
         assert all(cell.node is node and cell.waiters is not None for cell in node.outputs)
         assert all(consumer in pending for cell in node.outputs for consumer in cell.consumers)
         producers = [cell.node for cell in node.inputs if cell.node is not None]
-        assert all(other in pending and other.id < node.id and other.priority >= node.priority for other in producers)
+        assert all(other in pending and other.priority >= node.priority for other in producers)
+        if node.stages is None:
+            assert all(other.id < node.id for other in producers)
+        else:
+            assert all(child in pending and child.parent is node for child in node.stages.children)
         if node.state != RUNNING:
-            assert node.tolerant or all(cell.failure is None for cell in node.inputs)
+            assert node.tolerant or node.stages or all(cell.failure is None for cell in node.inputs)
             assert not node.pure or any(cell.held or cell.consumers for cell in node.outputs)
     inputs = {cell for node in pending for cell in node.inputs}
     assert scheduler.budget.bytes == sum(cell.counted for cell in inputs)
@@ -32,7 +36,7 @@ def validate(scheduler: Scheduler) -> None:
     unstarted = Counter(node.queue for node in pending if node.state != RUNNING)
     for queue in {node.queue for node in pending}:
         assert (queue.size, queue.unstarted) == (ready[queue], unstarted[queue])
-        entries = {node for callers in queue.levels.values() for heap in callers.values() for _, node in heap}
+        entries = {node for callers in queue.levels.values() for heap in callers.values() for *_, node in heap}
         assert all(node in entries for node in pending if node.queue is queue and node.state == READY)
     memberships = {(group, node) for node in pending if node.group for group in node.group.lineage()}
     assert memberships == {(group, node) for group, nodes in scheduler.members.items() for node in nodes}

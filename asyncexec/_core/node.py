@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .._runtime.plan import Kind
     from .group import Group
     from .ready_queue import ReadyQueue
+    from .stages import Stages
 
 next_node_id = itertools.count(1).__next__
 
@@ -90,11 +91,14 @@ class Node:
         "missing",
         "order",
         "outputs",
+        "parent",
         "plan",
         "priority",
         "pure",
         "queue",
+        "rank",
         "site",
+        "stages",
         "state",
         "tolerant",
         "trace",
@@ -110,11 +114,18 @@ class Node:
     missing: int  # inputs that are not settled
     order: int  # position in the order of admission
     outputs: list[Cell]
+    parent: Node | None  # the node whose stage enqueued it
     plan: Any
     priority: float
     pure: bool
     queue: ReadyQueue
+    rank: int  # its place among its caller's calls: its order, or its parent's rank
     site: Any
+    stages: Stages | None
     state: int
     tolerant: bool
     trace: Any
+
+    def can_stop(self) -> bool:
+        """Whether a pending node can still be cancelled or dropped."""
+        return self.state < RUNNING or self.stages is not None

@@ -17,7 +17,7 @@ class ReadyQueue:
     __slots__ = ("demanded", "levels", "size", "unstarted")
 
     def __init__(self) -> None:
-        self.levels: dict[float, OrderedDict[object, list[tuple[int, Node]]]] = {}
+        self.levels: dict[float, OrderedDict[object, list[tuple[int, int, Node]]]] = {}
         self.demanded: deque[Node] = deque()
         self.size = 0  # nodes that are ready
         self.unstarted = 0  # those, and the ones that wait for inputs
@@ -28,9 +28,9 @@ class ReadyQueue:
             callers = self.levels[node.priority] = OrderedDict()
         heap = callers.get(node.caller)
         if heap is None:
-            callers[node.caller] = [(node.order, node)]
+            callers[node.caller] = [(node.rank, node.order, node)]
         else:
-            heappush(heap, (node.order, node))
+            heappush(heap, (node.rank, node.order, node))
         if node.demanded:
             self.demanded.append(node)
 
@@ -41,9 +41,9 @@ class ReadyQueue:
             priority = max(levels)
             callers = levels[priority]
             caller, heap = callers.popitem(last=False)
-            node = heappop(heap)[1]
+            node = heappop(heap)[2]
             while node.state != READY and heap:
-                node = heappop(heap)[1]
+                node = heappop(heap)[2]
             if heap:
                 callers[caller] = heap
             elif not callers:

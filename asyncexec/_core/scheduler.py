@@ -12,6 +12,7 @@ from .group import Group
 from .node import ENDED, NEW, READY, RUNNING, WAITING, Cell, Node, Value
 from .ready_queue import ReadyQueue
 from .signal import Event, Waiters
+from .stages import first_to_run, forward
 
 COMPLETED, FAILED, CANCELLED, DROPPED = range(4)
 
@@ -36,6 +37,7 @@ class Scheduler:
         self.ended = [0, 0, 0, 0]  # by outcome
         self._on_end = on_end  # called for nodes that have a trace
         self._doomed: list[tuple[Node, Failure | None]] = []  # a work list, since chains are too long to recurse
+        self.arrivals: list[tuple[Node, Cell]] = []  # another: settled inputs of nodes past their last stage
 
     def new_cell(self, value: Value, node: Node | None) -> Cell:
         cell = Cell(value, self._release)
@@ -76,7 +78,7 @@ class Scheduler:
         self.barriers.append((self.submitted, event))
 
     def _admit(self, node: Node) -> None:
-        node.order = self.submitted
+        node.order = node.rank = self.submitted
         self.submitted += 1
         self.pending[node] = None
         self.budget.nodes += 1
@@ -87,22 +89,29 @@ class Scheduler:
         node.inputs = []
         node.missing = 0
         node.state = WAITING
+        if (parent := node.parent) is not None:
+            if parent.stages is None:  # it was cancelled or dropped during its stage
+                self.abort(node, None)
+                return
+            parent.stages.children[node] = None
+            node.rank, node.caller = parent.rank, parent.caller
+            node.priority, node.demanded = parent.priority, parent.demanded
         failure = None
         arguments = node.arguments
         for position, argument in enumerate(arguments):
             if type(argument) is Value:
-                arguments[position] = cell = self._link(node, argument)
+                arguments[position] = cell = self.link(node, argument)
                 failure = failure or cell.failure
                 if argument.base is not None:
-                    self._link(node, argument.base)  # a view keeps its base's memory alive
-        if failure is not None and not node.tolerant:
+                    self.link(node, argument.base)  # a view keeps its base's memory alive
+        if failure is not None and not node.tolerant and node.stages is None:
             self.abort(node, failure)
         elif self._is_unwanted(node):
             self.abort(node, None)
         elif not node.missing:
-            self._make_ready(node)
+            self.make_ready(node)
 
-    def _link(self, node: Node, value: Value) -> Cell:
+    def link(self, node: Node, value: Value) -> Cell:
         cell = value.cell
         if cell is not None and cell.node is None and cell() is None:
             value.pending_cell()  # brought back by a finaliser: see there
@@ -121,7 +130,7 @@ class Scheduler:
                     self._lend_priority(producer, node.priority)
         return cell
 
-    def _make_ready(self, node: Node) -> None:
+    def make_ready(self, node: Node) -> None:
         node.state = READY
         node.queue.size += 1
         node.queue.push(node)
@@ -169,7 +178,11 @@ class Scheduler:
         for cell in node.outputs:
             if cell.held or cell.consumers:
                 return False
-        return node.pure and node.state < RUNNING
+        return node.pure and node.can_stop()
+
+    def drop_if_unwanted(self, node: Node) -> None:
+        if self._is_unwanted(node):
+            self._doomed.append((node, None))
 
     def can_start(self, queue: ReadyQueue) -> bool:
         if not queue.size:
@@ -189,7 +202,7 @@ class Scheduler:
 
     def _exempt_node(self, queue: ReadyQueue) -> Node | None:
         """Over the byte limit only the oldest node runs, and what running kernels wait for."""
-        oldest = next(iter(self.pending))
+        oldest = first_to_run(next(iter(self.pending)))
         return oldest if oldest.queue is queue and oldest.state == READY else queue.first_demanded()
 
     def start(self, node: Node) -> None:
@@ -204,17 +217,29 @@ class Scheduler:
         for cell, data in zip(node.outputs, results, strict=True):
             cell.data = data
         self._end(node, COMPLETED, None)
-        if self._doomed:
-            self._end_doomed()
+        if self._doomed or self.arrivals:
+            self.follow_up()
 
     def abort(self, node: Node, failure: Failure | None) -> None:
         """End a node with a failure that spreads to its dependents, or with None to drop it."""
         self._doomed.append((node, failure))
-        self._end_doomed()
+        self.follow_up()
 
-    def _end_doomed(self) -> None:
+    def end_stages(self, node: Node, failure: Failure | None) -> None:
+        """End a node that has forwarded all its results. The caller follows up."""
+        if failure is not None:
+            self._doomed.append((node, failure))
+            return
+        node.outputs[-1].data = True
+        self.start(node)
+        self._end(node, COMPLETED, None)
+
+    def follow_up(self) -> None:
         doomed = self._doomed
-        while doomed:
+        while doomed or self.arrivals:
+            if not doomed:
+                forward(self, *self.arrivals.pop())
+                continue
             node, failure = doomed.pop()
             if node.state == ENDED:
                 continue
@@ -238,6 +263,13 @@ class Scheduler:
                     del self.members[group]
         if node.trace is not None:
             self._on_end(node, outcome)
+        if node.parent is not None:
+            if node.parent.stages is not None:
+                node.parent.stages.children.pop(node, None)
+            node.parent = None
+        if node.stages is not None:
+            self._doomed += ((child, failure) for child in node.stages.children if child.can_stop())
+            node.stages = None
         for cell in node.inputs:
             del cell.consumers[node]
             if not cell.consumers:
@@ -247,19 +279,23 @@ class Scheduler:
         node.arguments = node.inputs = node.outputs = []
         node.context = node.plan = None
         for cell in outputs:
-            self._settle(cell, failure)
+            self.settle(cell, failure)
+
+    def unlink(self, node: Node, cell: Cell) -> None:
+        del cell.consumers[node]
+        if not cell.consumers:
+            self._unused(cell)
 
     def _unused(self, cell: Cell) -> None:
         if cell.node is not None:
-            if self._is_unwanted(cell.node):
-                self._doomed.append((cell.node, None))
+            self.drop_if_unwanted(cell.node)
         elif cell.counted:
             self.budget.bytes -= cell.counted
             cell.counted = 0
         elif (value := cell()) is not None and value.cell is cell:
             value.cell = None
 
-    def _settle(self, cell: Cell, failure: Failure | None) -> None:
+    def settle(self, cell: Cell, failure: Failure | None) -> None:
         cell.node = None
         cell.failure = failure
         value = cell()
@@ -274,7 +310,10 @@ class Scheduler:
         for consumer in cell.consumers:
             consumer.missing -= 1
             if consumer.state == WAITING:
-                if failure is not None and not consumer.tolerant:
+                stages = consumer.stages
+                if stages is not None and stages.forwards is not None:
+                    self.arrivals.append((consumer, cell))
+                elif failure is not None and not consumer.tolerant and stages is None:
                     self._doomed.append((consumer, failure))
                 elif not consumer.missing:
-                    self._make_ready(consumer)
+                    self.make_ready(consumer)

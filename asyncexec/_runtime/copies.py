@@ -10,6 +10,7 @@ import numpy as np
 from .._backends.interface import Driver, Kernel
 from .._core.node import Value
 from .._placement.scope import Scope
+from .._vocabulary.call_site import Site
 from .._vocabulary.op_def import NO_ATTRS, OpDef
 from .enqueue import enqueue
 from .gate import GATE
@@ -23,13 +24,13 @@ def _same(data: Any) -> Any:
 SEND = OpDef("_Send", _same, infer=_same)
 
 
-def copy_of(value: Value, target: Place, scope: Scope) -> Value:
+def copy_of(value: Value, target: Place, scope: Scope, site: Site | None = None) -> Value:
     """The value in ``target``'s memory. Hold the gate until its consumer is enqueued, or a group could cancel it."""
     with GATE:
         copy = value.copies and value.copies.get(target)
         if copy and _is_usable(copy):
             return copy
-        [copy] = enqueue(_copy_plan(value.kind, target), [value], scope, limited=False)
+        [copy] = enqueue(_copy_plan(value.kind, target), [value], scope, limited=False, site=site)
         if value.copies is None:
             value.copies = {}
         value.copies[target] = copy

@@ -12,6 +12,7 @@ from typing import Any
 
 from .._core.node import NEW, Node, Value, next_node_id
 from .._core.signal import Event
+from .._core.stages import Stages
 from .._placement.scope import Scope
 from .._vocabulary.call_site import Site, user_site
 from .engine import Engine
@@ -22,7 +23,14 @@ from .trace import Trace
 
 
 def enqueue(
-    plan: Plan, operands: list[Any], scope: Scope, *, limited: bool = True, site: Site | None = None
+    plan: Plan,
+    operands: list[Any],
+    scope: Scope,
+    *,
+    limited: bool = True,
+    site: Site | None = None,
+    parent: Node | None = None,
+    stages: Stages | None = None,
 ) -> list[Value]:
     """Make the node for a call whose operands are all in the right memory. It takes over ``operands``."""
     lane = plan.lane
@@ -38,6 +46,8 @@ def enqueue(
     node.pure = op.pure
     node.tolerant = op.tolerant
     node.demanded = False
+    node.parent = parent
+    node.stages = stages
     node.context = copy_context()
     node.site = site = site or user_site(1)
     node.caller = current_caller()
