@@ -14,7 +14,7 @@ from .._runtime.enqueue import enqueue, make_room
 from .._runtime.executor import current_engine
 from .._runtime.gate import GATE, holds_gate
 from .._runtime.plan import Plan
-from .._runtime.suspend import block_on
+from .._runtime.suspend import block_on, has_event_loop
 from .._runtime.waits import all_computed
 from .._vocabulary.call_site import user_frame
 from .._vocabulary.errors import PlacementWarning
@@ -43,7 +43,7 @@ def apply(op: OpDef, operands: list[Any], attrs: Attrs = NO_ATTRS) -> list[Value
             engine.remember(key, plan := make_plan(engine, op, operands, attrs, scope))
         else:
             plan = cached
-    if ready and plan.may_inline and (engine.runs_inline or (engine.profiles and _inlines_when_profiled(engine))):
+    if ready and plan.may_inline and _runs_here(plan, engine, scope):
         outcome = run_inline(plan, operands)
         if type(outcome) is list:
             return outcome
@@ -107,8 +107,12 @@ def engine_for(op: OpDef, operands: list[Any], scope: Scope) -> Engine:
     return _survey(op, operands, scope)[0]
 
 
-def _inlines_when_profiled(engine: Engine) -> bool:
-    return engine.settings.execution != "queued" and not engine.closed
+def _runs_here(plan: Plan, engine: Engine, scope: Scope) -> bool:
+    if not engine.runs_inline and (engine.closed or engine.settings.execution == "queued"):
+        return False
+    if not plan.inlines_when_idle:
+        return True
+    return not (engine.scheduler.pending or engine.scheduler.inbox or scope.no_blocking or has_event_loop())
 
 
 def wait_if_blocking(values: Sequence[Value]) -> None:

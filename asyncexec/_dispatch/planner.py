@@ -24,6 +24,11 @@ from .._vocabulary.device_spec import Device
 from .._vocabulary.op_def import CHEAP, Attrs, CustomKernel, OpDef
 from .keys import literal_spec, snapshot_attribute
 
+# Handing over one op also queues every cheap op that follows it, and that costs more than ops of this size take.
+# BLAS gets more room: it has threads of its own, so a worker adds no parallelism.
+_MEDIUM = MIN_ELEMENTS - 1
+_MEDIUM_BLAS = HEAVY_COST - 1
+
 
 def make_plan(engine: Engine, op: OpDef, operands: Sequence[Any], attrs: Attrs, scope: Scope) -> Plan:
     attrs = snapshot_attribute(dict(attrs))
@@ -145,9 +150,11 @@ def _plan_execution(plan: Plan, specs: Sequence[Any], results: Sequence[Result])
     else:
         shapes = [spec.shape for spec in specs if spec is not None] + [shape for shape, _ in results if shape]
         cost = op.cost * max(map(math.prod, shapes), default=1)
-    plan.may_inline = place is place.engine.host and not plan.copies and cost <= CHEAP
-    if plan.may_inline and op.outputs is None and not op.is_view:
-        plan.inline_kind = plan.kinds[0]
+    if place is place.engine.host and not plan.copies:
+        plan.may_inline = cost <= (_MEDIUM_BLAS if op.uses_blas else CHEAP if op.mutates else _MEDIUM)
+        plan.inlines_when_idle = cost > CHEAP
+        if cost <= CHEAP and op.outputs is None and not op.is_view:
+            plan.inline_kind = plan.kinds[0]
     if place.driver.owns_memory:
         return
     plan.is_heavy_blas = op.uses_blas and cost >= HEAVY_COST

@@ -34,6 +34,8 @@ def move(value: Value, request: DeviceSpec, name: str, otherwise_to_host: bool =
     if scope.tracer is not None:
         return scope.tracer.record_move(value, request, name, otherwise_to_host, scope)  # type: ignore[no-any-return]
     engine = engine_for(IDENTITY, [value], scope)
+    if engine.closed and not scope.in_kernel():
+        raise engine.closed_error()
     kind = value.kind
 
     def holds(device: Any) -> bool:

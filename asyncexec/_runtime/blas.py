@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import os
-import threading
 from typing import Any
 
-# In elementwise additions: about a quarter of a millisecond. Smaller calls do not wait behind large ones.
-HEAVY_COST = 1_000_000
+from .gate import fork_safe_lock
 
-_turn = threading.RLock()
+# In elementwise additions: a few tenths of a millisecond. Smaller calls do not wait behind large ones.
+HEAVY_COST = 1_500_000
 
-if hasattr(os, "register_at_fork"):
-    # OpenBLAS stops its threads before a fork, which hangs a call that is using them.
-    os.register_at_fork(before=_turn.acquire, after_in_parent=_turn.release, after_in_child=_turn._at_fork_reinit)  # type: ignore[attr-defined]
+# OpenBLAS stops its threads before a fork, which would hang a call that is using them.
+_turn = fork_safe_lock()
 
 
 def blas_turn() -> contextlib.AbstractContextManager[Any]:
@@ -26,6 +23,7 @@ def blas_turn() -> contextlib.AbstractContextManager[Any]:
 
 @functools.cache
 def _libraries() -> list[Any]:
-    import threadpoolctl
+    with _turn:  # so that no fork comes in the middle of the import
+        import threadpoolctl
 
-    return list(threadpoolctl.ThreadpoolController().select(user_api="blas").lib_controllers)
+        return list(threadpoolctl.ThreadpoolController().select(user_api="blas").lib_controllers)

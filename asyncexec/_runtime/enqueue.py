@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import threading
 import weakref
 from asyncio import _get_running_loop, current_task
@@ -18,7 +17,7 @@ from .._vocabulary.call_site import Site, user_site
 from .engine import Engine
 from .gate import GATE
 from .plan import Plan
-from .suspend import Steps, block_on
+from .suspend import Steps, block_on, running_trio
 from .trace import Trace
 
 
@@ -130,8 +129,7 @@ def current_caller() -> Hashable:
     if (loop := _get_running_loop()) is not None:
         task = current_task(loop)
     else:
-        trio = sys.modules.get("trio")
-        task = trio.lowlevel.current_task() if trio is not None and trio.lowlevel.in_trio_task() else None
+        task = (trio := running_trio()) and trio.lowlevel.current_task()
     if task is None:
         return _this_thread.token
     token = weakref.ref(task)

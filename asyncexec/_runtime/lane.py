@@ -6,7 +6,7 @@ import contextlib
 import itertools
 import threading
 from collections.abc import Iterator, Sequence
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from time import perf_counter
 from typing import TYPE_CHECKING
 
@@ -14,6 +14,7 @@ from .._core.node import Node
 from .._core.ready_queue import ReadyQueue
 from .._core.signal import wake_all
 from .fusion.run import FusedRun
+from .fusion.scratch import IDLE_SECONDS, scratch
 from .kernel_call import Outcome, run_node
 
 if TYPE_CHECKING:
@@ -56,11 +57,17 @@ class Lane:
         this_worker.lane = self
         try:
             while self._work_until_idle(name):
-                self.bell.get()
+                self._sleep()
                 with self.engine.lock:
                     self.idle -= 1
         finally:
             this_worker.lane = None
+
+    def _sleep(self) -> None:
+        try:
+            self.bell.get(timeout=None if scratch.memory is None else IDLE_SECONDS)
+        except Empty:
+            scratch.memory = None
 
     def _work_until_idle(self, name: str) -> bool:
         """False when the thread should end. A frame of its own, so that an idle worker holds no arrays."""

@@ -113,6 +113,8 @@ class Plan:
     inline_kind: Kind | None = None
     # It may run on the caller: a cheap built-in host op that needs no copy.
     may_inline: bool = False
+    # It may do so only if the executor is idle and the caller has no event loop to keep free.
+    inlines_when_idle: bool = False
     # Operands that need a copy, and where to.
     copies: tuple[tuple[int, Place], ...] = ()
     warnings: tuple[str, ...] = ()

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from .._core.node import Node
 from .._core.signal import Event, Waiters, wake_all
+from .gate import fork_safe_lock
 from .kernel_call import run_async_node
 from .lane import Lane
 from .plan import Place
@@ -20,6 +21,10 @@ if TYPE_CHECKING:
     from anyio.abc import TaskGroup
 
     from .engine import Engine
+
+
+# Keeps a fork from catching a service thread in the middle of its imports.
+_starting = fork_safe_lock()
 
 
 class Service:
@@ -39,9 +44,9 @@ class Service:
         )
 
     def start(self) -> None:
-        self.thread.start()
-        # Waiting keeps a fork from catching the thread in the middle of its imports.
-        self._started.wait()
+        with _starting:
+            self.thread.start()
+            self._started.wait()
         if self._start_error is not None:
             raise self._start_error
 
@@ -71,7 +76,7 @@ class Service:
 
     def _run(self) -> None:
         try:
-            import anyio
+            import anyio.to_thread
 
             anyio.run(self._serve)
         except BaseException as error:

@@ -75,7 +75,7 @@ def _block(signal: Signal, start: float, timeout: float | None, reason: str, rem
 
 def _warn_if_loop_is_blocked(reason: str, remedy: str) -> None:
     # A notebook runs every cell on a loop's thread, and blocking there is what its user wants.
-    if (asyncio._get_running_loop() is None and _running_trio() is None) or "ipykernel" in sys.modules:
+    if not has_event_loop() or "ipykernel" in sys.modules:
         return
     line = site_text(user_site())
     if line not in _warned_lines:
@@ -107,20 +107,24 @@ async def await_on(steps: Steps[T]) -> T:
 
 def after_this_step(callback: Callable[[], object]) -> None:
     """Run ``callback`` once the current task has next yielded to its loop."""
-    if (trio := _running_trio()) is not None:
+    if (trio := running_trio()) is not None:
         trio.lowlevel.current_trio_token().run_sync_soon(callback)
     else:
         asyncio.get_running_loop().call_soon(callback)
 
 
-def _running_trio() -> Any:
+def has_event_loop() -> bool:
+    return asyncio._get_running_loop() is not None or running_trio() is not None
+
+
+def running_trio() -> Any:
     trio = sys.modules.get("trio")
     return trio if trio is not None and trio.lowlevel.in_trio_task() else None
 
 
 def _task_waker() -> tuple[Callable[[], None], Awaitable[Any]]:
     """A callback that any thread may call, even after the loop has closed, and what it wakes."""
-    if (trio := _running_trio()) is not None:
+    if (trio := running_trio()) is not None:
         event = trio.Event()
         return functools.partial(_wake, trio.lowlevel.current_trio_token().run_sync_soon, event.set), event.wait()
     loop = asyncio.get_running_loop()

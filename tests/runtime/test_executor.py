@@ -195,3 +195,24 @@ def test_an_internal_error_ends_every_wait(use_executor, stall, monkeypatch, cap
         y.resolve(30)
     executor.close()
     assert "internal error" in caplog.text
+
+
+def test_a_medium_op_runs_on_the_caller_only_without_a_loop_or_pending_work(use_executor, stall):
+    use_executor([Cpu(2)])
+    x = ae.asarray(np.ones(50_000))
+
+    def thread_of_kernel():
+        threads = []
+        with np.errstate(divide="call", call=lambda *_: threads.append(threading.current_thread())):
+            (x / 0).resolve()
+        ae.current_executor().stats()
+        return threads[0]
+
+    async def on_a_loop():
+        return thread_of_kernel()
+
+    assert thread_of_kernel() is threading.current_thread()
+    assert asyncio.run(on_a_loop()) is not threading.current_thread()
+    assert trio.run(on_a_loop) is not threading.current_thread()
+    stall()
+    assert thread_of_kernel() is not threading.current_thread()

@@ -1,14 +1,17 @@
 import threading
 import tracemalloc
 import warnings
+import weakref
 
 import numpy as np
 import pytest
 
 import asyncexec as ae
+from asyncexec._runtime import lane
 from asyncexec._runtime.fusion import convoy
 from asyncexec._runtime.fusion.blocks import Blocks
 from asyncexec._runtime.fusion.run import FusedRun
+from asyncexec._runtime.fusion.scratch import scratch
 from asyncexec.devices import Cpu
 from tests.support.checks import assert_same_bits
 
@@ -20,9 +23,9 @@ def runs(monkeypatch):
     """The op names of each fused run."""
     seen, lead = [], FusedRun.lead
 
-    def recording(self, lane):
+    def recording(self, on):
         seen.append([node.plan.op.name for node in self.nodes])
-        return lead(self, lane)
+        return lead(self, on)
 
     monkeypatch.setattr(FusedRun, "lead", recording)
     return seen
@@ -191,3 +194,26 @@ def test_blocks_grow_only_beside_a_busy_python_thread(
     a, b = RANDOM.normal(size=(2, *shape)).astype(np.float32)
     assert_same_bits(all_pending(function, a, b), function(a, b))
     assert (len(list(filter(None, taken))) <= 8) is grows
+
+
+def test_scratch_is_kept_for_the_next_run_and_given_back_when_idle(use_executor, monkeypatch):
+    use_executor([Cpu(1)])
+    x = ae.asarray(np.ones(10**6))
+    freed, seen = threading.Event(), []
+
+    def scratch_after_a_run():
+        start = threading.Event()
+        ae.submit(start.wait)
+        y = np.exp(x * 2) + x
+        looked = ae.submit(lambda _: seen.append(weakref.ref(scratch.memory)) or 0, y)
+        start.set()
+        looked.resolve()
+        return seen[-1]
+
+    monkeypatch.setattr(lane, "IDLE_SECONDS", 60)
+    first = scratch_after_a_run()
+    assert scratch_after_a_run()() is first() is not None
+    weakref.finalize(first(), freed.set)
+    monkeypatch.setattr(lane, "IDLE_SECONDS", 0.001)
+    ae.submit(lambda: 0).resolve()
+    assert freed.wait(30)

@@ -20,6 +20,7 @@ from .blocks import Blocks, merge_axes
 from .convoy import ConvoyWatch
 from .eligibility import fits
 from .program import compile_run
+from .scratch import scratch
 
 if TYPE_CHECKING:
     from ..lane import Lane
@@ -154,16 +155,17 @@ class FusedRun:
         registers = list(program.registers)
         watch = ConvoyWatch()
         capacity = length = 0
-        scratch: dict[int, NDArray[Any]] = {}
+        buffers: list[NDArray[Any]] = []
         while (block := blocks.take()) is not None:
             if block[1] - block[0] != length:
                 length = block[1] - block[0]
                 if length > capacity:
                     capacity = length
-                    for register, buffer in program.scratch.items():
-                        trailing = (*blocks.trailing[:-1], 1) if buffer.per_row else blocks.trailing
-                        scratch[register] = np.empty((capacity, *trailing), buffer.dtype)
-                for register, array in scratch.items():
+                    full, per_row = (length, *blocks.trailing), (length, *blocks.trailing[:-1], 1)
+                    buffers = scratch.carve(
+                        [(per_row if b.per_row else full, b.dtype) for b in program.scratch.values()]
+                    )
+                for register, array in zip(program.scratch, buffers, strict=True):
                     registers[register] = array[:length]
             for register, array in self._arrays.items():
                 registers[register] = blocks.cut(array, block)

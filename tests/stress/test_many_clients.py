@@ -1,0 +1,208 @@
+"""Threads, asyncio loops and trio share one executor, while kernels and copies fail at random."""
+
+import asyncio
+import concurrent.futures
+import contextlib
+import gc
+import logging
+import random
+import sys
+import threading
+import weakref
+from collections import Counter
+
+import numpy as np
+import pytest
+import trio
+
+import asyncexec as ae
+from asyncexec._backends.emulated import EmulatedDriver
+from asyncexec._core.node import Node, Value
+from asyncexec._runtime.fusion.eligibility import MIN_ELEMENTS
+from asyncexec.devices import Cpu, Emulated
+from tests.stress import SCALE, TIMEOUT
+from tests.support.checks import check_invariants
+
+pytestmark = pytest.mark.timeout(TIMEOUT)
+
+REQUESTS = 12 * SCALE  # for each of eight clients
+
+
+class InjectedError(Exception):
+    pass
+
+
+@ae.op(infer=lambda x: x, pure=True)
+def explode(x):
+    raise InjectedError
+
+
+@ae.op(infer=lambda x: x)
+def nested_increment(x):
+    return (ae.asarray(x, device="CPU:0") + 1).resolve()
+
+
+@ae.op(infer=lambda x: x)
+async def async_increment(x):
+    await asyncio.sleep(0)
+    return x + 1
+
+
+class Request:
+    """A random chain of calls, with NumPy's answer."""
+
+    def __init__(self, world, rng):
+        self.world, self.rng = world, rng
+        self.must_fail = self.may_be_cancelled = self.may_lose_a_copy = False
+        self.ends = []
+
+    def build(self):
+        rng, shared = self.rng, self.world.shared
+        large = rng.random() < 0.03
+        expected = np.full(MIN_ELEMENTS if large else 8, rng.randrange(100), np.int64)
+        borrowed = expected.copy()
+        self.world.arrays[id(borrowed)] = borrowed
+        y = ae.asarray(borrowed, copy=False)
+        devices = ["CPU:0"] if rng.random() < 0.7 else ["CPU:0", "CPU:1", "GPU:0", "GPU:1"]
+        self.may_lose_a_copy = len(devices) > 1
+        for _ in range(rng.randint(1, 6)):
+            with ae.device(rng.choice(devices)):
+                for _ in range(rng.randint(1, 4 if large else 20)):
+                    y, expected = (y * 3 + shared) % 1009, (expected * 3 + 5) % 1009
+                y * 2  # never wanted
+                y[::2] += 1
+                expected[::2] += 1
+            with ae.device("CPU:0"):
+                dice = rng.random()
+                if dice < 0.03:
+                    y, self.must_fail = explode(y), True
+                elif dice < 0.3:
+                    y, expected = rng.choice([nested_increment, async_increment])(y), expected + 1
+                elif dice < 0.33:
+                    self.may_be_cancelled |= y.cancel()
+        self.handle, self.expected = y, expected
+        self.future = y.future()
+        self.future.add_done_callback(self.ends.append)
+        return y
+
+    @contextlib.contextmanager
+    def scope(self):
+        try:
+            with ae.group(self.rng.choice([0, 0, 0, 1, -1])):
+                yield
+        except (TimeoutError, InjectedError, ae.NodeCancelledError):
+            self.may_be_cancelled = True
+
+    def patience(self):
+        return 0.0005 if self.rng.random() < 0.1 else TIMEOUT
+
+    def judge(self):
+        error = self.future.exception(TIMEOUT)
+        if error is None:
+            assert not self.must_fail
+            np.testing.assert_array_equal(self.future.result(), self.expected)
+        elif isinstance(error, ae.NodeCancelledError):
+            assert self.may_be_cancelled or self.may_lose_a_copy  # a kept copy is shared, and so is its cancellation
+        else:
+            assert isinstance(error, InjectedError)
+            assert self.must_fail or self.may_lose_a_copy
+        self.world.ends.append(self.ends)
+        return type(error).__name__
+
+
+class World:
+    def __init__(self):
+        self.shared = ae.asarray(np.int64(5))
+        self.arrays = weakref.WeakValueDictionary()
+        self.ends = []
+
+    def requests(self, seed):
+        rng = random.Random(seed)
+        return (Request(self, rng) for _ in range(REQUESTS))
+
+    def thread_client(self, seed):
+        outcomes = Counter()
+        for request in self.requests(seed):
+            ae.sync.throttle()
+            with request.scope():
+                request.build().resolve(request.patience())
+            outcomes[request.judge()] += 1
+        return outcomes
+
+    async def task_client(self, seed, timeout):
+        outcomes = Counter()
+        for request in self.requests(seed):
+            await ae.throttle()
+            with request.scope():
+                async with timeout(request.patience()):
+                    await request.build()
+            outcomes[request.judge()] += 1
+        return outcomes
+
+    async def asyncio_clients(self, seed):
+        return sum(await asyncio.gather(*(self.task_client(seed + n, asyncio.timeout) for n in range(2))), Counter())
+
+
+@contextlib.asynccontextmanager
+async def trio_timeout(seconds):
+    with trio.move_on_after(seconds) as scope:
+        yield
+    if scope.cancelled_caught:
+        raise TimeoutError
+
+
+@pytest.fixture
+def rough_conditions(monkeypatch):
+    rng, upload = random.Random(0), EmulatedDriver.upload
+
+    def unreliable_upload(self, array):
+        if rng.random() < 0.02:
+            raise InjectedError
+        return upload(self, array)
+
+    monkeypatch.setattr(EmulatedDriver, "upload", unreliable_upload)
+    # Lost failures are expected here, and a captured log record would keep their tracebacks.
+    monkeypatch.setattr(logging.getLogger("asyncexec"), "disabled", True)
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    yield
+    sys.setswitchinterval(interval)
+
+
+def live_records():
+    gc.collect()
+    return sum(type(obj) in (Node, Value) for obj in gc.get_objects())
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"execution": "queued"}, {"execution": "auto", "max_pending_nodes": 300, "max_pending_bytes": 2**21}],
+    ids=["roomy", "tight"],
+)
+def test_many_clients(use_executor, rough_conditions, options):
+    threads, records = set(threading.enumerate()), live_records()
+    executor = use_executor([Cpu(2), Cpu(1), Emulated(copy_seconds=0.0002), Emulated()], **options)
+    world = World()
+    with concurrent.futures.ThreadPoolExecutor(6) as pool:
+        clients = [
+            *(pool.submit(world.thread_client, seed) for seed in (10, 20)),
+            *(pool.submit(asyncio.run, world.asyncio_clients(seed)) for seed in (30, 40)),
+            *(pool.submit(trio.run, world.task_client, seed, trio_timeout) for seed in (50, 60)),
+        ]
+        while concurrent.futures.wait(clients, timeout=0.2).not_done:
+            check_invariants(executor)
+        outcomes = sum((client.result() for client in clients), Counter())
+    executor.close()
+    stats = executor.stats()
+    print(f"{stats.submitted} nodes: {stats.failed} failed, {stats.cancelled} cancelled; requests: {dict(outcomes)}")
+
+    assert outcomes.total() == 8 * REQUESTS
+    assert outcomes["NoneType"] > outcomes.total() / 3
+    assert all(len(ends) == 1 for ends in world.ends)
+    assert stats.submitted == stats.completed + stats.failed + stats.cancelled + stats.dropped
+    assert (stats.pending_nodes, stats.pending_bytes) == (0, 0)
+    assert set(threading.enumerate()) <= threads
+    world.ends.clear()
+    del world.shared
+    assert live_records() <= records
+    assert not world.arrays

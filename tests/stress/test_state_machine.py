@@ -1,0 +1,229 @@
+"""Any sequence of calls, checked against a serial NumPy run, with the core's invariants validated after each step."""
+
+import contextlib
+import threading
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, Phase, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+
+import asyncexec as ae
+from asyncexec._runtime.fusion.eligibility import MIN_ELEMENTS
+from asyncexec.devices import Cpu, Emulated
+from tests.stress import SCALE, TIMEOUT
+from tests.support.checks import assert_same_bits, check_invariants
+
+pytestmark = pytest.mark.timeout(TIMEOUT)
+
+PICK = st.integers(0, 1000)
+DEVICES = st.sampled_from([None, "CPU:0", "CPU:0", "CPU:1", "GPU:0"])
+
+
+class InjectedError(Exception):
+    pass
+
+
+@dataclass(eq=False)
+class Fate:
+    """What may befall the current value of an array and of its views."""
+
+    sources: frozenset  # the calls that it depends on
+    fails: bool = False
+
+
+@dataclass(eq=False)
+class Entry:
+    handle: ae.Handle
+    array: np.ndarray
+    fate: Fate
+
+
+class Machine(RuleBasedStateMachine):
+    executor = None
+
+    @initialize(
+        execution=st.sampled_from(["auto", "queued"]),
+        size=st.sampled_from([4, MIN_ELEMENTS]),
+        max_bytes=st.sampled_from([2**30, 2**30, 2**21, 100]),
+        max_nodes=st.sampled_from([1000, 1000, 6]),
+    )
+    def start(self, execution, size, max_bytes, max_nodes):
+        self.threads = set(threading.enumerate())
+        self.executor = ae.Executor(
+            [Cpu(2), Cpu(1), Emulated()], execution=execution, max_pending_bytes=max_bytes, max_pending_nodes=max_nodes
+        )
+        self.size = size
+        self.entries, self.gates, self.kept = [], [], []
+        self.cancelled = set()  # calls that may have been cancelled
+        self.closed = False
+
+    @contextlib.contextmanager
+    def calling(self, device=None):
+        """The queue may be full behind a closed gate: then the call must be refused whole."""
+        try:
+            with self.executor.activate(), ae.device(device), ae.no_blocking():
+                yield
+        except ae.WouldBlockError:
+            self.open_gates()
+        except ae.ExecutorClosedError:
+            assert self.closed
+        else:
+            assert not self.closed
+
+    def pick(self, number):
+        return self.entries[number % len(self.entries)]
+
+    def fate_of(self, *inputs, fails=False):
+        sources = frozenset([object()]).union(*(entry.fate.sources for entry in inputs))
+        return Fate(sources, fails or any(entry.fate.fails for entry in inputs))
+
+    def add(self, handle, array, *inputs, fails=False):
+        self.entries.append(Entry(handle, array, self.fate_of(*inputs, fails=fails)))
+        return self.entries[-1]
+
+    @rule(fill=st.integers(0, 9), device=DEVICES)
+    def create(self, fill, device):
+        array = np.arange(self.size, dtype=np.float32) % 7 + fill
+        with self.calling(device):
+            self.add(ae.asarray(array), array)
+
+    @precondition(lambda self: self.entries)
+    @rule(a=PICK, b=PICK, ufunc=st.sampled_from([np.add, np.subtract, np.maximum]), device=DEVICES)
+    def enqueue(self, a, b, ufunc, device):
+        a, b = self.pick(a), self.pick(b)
+        with self.calling(device):
+            self.add(ufunc(a.handle, b.handle) % 11, ufunc(a.array, b.array) % 11, a, b)
+
+    @precondition(lambda self: self.entries)
+    @rule(a=PICK, fails=st.booleans())
+    def hold_back(self, a, fails):
+        a, gate = self.pick(a), threading.Event()
+
+        def kernel(x):
+            assert gate.wait(60)
+            if fails:
+                raise InjectedError
+            return x
+
+        self.gates.append(gate)
+        with self.calling("CPU:0"):
+            self.add(ae.op(kernel, infer=lambda x: x, pure=True)(a.handle), a.array.copy(), a, fails=fails)
+
+    @rule()
+    def open_gates(self):
+        while self.gates:
+            self.gates.pop().set()
+
+    @precondition(lambda self: self.entries)
+    @rule(a=PICK)
+    def view(self, a):
+        a = self.pick(a)
+        with self.calling():
+            self.entries.append(Entry(a.handle[::-1], a.array[::-1], a.fate))
+
+    @precondition(lambda self: self.entries)
+    @rule(a=PICK, b=PICK, adds=st.booleans())
+    def write(self, a, b, adds):
+        a, b = self.pick(a), self.pick(b)
+        with self.calling():
+            if adds:
+                a.handle += b.handle
+                a.array += b.array
+            else:
+                a.handle[1:] = b.handle[:-1]
+                a.array[1:] = b.array[:-1]
+            vars(a.fate).update(vars(self.fate_of(a, b)))
+
+    @precondition(lambda self: self.entries)
+    @rule(a=PICK, device=DEVICES.filter(bool))
+    def copy(self, a, device):
+        a = self.pick(a)
+        with self.calling():
+            self.add(a.handle.to_device(device), a.array.copy(), a)
+
+    @precondition(lambda self: self.entries and not self.closed)
+    @rule(a=PICK)
+    def cancel(self, a):
+        a = self.pick(a)
+        with self.calling():
+            if a.handle.cancel():
+                assert a.handle.done()
+                # A kept copy is shared by all that read the same value, so those may be cancelled too.
+                self.cancelled |= a.fate.sources
+
+    @precondition(lambda self: self.entries)
+    @rule(a=PICK, priority=st.integers(-1, 1), device=DEVICES)
+    def abandon_a_request(self, a, priority, device):
+        a = self.pick(a)
+        with self.calling(device), contextlib.suppress(InjectedError), ae.group(priority):
+            entry = self.add(a.handle * 2 - a.handle, a.array * 2 - a.array, a)
+            self.cancelled |= entry.fate.sources - a.fate.sources
+            raise InjectedError
+
+    @precondition(lambda self: self.entries)
+    @rule(a=PICK)
+    def drop(self, a):
+        self.entries.remove(self.pick(a))
+
+    @precondition(lambda self: self.entries)
+    @rule(a=PICK)
+    def wait(self, a):
+        self.open_gates()
+        self.check(self.pick(a))
+
+    def check(self, entry):
+        try:
+            result = entry.handle.resolve(60)
+        except InjectedError:
+            assert entry.fate.fails
+        except ae.NodeCancelledError:
+            assert entry.fate.sources & self.cancelled
+        else:
+            assert not entry.fate.fails
+            assert_same_bits(result, entry.array)
+            self.kept.append((result, entry.array.copy()))
+
+    @precondition(lambda self: len(self.entries) > 6)
+    @rule(cancel=st.booleans())
+    def close(self, cancel):
+        if cancel:
+            self.cancelled = self.cancelled.union(*(entry.fate.sources for entry in self.entries))
+        self.open_gates()
+        self.executor.close(cancel)
+        self.closed = True
+
+    @invariant()
+    def the_core_is_consistent(self):
+        check_invariants(self.executor)
+        s = self.executor.stats()
+        assert s.submitted == s.completed + s.failed + s.cancelled + s.dropped + s.pending_nodes
+
+    def teardown(self):
+        if self.executor is None:
+            return
+        self.open_gates()
+        try:
+            for entry in self.entries:
+                self.check(entry)
+        finally:
+            self.executor.close()
+        for result, expected in self.kept:
+            assert_same_bits(result, expected)
+        stats = self.executor.stats()
+        assert (stats.pending_nodes, stats.pending_bytes) == (0, 0)
+        assert set(threading.enumerate()) <= self.threads
+
+
+TestMachine = Machine.TestCase
+TestMachine.settings = settings(
+    max_examples=60 * SCALE,
+    stateful_step_count=40,
+    deadline=None,
+    derandomize=True,
+    database=None,
+    phases=[Phase.generate],  # a race does not replay, so shrinking would only spend minutes
+    suppress_health_check=list(HealthCheck),
+)
