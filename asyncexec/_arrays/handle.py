@@ -40,28 +40,51 @@ class Handle(Array):
     if TYPE_CHECKING:
         T: Handle
         mT: Handle
+        real: Handle
+        imag: Handle
+        flat: Any
         all: ClassVar[Method]
         any: ClassVar[Method]
         argmax: ClassVar[Method]
         argmin: ClassVar[Method]
+        argpartition: ClassVar[Method]
         argsort: ClassVar[Method]
         astype: ClassVar[Method]
+        choose: ClassVar[Method]
+        clip: ClassVar[Method]
+        compress: ClassVar[Method]
+        conj: ClassVar[Method]
+        conjugate: ClassVar[Method]
         copy: ClassVar[Method]
+        cumprod: ClassVar[Method]
+        cumsum: ClassVar[Method]
+        diagonal: ClassVar[Method]
+        dot: ClassVar[Method]
         flatten: ClassVar[Method]
         max: ClassVar[Method]
         mean: ClassVar[Method]
         min: ClassVar[Method]
         prod: ClassVar[Method]
         ravel: ClassVar[Method]
+        repeat: ClassVar[Method]
         reshape: ClassVar[Method]
-        sort: ClassVar[Callable[..., None]]
+        round: ClassVar[Method]
+        searchsorted: ClassVar[Method]
         squeeze: ClassVar[Method]
         std: ClassVar[Method]
         sum: ClassVar[Method]
         swapaxes: ClassVar[Method]
         take: ClassVar[Method]
+        trace: ClassVar[Method]
         transpose: ClassVar[Method]
         var: ClassVar[Method]
+        view: ClassVar[Method]
+        nonzero: ClassVar[Callable[..., tuple[Handle, ...]]]
+        fill: ClassVar[Callable[..., None]]
+        partition: ClassVar[Callable[..., None]]
+        put: ClassVar[Callable[..., None]]
+        sort: ClassVar[Callable[..., None]]
+        __array_namespace__: ClassVar[Callable[..., Any]]
         __setitem__: ClassVar[Callable[..., None]]
 
     def __init__(self) -> None:
@@ -233,9 +256,14 @@ class Handle(Array):
     def tobytes(self, order: Literal["K", "A", "C", "F"] = "C") -> bytes:
         return self.resolve().tobytes(order)
 
-    def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> Any:
+    def tofile(self, *args: Any, **options: Any) -> None:
+        self.resolve().tofile(*args, **options)
+
+    def __dlpack__(
+        self, /, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: bool | None = None
+    ) -> Any:
         # Consumers such as PyTorch ignore the read-only flag, so they share memory only if they insist.
-        return self.__array__(copy=copy).__dlpack__(**options)
+        return self.__array__(copy=copy).__dlpack__(stream=stream, max_version=max_version, dl_device=dl_device)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return 1, 0  # the CPU, which is where ``__dlpack__`` brings the data

@@ -13,11 +13,13 @@ from typing import Any
 from .._core.node import Value
 from .._dispatch.apply import apply
 from .._dispatch.keys import Canonical
+from .._placement.scope import changed_scope, current_scope
 from .._runtime.gate import GATE
 from .._runtime.plan import Kind
 from .._vocabulary.op_def import OpDef
 from .array import Array
 from .routes import Route, Slot, Step
+from .watches import note_write
 
 
 class Family:
@@ -42,6 +44,7 @@ class Family:
         """Before a write. Dropping the cached views also frees the buffer to be written in place."""
         for ref in self._readers:
             if (reader := ref()) is not None:
+                note_write(reader._value)
                 reader._value = None
         self._readers.clear()
         self.version += 1  # last: whoever reads the new version without the gate must find no old value
@@ -57,9 +60,11 @@ class Path:
         self.step = step
         self.kind: Kind = value.kind
         self.family: Family = Family() if parent is None else parent.family
-        self.writable: bool = writable and (parent is None or parent.writable)
+        undecided = step is not None and step.aliases is not None
+        # A copy can be written even if its source cannot.
+        self.writable: bool = writable and (parent is None or parent.writable or undecided)
         # A base's current value. An undecided step has one too, which counts if the step turns out to copy.
-        self.root_value = value if step is None or step.aliases is not None else None
+        self.root_value = value if step is None or undecided else None
 
     def lineage(self) -> list[Path]:
         """The paths from the base to this one."""
@@ -101,17 +106,25 @@ def derive(reader: Array, path: Path) -> Value:
         version = path.family.version
         lineage = path.lineage()
         operands: list[Any] = [root.root_value for root in roots_of(lineage)]
-    op = _view_op(len(operands))
+    op = _view_op(len(operands), path.kind.scalar)
     operands.append(route_along(lineage, operands))
-    [value] = apply(op, operands, {"result": Canonical((path.kind.shape, path.kind.dtype))})
+    attrs = {"result": Canonical((path.kind.shape, path.kind.dtype))}
+    scope = current_scope()
+    if scope.group is None:
+        [value] = apply(op, operands, attrs)
+    else:
+        # The handle may be shared, so cancelling the request that happens to read it first must not spoil it.
+        with changed_scope(group=None):
+            [value] = apply(op, operands, attrs)
     with GATE:
-        if path.family.version == version:
+        # What is derived in a trace must not stay on a handle that outlives it.
+        if path.family.version == version and scope.tracer is None:
             path.family.cache(reader, value)
     return value
 
 
 @functools.cache
-def _view_op(roots: int) -> OpDef:
+def _view_op(roots: int, scalar: bool) -> OpDef:
     def kernel(*operands: Any, result: Any) -> Any:
         return operands[-1].follow(operands)
 
@@ -124,7 +137,8 @@ def _view_op(roots: int) -> OpDef:
         infer,
         infer_partly=infer,
         cost=0,
-        scalar_result=False,
+        scalar_result=scalar,
+        drops_axes=True,
         anchors=tuple(range(roots)),
         is_view=roots == 1,
     )

@@ -7,6 +7,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from .._core.node import Value
 from .._dispatch.apply import apply
 from .._runtime.gate import GATE
 from .._vocabulary.array_spec import Spec
@@ -35,28 +36,39 @@ def view(
     *,
     writable: bool = True,
     aliases: Callable[..., bool] | None = None,
+    keeps_scalar: bool = True,
 ) -> Handle:
     """Apply a ``view_op`` to ``base``, so that writes to either show in both. ``attrs`` must not change afterwards.
 
     Where the layout decides whether NumPy gives a view or a copy, ``aliases(array, *extras, **attrs)`` tells which,
     without copying. It is asked now if the array is here, and else by each kernel that needs to know.
+    ``keeps_scalar``: from a NumPy scalar, a result without axes is a scalar again.
     """
-    parent = path_of(base) if isinstance(base, Handle) else None
-    version = parent and parent.family.version
-    [source] = values(base)
-    if aliases is not None and source.data is not None and source.kind.in_host_memory:
+    if isinstance(base, Handle):
+        parent = base._path or path_of(base)
+        version = parent.family.version
+        source = base._value or base._current()
+    else:
+        parent, version = None, 0
+        [source] = values(base)
+    kind = source.kind
+    if kind.scalar:
+        # NumPy's scalars cannot change, so what is made from one is a new array.
+        op = _scalar_giving(op) if keeps_scalar else op
+        if kind.shape is None:
+            aliases = functools.partial(_unless_scalar, aliases)
+        else:
+            parent = None
+    if aliases is not None and source.data is not None and kind.in_host_memory and Value not in map(type, extras):
         if not aliases(source.data, *extras, **attrs):
-            return wrap(apply(_copying(op), [source, *extras], attrs)[0])
+            op, parent = _copying(op), None
         aliases = None
     [value] = apply(op if aliases is None else _copying(op), [source, *extras], attrs)
     result = wrap(value)
-    # NumPy's scalars cannot change, so what is made from one is a new array.
-    if parent is None or (source.kind.scalar and source.kind.shape is not None):
+    if parent is None:
         result._path = None if writable else Path(value, writable=False)
         return result
-    # A copy can be written even if its source cannot, and which this is is not known yet.
-    result._path = path = Path(value, parent, Step(op, tuple(extras), attrs, aliases), writable)
-    path.writable |= aliases is not None
+    result._path = Path(value, parent, Step(op, tuple(extras), attrs, aliases), writable)
     with GATE:
         if parent.family.version == version:
             parent.family.cache(result, value)
@@ -65,9 +77,34 @@ def view(
     return result
 
 
+def _unless_scalar(aliases: Callable[..., bool] | None, array: Any, /, *extras: Any, **attrs: Any) -> bool:
+    return bool(array.ndim) and (aliases is None or aliases(array, *extras, **attrs))
+
+
 @functools.cache
 def _copying(op: OpDef) -> OpDef:
     return dataclasses.replace(op, is_view=False, cost=2)
+
+
+@functools.cache
+def _scalar_giving(op: OpDef) -> OpDef:
+    return dataclasses.replace(op, scalar_result=True)
+
+
+_ITSELF = view_op("identity", lambda array: array, _same_dtype)
+_IF_ARRAY = Step(_ITSELF, (), NO_ATTRS, functools.partial(_unless_scalar, None))
+_IF_ARRAY_AND_SAME_RANK = _IF_ARRAY._replace()
+
+
+def itself_unless_scalar(handle: Handle, otherwise: Value, same_rank: bool) -> Handle:
+    """A view of all of ``handle`` if that turns out to be an array, and else ``otherwise``."""
+    parent = path_of(handle)
+    if parent.step is _IF_ARRAY_AND_SAME_RANK and parent.parent is not None:
+        parent = parent.parent  # the same question, so that a loop of updates does not make the path ever longer
+    result = wrap(otherwise)
+    result._path = Path(otherwise, parent, _IF_ARRAY_AND_SAME_RANK if same_rank else _IF_ARRAY)
+    result._value = None
+    return result
 
 
 def path_of(handle: Handle) -> Path:

@@ -16,6 +16,7 @@ from .handle import Handle
 from .paths import Path, roots_of, route_along
 from .routes import Route
 from .views import path_of
+from .watches import note_write
 
 
 def spec_for(obj: Any) -> Any:
@@ -66,6 +67,12 @@ class Write:
             given[: len(roots)] = [root.root_value for root in roots]
             results = apply(op, given, attrs)
             for root, value in zip(roots, results, strict=True):
+                if root.kind.scalar:
+                    kind = value.kind
+                    value.kind = kind.place.kind(
+                        kind.shape, kind.dtype, memory=kind.memory, pinned=kind.pinned, scalar=True
+                    )
+                note_write(root.root_value)
                 root.root_value = value
             return results
 

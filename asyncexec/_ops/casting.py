@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Sequence
 from typing import Any
 
@@ -52,6 +53,7 @@ def _same(spec: Spec, **attrs: Any) -> Result:
 ASTYPE = OpDef("astype", _astype, _infer_astype, None, _infer_astype, scalar_result=False, fusion=_cast_blockwise)
 ASTYPE_SCALAR = OpDef("astype", _astype, _infer_astype, None, _infer_astype)
 COPY = OpDef("copy", _copy, _same, None, _same, scalar_result=False)
+COPY_SCALAR = OpDef("copy", lambda array, order: array.copy(order=order), _same, None, _same)
 # astype(copy=False) of an array whose dtype or layout is not known yet.
 AS_IS = view_op(
     "astype", lambda array, **attrs: array.astype(copy=False, **attrs), _infer_astype, infer_partly=_infer_astype
@@ -85,7 +87,7 @@ def _astype_method(
         if kind.dtype is not None and order == "K":
             return self
         return view(self, AS_IS, (), attrs, aliases=_needs_no_copy)
-    return call(ASTYPE_SCALAR if kind.scalar and kind.shape == () else ASTYPE, self, **attrs)
+    return call(ASTYPE_SCALAR if kind.scalar else ASTYPE, self, **attrs)
 
 
 @implements(np.astype)
@@ -101,7 +103,26 @@ def copy(a: Handle, order: Any = "K", subok: bool = False) -> Handle:
 
 @method("copy")
 def _copy_method(self: Handle, order: Any = "C") -> Handle:
-    kind = self._kind()
-    if kind.scalar and kind.shape == ():
-        return self.astype(self.dtype)
-    return call(COPY, self, order=checked_order(order, "C"))
+    return call(COPY_SCALAR if self._kind().scalar else COPY, self, order=checked_order(order, "C"))
+
+
+def _reinterpret(array: Any, *, dtype: DType) -> Any:
+    return array.view(dtype)
+
+
+def _infer_reinterpret(spec: Spec, *, dtype: DType) -> Result:
+    # Whether the last axis is contiguous, as another item size requires, only the data tell.
+    result = np.empty((0, *spec.shape[-1:]) if spec.shape else (), spec.dtype).view(dtype)
+    return (*spec.shape[:-1], *result.shape[1:]), result.dtype
+
+
+REINTERPRET = view_op("view_as", _reinterpret, _infer_reinterpret, infer_partly=None)
+
+
+@method("view")
+def _view_method(self: Handle, dtype: Any = None, type: Any = None) -> Handle:
+    if inspect.isclass(dtype) and issubclass(dtype, np.ndarray):
+        dtype, type = None, dtype
+    if type not in (None, np.ndarray):
+        raise TypeError(f"a handle cannot be viewed as a {type.__name__}: convert it with np.asarray first")
+    return self[...] if dtype is None else view(self, REINTERPRET, (), {"dtype": np.dtype(dtype)})

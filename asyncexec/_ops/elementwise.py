@@ -80,7 +80,8 @@ def _blockwise(
         return None
     if ufunc is np.power:
         # NumPy takes short cuts for a scalar exponent, and a block can make a broadcast exponent look like one.
-        if specs[1].shape:
+        # An integer power raises for a negative exponent, and only a Python integer is checked at the call.
+        if specs[1].shape or (dtype.kind != "f" and specs[1].weak is None):
             return None
         if kernel is operator.pow:
             if dtype.kind == "f" and specs[1].weak is int and specs[1].value == 2:

@@ -18,6 +18,10 @@ from .inference import broadcast, miniature
 BLAS_GAIN = 8
 
 
+def blas_gain(specs: Sequence[Spec]) -> float:
+    return BLAS_GAIN if all(spec.dtype.char in "fdFD" for spec in specs) else 1 / 4
+
+
 def gufunc_op(ufunc: np.ufunc, kernel: Callable[..., Any]) -> OpDef:
     assert ufunc.signature is not None
     inputs, outputs = (
@@ -47,11 +51,10 @@ def gufunc_op(ufunc: np.ufunc, kernel: Callable[..., Any]) -> OpDef:
         if "axes" in attrs:
             return math.prod(sizes)
         loop, lengths = bind(specs, attrs.get("axis"))
-        gain = BLAS_GAIN if all(spec.dtype.char in "fdFD" for spec in specs) else 1 / 4
-        return max(math.prod(loop) * math.prod(lengths.values()) / gain, *sizes)
+        return max(math.prod(loop) * math.prod(lengths.values()) / blas_gain(specs), *sizes)
 
     count = None if ufunc.nout == 1 else ufunc.nout
-    return OpDef(ufunc.__name__, kernel, infer, count, cost=cost, uses_blas=True, ufunc=ufunc)
+    return OpDef(ufunc.__name__, kernel, infer, count, cost=cost, uses_blas=True, ufunc=ufunc, drops_axes=True)
 
 
 def _with_axis_last(shape: Shape, axis: int) -> Shape:

@@ -13,10 +13,11 @@ from .._arrays.handle import Handle, method, wrap
 from .._arrays.views import view, view_op
 from .._arrays.writes import Write, spec_for, write_operands
 from .._backends.host_kernels import to_array
+from .._core.node import Value
 from .._dispatch.apply import apply
 from .._dispatch.keys import NUMBER_TYPES, Canonical
 from .._dispatch.transfers import host_value
-from .._vocabulary.array_spec import DType, Result, Shape, Spec
+from .._vocabulary.array_spec import Result, Shape, Spec
 from .index_keys import ARRAY, INTEGER, build_index, check_bounds, parse_index, selection
 from .inference import viewed
 
@@ -45,13 +46,36 @@ def _gives_array(array: Any, *operands: Any, index: Canonical) -> bool:
     return bool(array.ndim != len(index) or array.dtype.names is not None)
 
 
+def _is_integer(operand: Any) -> bool:
+    return type(operand) is int or (operand.ndim == 0 and operand.dtype.kind in "iu")
+
+
+def _get_by_integers(array: Any, *operands: Any, index: Canonical) -> Any:
+    return _get(array, *(int(operand) if _is_integer(operand) else operand for operand in operands), index=index)
+
+
+def _integers_give_array(array: Any, *operands: Any, index: Canonical) -> bool:
+    return all(map(_is_integer, operands)) and (len(operands) < len(index) or _gives_array(array, index=index))
+
+
+def _may_be_integer(operand: Any) -> bool:
+    if type(operand) is not Value:
+        return type(operand) is int
+    kind = operand.kind
+    return kind.scalar and (kind.dtype is None or kind.dtype.kind != "b")
+
+
 def _field(array: Any, *, names: Any) -> Any:
     return array[names if isinstance(names, str) else list(names)]
 
 
 SLICE = view_op("getitem", _get, _infer, check=_check)
 ELEMENT = view_op("getitem", _get, _infer, check=_check, is_view=False, scalar_result=True)
+# Integers alone, in an array whose shape is unknown.
+ELEMENT_OR_SLICE = view_op("getitem", _get, _infer, check=_check, scalar_result=True, drops_axes=True)
 GATHER = view_op("getitem", _get, _infer, check=_check, is_view=False, scalar_result=True, anchors=(), cost=_cost)
+# With an index that only the data show to be an integer or an array.
+GATHER_OR_SLICE = view_op("getitem", _get_by_integers, _infer, scalar_result=True, drops_axes=True)
 FIELD = view_op("getfield", _field, viewed(_field), infer_partly=None)
 
 
@@ -68,12 +92,14 @@ def getitem(array: Array, key: Any) -> Handle:
     index, operands = parse_index(array, key)
     attrs = {"index": index}
     if ARRAY in index:
+        if all(map(_may_be_integer, operands)):
+            return view(array, GATHER_OR_SLICE, operands, attrs, aliases=_integers_give_array)
         return wrap(apply(GATHER, [array._current(), *operands], attrs)[0])
     if index.count(INTEGER) < len(index):
-        return view(array, SLICE, operands, attrs)
+        return view(array, SLICE, operands, attrs, keeps_scalar=False)
     kind = array._kind()
     if kind.shape is None or kind.dtype is None:
-        return view(array, SLICE, operands, attrs, aliases=_gives_array)
+        return view(array, ELEMENT_OR_SLICE, operands, attrs, aliases=_gives_array)
     if len(index) != len(kind.shape):
         return view(array, SLICE, operands, attrs)
     if kind.dtype.names is not None:  # one record is a view, where one number is a copy
@@ -94,7 +120,7 @@ def setitem(array: Handle, key: Any, value: Any) -> None:
         array, key = array[key], ...
     index, operands = parse_index(array, key)
     kind = array._kind()
-    source = _source(array, value, kind.dtype)
+    source = assigned_operand(array, value)
     cost = math.inf
     specs = tuple([_AN_INTEGER if type(operand) is int else spec_for(operand) for operand in operands])
     if kind.shape is not None and all(spec.shape is not None and spec.dtype is not None for spec in specs):
@@ -105,8 +131,11 @@ def setitem(array: Handle, key: Any, value: Any) -> None:
     SETITEM(array, [source, *operands], {"index": index}, cost=cost)
 
 
-def _source(array: Handle, value: Any, dtype: DType | None) -> Any:
-    """The operand for ``value``. Scalars and lists are converted as an assignment to ``dtype`` converts them."""
+def assigned_operand(array: Handle, value: Any) -> Any:
+    """The operand for ``value``. Scalars and lists are converted as an assignment to ``array`` converts them."""
+    if type(value) is Handle:
+        return value
+    dtype = array._kind().dtype
     if dtype is not None and not isinstance(value, Array | np.ndarray) and not holds_arrays(value):
         if type(value) in NUMBER_TYPES:
             with np.errstate(all="ignore"):

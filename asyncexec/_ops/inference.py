@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._vocabulary.array_spec import DType, Result, Shape, Spec
+from .._vocabulary.op_def import Attrs, OpDef
 
 
 def phantom(spec: Spec) -> NDArray[Any]:
@@ -37,6 +39,45 @@ def viewed(kernel: Callable[..., Any]) -> Callable[..., Result]:
         return result.shape, result.dtype
 
     return infer
+
+
+def numpy_op(
+    name: str,
+    kernel: Callable[..., Any],
+    shape: Callable[..., Shape | None],
+    *,
+    probe: Callable[..., Any] | None = None,
+    **traits: Any,
+) -> OpDef:
+    """An op whose dtype, and most of whose errors, come from running it on miniatures of its operands.
+
+    ``shape(*shapes, **attrs)`` gives the result's shape, and raises what the lengths decide. It is called after
+    ``probe``, which stands in for the kernel where miniatures will not do.
+    """
+
+    def result_dtype(specs: Sequence[Spec], attrs: Attrs) -> DType:
+        with np.errstate(all="ignore"):
+            return dtype_of((probe or kernel)(*map(miniature, specs), **attrs), specs[0].dtype)
+
+    def infer(*specs: Spec, **attrs: Any) -> Result:
+        dtype = result_dtype(specs, attrs)
+        return shape(*(spec.shape for spec in specs), **attrs), dtype
+
+    def infer_partly(*specs: Spec, **attrs: Any) -> Result:
+        if all(spec.dtype is not None for spec in specs):
+            for guess in (1,), (1, 1):
+                try:
+                    return None, result_dtype([s._replace(shape=guess) if s.shape is None else s for s in specs], attrs)
+                except (ValueError, IndexError, TypeError):
+                    pass  # a wrong guess at the number of axes, or an error that the kernel will raise
+        return None, None
+
+    return OpDef(name, kernel, infer, **{"infer_partly": infer_partly, **traits})
+
+
+def flat_or_same(shape: Shape, *, axis: int | None, **attrs: Any) -> Shape:
+    """The shape of a result that replaces each element along ``axis``, as a sort does."""
+    return (math.prod(shape),) if axis is None or not shape else shape
 
 
 def dtype_of(result: Any, like: DType | None = None) -> DType:

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import datetime
+import functools
+import math
+import numbers
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -9,9 +13,11 @@ from typing import Any
 import numpy as np
 
 from .._arrays.array import Array
-from .._arrays.calls import call_many, call_simple
+from .._arrays.calls import call, call_many, call_simple
+from .._arrays.fallback import call_numpy
 from .._arrays.handle import Handle, method
-from .._arrays.writes import Write
+from .._arrays.views import itself_unless_scalar
+from .._arrays.writes import Write, spec_for, write_operands
 from .._vocabulary.op_def import NO_ATTRS, OpDef
 from .elementwise import ufunc_op
 from .outputs import write_call
@@ -42,29 +48,43 @@ _COMPARISONS: dict[str, np.ufunc] = {
 _UNARY: dict[str, np.ufunc] = {"neg": np.negative, "pos": np.positive, "abs": np.absolute, "invert": np.invert}
 
 _COMMON = frozenset({Handle, float, int})
+# NumPy computes with these as Python objects, which needs the data.
+_PYTHON_VALUES = (type(None), datetime.date, datetime.timedelta, numbers.Number)
 
 
 def _is_foreign(other: Any) -> bool:
-    """Whether ``other`` is no array, or wants to handle the operator itself, as sparse matrices do."""
+    """Whether ``other`` is no array, or wants to handle the operator itself, as sparse matrices and pandas do."""
     if isinstance(other, Array | np.ndarray | np.generic | list | tuple | range | int | float | complex | str | bytes):
         return False
-    return not hasattr(other, "__array__") or getattr(other, "__array_ufunc__", True) is None
+    return not hasattr(other, "__array__") or hasattr(other, "__array_ufunc__")
+
+
+def _call_uncommon(op: OpDef, array: Array, other: Any, operands: tuple[Any, Any]) -> Any:
+    if _is_foreign(other):
+        return call_numpy(op.kernel, operands, {}) if isinstance(other, _PYTHON_VALUES) else NotImplemented
+    kind = array._kind()
+    if kind.scalar:
+        if op.ufunc is np.multiply and type(other) in (list, tuple, str, bytes) and kind.shape == ():
+            return other * operator.index(array)  # type: ignore[arg-type]  # repeats the sequence
+        if type(other) is complex:
+            op = ufunc_op(op.ufunc)  # Python's complex would take a float64 for a float, and give no NumPy scalar
+    return call_simple(op, *operands)
 
 
 def _forward(op: OpDef) -> Callable[[Array, Any], Any]:
     def forward(self: Array, other: Any) -> Any:
-        if type(other) not in _COMMON and _is_foreign(other):
-            return NotImplemented
-        return call_simple(op, self, other)
+        if type(other) in _COMMON:
+            return call_simple(op, self, other)
+        return _call_uncommon(op, self, other, (self, other))
 
     return forward
 
 
 def _reflected(op: OpDef) -> Callable[[Array, Any], Any]:
     def reflected(self: Array, other: Any) -> Any:
-        if type(other) not in _COMMON and _is_foreign(other):
-            return NotImplemented
-        return call_simple(op, other, self)
+        if type(other) in _COMMON:
+            return call_simple(op, other, self)
+        return _call_uncommon(op, self, other, (other, self))
 
     return reflected
 
@@ -73,13 +93,39 @@ def _in_place(op: OpDef, update: Callable[[Any, Any], Any]) -> Callable[[Handle,
     write = Write(op.name, lambda out, same, other: update(out, other))
 
     def in_place(self: Handle, other: Any) -> Any:
-        kind = self._kind()
-        # NumPy's scalars cannot change, so Python is left to make a new one and rebind the name.
-        if (kind.scalar and kind.shape == ()) or _is_foreign(other):
+        # A Series is read as NumPy reads it here. Leaving it the operator would rebind the name and lose the write.
+        if type(other) not in _COMMON and _is_foreign(other) and getattr(other, "__array_ufunc__", None) is None:
             return NotImplemented
+        kind = self._kind()
+        if kind.scalar:
+            if kind.shape is not None:
+                return NotImplemented  # NumPy's scalars cannot change, so Python makes a new one and rebinds the name
+            return _update_or_rebind(op, update, self, other)
         return write_call(write, op, self, (self, other), NO_ATTRS, 2)
 
     return in_place
+
+
+def _update_or_rebind(op: OpDef, update: Callable[[Any, Any], Any], handle: Handle, other: Any) -> Handle:
+    """``handle += other``, where only the data tell an array, which changes, from a scalar, which does not."""
+    update_array, compute_from_scalar = _halves_of_update(op, update)
+    [operand] = write_operands(handle, other)
+    update_array(handle, [operand], cost=math.inf)
+    result = call(compute_from_scalar, handle, other)
+    return itself_unless_scalar(handle, result._current(), same_rank=spec_for(operand).shape == ())
+
+
+@functools.cache
+def _halves_of_update(op: OpDef, update: Callable[[Any, Any], Any]) -> tuple[Write, OpDef]:
+    def infer(spec: Any, other: Any) -> Any:
+        dtype = op.infer_partly(spec, other)[1] if op.infer_partly else None
+        return None, dtype if dtype is not None and dtype == spec.dtype else None
+
+    def compute(target: Any, other: Any) -> Any:
+        return target if target.ndim else op.kernel(target, other)
+
+    write = Write(op.name, lambda target, other: update(target, other) if target.ndim else None)
+    return write, OpDef(op.name, compute, infer, None, infer, by_value=op.by_value, anchors=(0,))
 
 
 def _unary(op: OpDef) -> Callable[[Array], Handle]:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .._arrays.array import Array, holds_arrays
 from .._arrays.calls import call
 from .._arrays.handle import Handle
 from .._arrays.writes import Write, spec_for, write_operands
@@ -47,7 +48,7 @@ def _probe(write: Write, target: Spec, attrs: Attrs, *operands: Any) -> None:
 def _checked_cost(
     write: Write, op: OpDef, target: Spec, specs: tuple[Spec, ...], inputs: int, /, **attrs: Any
 ) -> float:
-    shape = op.infer(*specs[:inputs], **attrs)[0]
+    shape, dtype = op.infer(*specs[:inputs], **attrs)
     elementwise = op.ufunc is not None and op.ufunc.signature is None
     if elementwise:
         shape = broadcast(shape, target.shape, *(spec.shape for spec in specs[inputs:]))
@@ -56,9 +57,21 @@ def _checked_cost(
     if op.ufunc is not None:
         with np.errstate(all="ignore"):  # NumPy's own error, if the result cannot be cast
             write.action(miniature(target), *map(miniature, specs), **attrs)
+    elif dtype != target.dtype:
+        _check_cast(write, target, specs, attrs)
     if callable(op.cost):
         return op.cost(*specs[:inputs], **attrs)
     return op.cost * max(math.prod(spec.shape) for spec in (target, *specs))
+
+
+def _check_cast(write: Write, target: Spec, specs: Sequence[Spec], attrs: Attrs) -> None:
+    """Each function has its own rule for the dtype of ``out``."""
+    options = {name: attribute for name, attribute in attrs.items() if name != "ddof"}
+    try:
+        with np.errstate(all="ignore"):
+            write.action(miniature(target), *map(miniature, specs), **options)
+    except (ValueError, IndexError):
+        pass  # the stand-ins' lengths and values are not the call's
 
 
 @functools.lru_cache(maxsize=2048)
@@ -70,7 +83,10 @@ def _write(op: OpDef, masked: bool) -> Write:
 
 
 def call_or_write(op: OpDef, out: Any, /, *objects: Any, **attrs: Any) -> Any:
-    """For a function with an ``out`` argument. A NumPy array there gives NotImplemented: that call must wait."""
+    """Gives NotImplemented, so that the call waits, if ``out`` is a NumPy array or an attribute is a handle."""
+    for attribute in attrs.values():
+        if isinstance(attribute, Array) or holds_arrays(attribute):
+            return NotImplemented
     if out is None:
         return call(op, *objects, **attrs)
     return call_into(out, op, objects, attrs) if isinstance(out, Handle) else NotImplemented

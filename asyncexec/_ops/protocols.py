@@ -12,15 +12,32 @@ from .._arrays.calls import call, call_many, call_simple
 from .._arrays.fallback import call_numpy
 from .._arrays.handle import Handle, method
 from .._arrays.table import FUNCTIONS
+from .._vocabulary.op_def import OpDef
 from .elementwise import ufunc_op
 from .outputs import call_into
+
+_COMMON = frozenset({Handle, float, int})
+# NumPy's own ufuncs of one or two operands and one result.
+_simple_ops: dict[np.ufunc, OpDef] = {}
+
+
+def _overrides(cls: type, protocol: str) -> bool:
+    """Whether ``cls`` is another library's array, such as a Series, that decides for itself what a call gives."""
+    return hasattr(cls, protocol) and not issubclass(cls, Array | np.ndarray)
+
+
+def _gives_objects(ufunc: np.ufunc) -> bool:
+    return ufunc.ntypes == 1 and ufunc.types[0].endswith("O")  # as from np.frompyfunc
 
 
 @method("__array_ufunc__", on=Array)
 def _array_ufunc(self: Array, ufunc: np.ufunc, name: str, *inputs: Any, **options: Any) -> Any:
-    if name == "__call__":
-        if not options and ufunc.nout == 1 and ufunc.nin <= 2:
-            return call_simple(ufunc_op(ufunc), *inputs)
+    result: Any
+    if not options and name == "__call__" and (op := _simple_ops.get(ufunc)) and _COMMON.issuperset(map(type, inputs)):
+        return call_simple(op, *inputs)
+    if _gives_objects(ufunc) or any(_overrides(type(x), "__array_ufunc__") for x in inputs):
+        result = NotImplemented
+    elif name == "__call__":
         result = _call_ufunc(ufunc, inputs, dict(options))
     else:
         # A family registers a ufunc method as np.ufunc.reduce, say, and gets the ufunc as its first argument.
@@ -35,6 +52,8 @@ def _call_ufunc(ufunc: np.ufunc, inputs: tuple[Any, ...], options: dict[str, Any
     op = ufunc_op(ufunc)
     out, where = options.pop("out", None), options.pop("where", True)
     if out is None and where is True:
+        if ufunc.nout == 1 and ufunc.nin <= 2 and getattr(np, ufunc.__name__, None) is ufunc:
+            _simple_ops[ufunc] = op
         return call(op, *inputs, **options) if ufunc.nout == 1 else call_many(op, *inputs, **options)
     if out is not None and ufunc.nout == 1 and isinstance(out[0], Handle):
         return call_into(out[0], op, inputs, options, where)
@@ -45,6 +64,8 @@ def _call_ufunc(ufunc: np.ufunc, inputs: tuple[Any, ...], options: dict[str, Any
 def _array_function(
     self: Array, function: Callable[..., Any], types: Collection[type], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
+    if len(types) > 1 and any(_overrides(cls, "__array_function__") for cls in types):
+        return NotImplemented
     implementation = FUNCTIONS.get(function)
     result = NotImplemented if implementation is None else implementation(*args, **kwargs)
     return call_numpy(function, args, kwargs) if result is NotImplemented else result

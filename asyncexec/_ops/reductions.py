@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,11 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from .._arrays.array import Array
 from .._arrays.table import implements
 from .._vocabulary.array_spec import Result, Shape, Spec
 from .._vocabulary.op_def import Attrs, Blockwise, OpDef
-from .inference import dtype_of, miniature
+from .inference import dtype_of, miniature, phantom
 from .outputs import call_or_write
 from .protocols import as_method
 
@@ -42,13 +42,15 @@ def reduction_op(
         return reduced_shape(spec.shape, attrs.get("axis"), attrs.get("keepdims", False)), dtype
 
     def infer_partly(spec: Spec, *, axis: Any = None, keepdims: bool = False, **attrs: Any) -> Result:
-        if spec.shape is not None:
+        if spec.shape is not None and spec.dtype is None:
             return reduced_shape(spec.shape, axis, keepdims), None
+        if spec.shape is not None:
+            return infer(spec, axis=axis, keepdims=keepdims, **attrs)
         dtype = None if spec.dtype is None else result_dtype(spec._replace(shape=(1,)), attrs)
         return () if axis is None and not keepdims else None, dtype
 
     fusion = functools.partial(_blockwise, kernel) if by_rows else None
-    return OpDef(name, kernel, infer, infer_partly=infer_partly, cost=cost, fusion=fusion)
+    return OpDef(name, kernel, infer, infer_partly=infer_partly, cost=cost, fusion=fusion, drops_axes=True)
 
 
 def _blockwise(kernel: Callable[..., Any], specs: Sequence[Spec], result: Result, attrs: Attrs) -> Blockwise | None:
@@ -67,10 +69,36 @@ def _blockwise(kernel: Callable[..., Any], specs: Sequence[Spec], result: Result
 
 def reduce_with(op: OpDef, array: Any, out: Any, **options: Any) -> Any:
     """Call a reduction with those of NumPy's options that differ from their defaults."""
-    attrs = {name: option for name, option in options.items() if option is not NOT_GIVEN and option is not None}
-    if attrs.pop("where", True) is not True or "mean" in attrs or any(isinstance(x, Array) for x in attrs.values()):
+    attrs = {
+        name: option
+        for name, option in options.items()
+        if option is not NOT_GIVEN and (option is not None or name == "initial")
+    }
+    attrs.pop("overwrite_input", None)  # only a permission
+    where = attrs.pop("where", True)
+    if "mean" in attrs:
         return NotImplemented
-    return call_or_write(op, out, array, **attrs)
+    if where is True:
+        return call_or_write(op, out, array, **attrs)
+    return call_or_write(_masked(op), out, array, where, **attrs)
+
+
+@functools.lru_cache(maxsize=256)
+def _masked(op: OpDef) -> OpDef:
+    """``op``, with ``where`` as its second operand."""
+
+    def infer(spec: Spec, mask: Spec, **attrs: Any) -> Any:
+        np.broadcast_to(phantom(mask), spec.shape)
+        return op.infer(spec, where=np.ones((), mask.dtype)[(None,) * len(mask.shape)], **attrs)
+
+    def infer_partly(spec: Spec, mask: Spec, **attrs: Any) -> Any:
+        assert op.infer_partly is not None
+        return op.infer_partly(spec, **attrs)
+
+    def kernel(array: Any, mask: Any, **attrs: Any) -> Any:
+        return op.kernel(array, where=mask, **attrs)
+
+    return dataclasses.replace(op, kernel=kernel, infer=infer, infer_partly=infer_partly, fusion=None)
 
 
 def _by_method(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -84,7 +112,8 @@ def _by_method(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _define(function: Callable[..., Any], parameters: str, *aliases: Callable[..., Any], **traits: Any) -> None:
-    op = reduction_op(function.__name__, _by_method(function), **traits)
+    is_method = hasattr(np.ndarray, function.__name__)
+    op = reduction_op(function.__name__, _by_method(function) if is_method else function, **traits)
     names = ["a", *parameters.split()]
 
     @implements(function, *aliases)
@@ -96,7 +125,8 @@ def _define(function: Callable[..., Any], parameters: str, *aliases: Callable[..
             options["ddof"] = correction
         return reduce_with(op, options.pop("a"), options.pop("out", None), **options)
 
-    as_method(function)
+    if is_method:
+        as_method(function)
 
 
 _define(np.sum, "axis dtype out keepdims initial where", by_rows=True)
@@ -110,3 +140,16 @@ _define(np.argmin, "axis out")
 _define(np.mean, "axis dtype out keepdims", averages=True, by_rows=True)
 _define(np.var, "axis dtype out ddof keepdims", cost=4, averages=True, by_rows=True)
 _define(np.std, "axis dtype out ddof keepdims", cost=4, averages=True, by_rows=True)
+_define(np.ptp, "axis out keepdims", cost=2)
+_define(np.median, "axis out overwrite_input keepdims", cost=16, averages=True)
+
+_define(np.nansum, "axis dtype out keepdims initial where", cost=4)
+_define(np.nanprod, "axis dtype out keepdims initial where", cost=4)
+_define(np.nanmax, "axis out keepdims initial where", cost=2)
+_define(np.nanmin, "axis out keepdims initial where", cost=2)
+_define(np.nanargmax, "axis out", cost=4)
+_define(np.nanargmin, "axis out", cost=4)
+_define(np.nanmean, "axis dtype out keepdims", cost=8, averages=True)
+_define(np.nanvar, "axis dtype out ddof keepdims", cost=16, averages=True)
+_define(np.nanstd, "axis dtype out ddof keepdims", cost=16, averages=True)
+_define(np.nanmedian, "axis out overwrite_input keepdims", cost=64, averages=True)

@@ -8,7 +8,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
+from .._arrays.array import Array
 from .._arrays.calls import call
 from .._arrays.handle import Handle, method
 from .._arrays.table import implements
@@ -53,7 +55,13 @@ def _infer_flat(spec: Spec, *, order: Any) -> Result:
 
 RESHAPE = view_op("reshape", _reshape, viewed(_reshape))
 RAVEL = view_op("ravel", _ravel, _infer_flat)
-FLATTEN = OpDef("flatten", lambda array, order: array.flatten(order), _infer_flat, infer_partly=RAVEL.infer_partly)
+FLATTEN = OpDef(
+    "flatten",
+    lambda array, order: array.flatten(order),
+    _infer_flat,
+    infer_partly=RAVEL.infer_partly,
+    scalar_result=False,
+)
 
 
 @implements(np.reshape)
@@ -79,7 +87,7 @@ def _reshape_method(self: Handle, *shape: Any, order: Any = "C", copy: bool | No
 @implements(np.ravel)
 def ravel(a: Any, order: Any = "C") -> Handle:
     np.empty(0).ravel(order)
-    return view(a, RAVEL, (), {"order": order or "C"}, aliases=_ravel_is_view)
+    return view(a, RAVEL, (), {"order": order or "C"}, aliases=_ravel_is_view, keeps_scalar=False)
 
 
 @method("flatten")
@@ -87,7 +95,9 @@ def _flatten(self: Handle, order: Any = "C") -> Handle:
     return call(FLATTEN, self, order=order)
 
 
-def define_view(function: Callable[..., Any], parameters: str, *, writable: bool = True) -> Callable[..., Handle]:
+def define_view(
+    function: Callable[..., Any], parameters: str, *, writable: bool = True, keeps_scalar: bool = True
+) -> Callable[..., Handle]:
     """Register a NumPy function that always gives a view of its first argument. ``parameters`` names them all."""
     first, *names = parameters.split()
     op = view_op(function.__name__, function, viewed(function))
@@ -96,7 +106,8 @@ def define_view(function: Callable[..., Any], parameters: str, *, writable: bool
     def make_view(*args: Any, **attrs: Any) -> Handle:
         attrs.update(zip((first, *names), args, strict=False))
         base = attrs.pop(first)
-        return view(base, op, (), snapshot_attribute(attrs) if attrs else attrs, writable=writable)
+        attrs = snapshot_attribute(attrs) if attrs else attrs
+        return view(base, op, (), attrs, writable=writable, keeps_scalar=keeps_scalar and writable)
 
     return make_view
 
@@ -106,7 +117,34 @@ matrix_transpose = define_view(np.matrix_transpose, "x")
 define_view(np.swapaxes, "a axis1 axis2")
 define_view(np.moveaxis, "a source destination")
 define_view(np.squeeze, "a axis")
-define_view(np.expand_dims, "a axis")
+define_view(np.expand_dims, "a axis", keeps_scalar=False)
+define_view(np.rot90, "m k axes")
+
+
+def _define_at_least(function: Callable[..., Any]) -> None:
+    op = view_op(function.__name__, function, viewed(function))
+
+    @implements(function)
+    def at_least(*arrays: Any) -> Any:
+        results = [view(x, op, keeps_scalar=False) if isinstance(x, Array) else function(x) for x in arrays]
+        return results[0] if len(results) == 1 else tuple(results)
+
+
+_define_at_least(np.atleast_1d)
+_define_at_least(np.atleast_2d)
+_define_at_least(np.atleast_3d)
+
+_windows = define_view(sliding_window_view, "x window_shape axis", writable=False)
+
+
+@implements(sliding_window_view)
+def _sliding_window_view(
+    x: Any, window_shape: Any, axis: Any = None, *, subok: bool = False, writeable: bool = False
+) -> Handle:
+    if writeable:
+        raise ValueError("sliding windows over a handle cannot be writeable: write to the handle itself")
+    return _windows(x, window_shape, axis)
+
 
 as_method(np.ravel)
 as_method(np.swapaxes)

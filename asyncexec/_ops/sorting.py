@@ -1,39 +1,51 @@
-"""Sorting."""
+"""Sorting and partitioning."""
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from .._arrays.calls import call
 from .._arrays.handle import Handle, method
 from .._arrays.table import implements
 from .._arrays.writes import Write, spec_for
-from .._vocabulary.array_spec import Result, Spec
+from .._dispatch.keys import snapshot_attribute
+from .._vocabulary.array_spec import Shape
 from .._vocabulary.op_def import OpDef
-from .inference import miniature
+from .inference import flat_or_same, miniature, numpy_op
+from .outputs import call_or_write
 from .protocols import as_method
 
 _SORT_COST = 16
 
 
-def _sort_op(function: Callable[..., Any]) -> OpDef:
-    def infer(spec: Spec, **attrs: Any) -> Result:
-        probe = function(miniature(spec), **attrs)
-        return (math.prod(spec.shape),) if probe.ndim == 1 else spec.shape, probe.dtype
-
-    def infer_partly(spec: Spec, **attrs: Any) -> Result:
-        return None, spec.dtype if function is np.sort else np.dtype(np.intp)
-
-    return OpDef(function.__name__, function, infer, None, infer_partly, cost=_SORT_COST)
+def _probe(function: Callable[..., Any], array: Any, **attrs: Any) -> Any:
+    return function(array, **(attrs | {"kth": np.zeros_like(attrs["kth"])} if "kth" in attrs else attrs))
 
 
-SORT = _sort_op(np.sort)
-ARGSORT = _sort_op(np.argsort)
+def _shape(shape: Shape, *, axis: int | None, kth: Any = (), **attrs: Any) -> Shape:
+    shape = flat_or_same(shape, axis=axis)
+    length = shape[axis or 0]
+    for position in np.ravel(kth) if math.prod(shape) else ():
+        if not -length <= position < length:
+            raise ValueError(f"kth(={position}) out of bounds ({length})")
+    return shape
+
+
+def _op(function: Callable[..., Any]) -> OpDef:
+    probe = functools.partial(_probe, function)
+    return numpy_op(function.__name__, function, _shape, probe=probe, cost=_SORT_COST, scalar_result=False)
+
+
+SORT = _op(np.sort)
+ARGSORT = _op(np.argsort)
+PARTITION = _op(np.partition)
+ARGPARTITION = _op(np.argpartition)
 SORT_IN_PLACE = Write("sort", lambda target, **attrs: target.sort(**attrs))
+PARTITION_IN_PLACE = Write("partition", lambda target, **attrs: target.partition(**attrs))
 
 
 def _given(**options: Any) -> dict[str, Any]:
@@ -41,24 +53,43 @@ def _given(**options: Any) -> dict[str, Any]:
 
 
 @implements(np.sort)
-def sort(a: Any, axis: int | None = -1, kind: Any = None, order: Any = None, **options: Any) -> Handle:
-    return call(SORT, a, axis=axis, **_given(kind=kind, order=order, **options))
+def sort(a: Any, axis: int | None = -1, kind: Any = None, order: Any = None, **options: Any) -> Any:
+    return call_or_write(SORT, None, a, axis=axis, **_given(kind=kind, order=order, **options))
 
 
 @implements(np.argsort)
-def argsort(a: Any, axis: int | None = -1, kind: Any = None, order: Any = None, **options: Any) -> Handle:
-    return call(ARGSORT, a, axis=axis, **_given(kind=kind, order=order, **options))
+def argsort(a: Any, axis: int | None = -1, kind: Any = None, order: Any = None, **options: Any) -> Any:
+    return call_or_write(ARGSORT, None, a, axis=axis, **_given(kind=kind, order=order, **options))
+
+
+@implements(np.partition)
+def partition(a: Any, kth: Any, axis: int | None = -1, kind: Any = None, order: Any = None) -> Any:
+    return call_or_write(PARTITION, None, a, kth=kth, axis=axis, **_given(kind=kind, order=order))
+
+
+@implements(np.argpartition)
+def argpartition(a: Any, kth: Any, axis: int | None = -1, kind: Any = None, order: Any = None) -> Any:
+    return call_or_write(ARGPARTITION, None, a, kth=kth, axis=axis, **_given(kind=kind, order=order))
+
+
+def _reorder(write: Write, handle: Handle, **attrs: Any) -> None:
+    spec = spec_for(handle)
+    cost = math.inf
+    if spec.shape is not None and spec.dtype is not None:
+        _probe(write.action, miniature(spec), **attrs)
+        cost = _SORT_COST * math.prod(_shape(spec.shape, **attrs))
+    write(handle, (), snapshot_attribute(attrs), cost=cost)
 
 
 @method("sort")
 def _sort_in_place(self: Handle, axis: int = -1, kind: Any = None, order: Any = None, **options: Any) -> None:
-    attrs = {"axis": axis, **_given(kind=kind, order=order, **options)}
-    spec = spec_for(self)
-    cost = math.inf
-    if spec.shape is not None and spec.dtype is not None:
-        miniature(spec).sort(**attrs)
-        cost = _SORT_COST * math.prod(spec.shape)
-    SORT_IN_PLACE(self, (), attrs, cost=cost)
+    _reorder(SORT_IN_PLACE, self, axis=axis, **_given(kind=kind, order=order, **options))
+
+
+@method("partition")
+def _partition_in_place(self: Handle, kth: Any, axis: int = -1, kind: Any = None, order: Any = None) -> None:
+    _reorder(PARTITION_IN_PLACE, self, kth=np.asarray(kth).tolist(), axis=axis, **_given(kind=kind, order=order))
 
 
 as_method(np.argsort)
+as_method(np.argpartition)

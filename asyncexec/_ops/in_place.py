@@ -1,0 +1,167 @@
+"""NumPy's functions that change their first argument, and ``h.flat``."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._arrays.array import Array, holds_arrays
+from .._arrays.handle import Handle, method
+from .._arrays.table import implements
+from .._arrays.writes import Write, spec_for, write_operands
+from .._core.node import Value
+from .._dispatch.keys import Canonical
+from .._vocabulary.array_spec import Shape, Spec
+from .._vocabulary.op_def import NO_ATTRS, Attrs
+from .index_keys import build_index, check_bounds, parse_index, selection
+from .indexing import assigned_operand
+from .inference import broadcast
+
+
+def write_checked(
+    write: Write,
+    target: Handle,
+    arguments: Sequence[Any],
+    attrs: Attrs = NO_ATTRS,
+    check: Callable[..., Any] | None = None,
+) -> None:
+    """Write, after raising what can be known now, since a write that fails later spoils its target.
+
+    The action is tried on zeros with at most one element to an axis, and ``check(*shapes, **attrs)`` judges lengths.
+    """
+    specs = [spec_for(item) for item in (target, *arguments)]
+    cost = math.inf
+    if all(spec.shape is not None and spec.dtype is not None for spec in specs):
+        if check is not None:
+            check(*(spec.shape for spec in specs), **attrs)
+        with np.errstate(all="ignore"):
+            write.action(*map(_stand_in, (target, *arguments), specs), **attrs)
+        cost = 4 * max(math.prod(spec.shape) for spec in specs)
+    write(target, arguments, attrs, cost=cost)
+
+
+def _stand_in(operand: Any, spec: Spec) -> Any:
+    is_array = isinstance(operand, Handle | Value)
+    return np.zeros([min(length, 1) for length in spec.shape], spec.dtype) if is_array else operand
+
+
+def _check_broadcasts_to(target: Shape, *shapes: Shape, **attrs: Any) -> None:
+    for shape in shapes:
+        extra = max(0, len(shape) - len(target))
+        if math.prod(shape[:extra]) != 1 or broadcast(shape[extra:], target) != target:
+            raise ValueError(f"could not broadcast input array from shape {shape} into shape {target}")
+
+
+def _check_mask_size(target: Shape, mask: Shape, values: Shape) -> None:
+    if math.prod(target) != math.prod(mask):
+        raise ValueError("mask and data must be the same size")
+
+
+def _check_cube(target: Shape, values: Shape, *, wrap: bool) -> None:
+    if len(target) > 2 and len(set(target)) > 1:
+        raise ValueError("All dimensions of input must be of equal length")
+
+
+def _check_along_axis(target: Shape, indices: Shape, values: Shape, *, axis: int | None) -> None:
+    if axis is not None and len(target) == len(indices) and -len(target) <= axis < len(target):
+        others = tuple(1 if i == axis % len(target) else length for i, length in enumerate(target))
+        try:
+            indices = broadcast(others, indices)
+        except ValueError as error:
+            raise IndexError(f"shape mismatch: the indexing arrays' {error}") from None
+        _check_broadcasts_to(indices, values)
+
+
+COPYTO = Write("copyto", lambda target, source, where, casting: np.copyto(target, source, casting, where))
+PUT = Write("put", np.put)
+PUTMASK = Write("putmask", np.putmask)
+PUT_ALONG_AXIS = Write("put_along_axis", np.put_along_axis)
+FILL_DIAGONAL = Write("fill_diagonal", np.fill_diagonal)
+
+
+@implements(np.copyto)
+def copyto(dst: Any, src: Any, casting: str = "same_kind", where: Any = True) -> Any:
+    if not isinstance(dst, Handle):
+        return NotImplemented
+    return write_checked(COPYTO, dst, write_operands(dst, src, where), {"casting": casting}, _check_broadcasts_to)
+
+
+@implements(np.put)
+def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> Any:
+    if not isinstance(a, Handle):
+        return NotImplemented
+    if not isinstance(ind, Array | np.ndarray) and not holds_arrays(ind):
+        ind = np.array(ind, np.intp)
+    return write_checked(PUT, a, [*write_operands(a, ind), assigned_operand(a, v)], {"mode": mode})
+
+
+@implements(np.putmask)
+def putmask(a: Any, /, mask: Any, values: Any) -> Any:
+    if not isinstance(a, Handle):
+        return NotImplemented
+    return write_checked(PUTMASK, a, [*write_operands(a, mask), assigned_operand(a, values)], check=_check_mask_size)
+
+
+@implements(np.put_along_axis)
+def put_along_axis(arr: Any, indices: Any, values: Any, axis: int | None) -> Any:
+    if not isinstance(arr, Handle):
+        return NotImplemented
+    arguments = [*write_operands(arr, indices), assigned_operand(arr, values)]
+    return write_checked(PUT_ALONG_AXIS, arr, arguments, {"axis": axis}, _check_along_axis)
+
+
+@implements(np.fill_diagonal)
+def fill_diagonal(a: Handle, val: Any, wrap: bool = False) -> None:
+    write_checked(FILL_DIAGONAL, a, [assigned_operand(a, val)], {"wrap": wrap}, _check_cube)
+
+
+@method("fill")
+def _fill(self: Handle, value: Any) -> None:
+    source = assigned_operand(self, value)
+    if spec_for(source).shape:
+        raise ValueError("setting an array element with a sequence.")
+    self[...] = value
+
+
+def _set_flat(target: Any, value: Any, *operands: Any, index: Canonical) -> None:
+    key = build_index(index, operands)
+    target.flat[key[0] if len(key) == 1 else key] = value
+
+
+SET_FLAT = Write("setflat", _set_flat)
+
+
+class Flat:
+    """``h.flat``: the elements in C order, to iterate over, index and assign to."""
+
+    def __init__(self, handle: Handle) -> None:
+        self._handle = handle
+
+    def __len__(self) -> int:
+        return self._handle.size
+
+    def __iter__(self) -> Iterator[Handle]:
+        handle = self._handle
+        return (handle[position] for position in np.ndindex(handle.shape))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return self._handle.ravel().__array__(dtype, copy)
+
+    def __getitem__(self, key: Any) -> Handle:
+        return self._handle.ravel()[key].copy()
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        handle = self._handle
+        index, operands = parse_index(handle, key)
+        shape, specs = handle._kind().shape, tuple(map(spec_for, operands))
+        cost = math.inf
+        if shape is not None and all(spec.shape is not None and spec.dtype is not None for spec in specs):
+            _, cost, axes = selection((math.prod(shape),), index, specs)
+            check_bounds((math.prod(shape),), axes, operands)
+        SET_FLAT(handle, [assigned_operand(handle, value), *operands], {"index": index}, cost=4 * cost)
+
+
+method("flat")(property(Flat, lambda self, value: Flat(self).__setitem__(..., value)))

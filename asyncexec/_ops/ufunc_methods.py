@@ -1,0 +1,102 @@
+"""``reduce``, ``accumulate``, ``reduceat``, ``outer`` and ``at``, of any ufunc."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from .._arrays.array import Array, holds_arrays
+from .._arrays.handle import Handle
+from .._arrays.table import implements
+from .._arrays.writes import Write, spec_for, write_operands
+from .._dispatch.keys import Canonical
+from .._vocabulary.array_spec import Shape
+from .._vocabulary.op_def import OpDef
+from .index_keys import build_index, check_bounds, parse_index, selection
+from .inference import broadcast, hollow, numpy_op
+from .outputs import call_or_write
+from .reductions import reduce_with, reduction_op
+
+
+@functools.lru_cache(maxsize=256)
+def _reduce_op(ufunc: np.ufunc) -> OpDef:
+    return reduction_op(f"{ufunc.__name__}.reduce", functools.partial(ufunc.reduce, axis=None), cost=2)
+
+
+@implements(np.ufunc.reduce)
+def reduce(ufunc: np.ufunc, array: Any, *, axis: Any = 0, out: Any = (None,), **options: Any) -> Any:
+    return reduce_with(_reduce_op(ufunc), array, out[0], axis=axis, **options)
+
+
+@functools.lru_cache(maxsize=256)
+def _accumulate_op(ufunc: np.ufunc) -> OpDef:
+    name = f"{ufunc.__name__}.accumulate"
+    return numpy_op(name, ufunc.accumulate, lambda shape, **attrs: shape, cost=4, scalar_result=False)
+
+
+@implements(np.ufunc.accumulate)
+def accumulate(ufunc: np.ufunc, array: Any, *, out: Any = (None,), **options: Any) -> Any:
+    return call_or_write(_accumulate_op(ufunc), out[0], array, **options)
+
+
+def _reduceat_shape(shape: Shape, indices: Shape, *, axis: Any = 0, **attrs: Any) -> Shape:
+    lengths = list(shape)
+    lengths[int(np.ravel(axis or 0)[0])] = indices[0]
+    return tuple(lengths)
+
+
+@functools.lru_cache(maxsize=256)
+def _reduceat_op(ufunc: np.ufunc) -> OpDef:
+    def probe(array: Any, indices: Any, **attrs: Any) -> Any:
+        return ufunc.reduceat(array, np.zeros_like(indices), **attrs)
+
+    name = f"{ufunc.__name__}.reduceat"
+    return numpy_op(name, ufunc.reduceat, _reduceat_shape, probe=probe, cost=4, scalar_result=False)
+
+
+@implements(np.ufunc.reduceat)
+def reduceat(ufunc: np.ufunc, array: Any, indices: Any, *, out: Any = (None,), **options: Any) -> Any:
+    if not isinstance(indices, Array | np.ndarray) and not holds_arrays(indices):
+        indices = np.array(indices, np.intp)
+    return call_or_write(_reduceat_op(ufunc), out[0], array, indices, **options)
+
+
+@functools.lru_cache(maxsize=256)
+def _outer_op(ufunc: np.ufunc) -> OpDef:
+    return numpy_op(f"{ufunc.__name__}.outer", ufunc.outer, lambda left, right, **attrs: left + right, cost=4)
+
+
+@implements(np.ufunc.outer)
+def outer(ufunc: np.ufunc, left: Any, right: Any, *, out: Any = (None,), **options: Any) -> Any:
+    if ufunc.nout != 1 or "where" in options:
+        return NotImplemented
+    return call_or_write(_outer_op(ufunc), out[0], left, right, **options)
+
+
+@functools.lru_cache(maxsize=256)
+def _at_write(ufunc: np.ufunc) -> Write:
+    def at(target: Any, *operands: Any, index: Canonical) -> None:
+        values = ufunc.nin - 1
+        ufunc.at(target, build_index(index, operands[values:]), *operands[:values])
+
+    return Write(f"{ufunc.__name__}.at", at)
+
+
+@implements(np.ufunc.at)
+def at(ufunc: np.ufunc, target: Any, key: Any, *others: Any) -> Any:
+    if not isinstance(target, Handle):
+        return NotImplemented
+    index, operands = parse_index(target, key)
+    values = write_operands(target, *others)
+    spec, *specs = map(spec_for, (target, *values, *operands))
+    cost = math.inf
+    if all(item.shape is not None and item.dtype is not None for item in (spec, *specs)):
+        shape, cost, axes = selection(spec.shape, index, tuple(specs[len(values) :]))
+        check_bounds(spec.shape, axes, operands)
+        ufunc.at(hollow(spec), np.empty(0, np.intp), *map(hollow, specs[: len(values)]))
+        if values and shape is not None and broadcast(specs[0].shape, shape) != shape:
+            raise ValueError("array is not broadcastable to correct shape")
+    return _at_write(ufunc)(target, [*values, *operands], {"index": index}, cost=16 * cost)
