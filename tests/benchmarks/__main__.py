@@ -7,13 +7,17 @@ import argparse
 import importlib
 from pathlib import Path
 
+from tests.benchmarks.chart import draw
+
 SECTIONS = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py"))
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.benchmarks")
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
-    chosen = parser.parse_args().sections or SECTIONS
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the section peers as an SVG file")
+    arguments = parser.parse_args()
+    chosen, charted = arguments.sections or SECTIONS, []
     if unknown := set(chosen) - set(SECTIONS):
         parser.error(f"no section {', '.join(sorted(unknown))}; there are {', '.join(SECTIONS)}")
     for section in chosen:
@@ -21,6 +25,9 @@ def main():
         for row in importlib.import_module(f"tests.benchmarks.bench_{section}").run():
             target = row.target + ("" if row.met else ": **missed**")
             print(f"| {row.work} | {row.ratio:.3g} {row.unit} | {target} | {row.detail} |", flush=True)
+            charted += [row] if row.seconds else []
+    if arguments.chart:
+        arguments.chart.write_text(draw(charted))
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ class Row:
     detail: str
     at_least: float | None = None
     at_most: float | None = None
+    seconds: dict | None = None  # each side's time, for the chart
 
     @property
     def target(self):
@@ -28,11 +29,12 @@ class Row:
         return above and (self.at_most is None or self.ratio <= self.at_most)
 
 
-def take_turns(sides, rounds=15):
+def take_turns(sides, rounds=15, pause=0):
     """Median seconds for each of a dict of functions. They take turns, so that noise falls on all alike."""
     times = {name: [] for name in sides}
     for turn in range(rounds + 1):
         for name, side in sides.items():
+            time.sleep(pause)
             start = time.perf_counter()
             side()
             if turn:  # the first round only warms up
