@@ -181,7 +181,7 @@ def compare_overload():
     return Row("Answered in time at twice the load", shares["asyncexec"], "% of capacity", detail, at_least=80)
 
 
-# The arrays that the producer and the running kernels work on come on top of the limit: about 45 MiB, whatever it is.
+# On top of the limit come the arrays that the producer and the running kernels work on, and what malloc keeps.
 MEMORY_LIMIT = 256 * MIB
 CHUNKS = 80
 CONSUMERS = 2  # with many more, no producer could be ten times faster
@@ -195,27 +195,34 @@ def peak_while_producing(side, interval):
     """Bytes above the idle process."""
     base = np.random.default_rng(0).random(2**20)
 
-    def enqueue(number):
-        return consume(ae.asarray(base + number))
+    def pauses():
+        start = time.perf_counter()
+        return ((number, max(0, start + number * interval - time.perf_counter())) for number in range(CHUNKS))
 
-    async def main():
+    def from_a_script():
+        results = []
+        for number, pause in pauses():
+            time.sleep(pause)
+            results.append(consume(ae.asarray(base + number)))
+        return ae.sync.gather(*results)
+
+    async def from_a_task():
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(CONSUMERS))
-        idle, start, results = resident_bytes(), time.perf_counter(), []
-        for number in range(CHUNKS):
-            await asyncio.sleep(start + number * interval - time.perf_counter())
+        results = []
+        for number, pause in pauses():
+            await asyncio.sleep(pause)
             if side == "to_thread":
                 results.append(asyncio.create_task(asyncio.to_thread(consume, base + number)))
-            elif side == "throttle":
-                await ae.throttle()
-                results.append(enqueue(number))
             else:
-                results.append(await asyncio.to_thread(enqueue, number))  # a producer that blocks needs a thread
-        totals = await asyncio.gather(*results)
-        np.testing.assert_allclose(totals, base.sum() + base.size * np.arange(CHUNKS))
-        return peak_resident_bytes() - idle
+                await ae.throttle()
+                results.append(consume(ae.asarray(base + number)))
+        return await asyncio.gather(*results)
 
     with ae.Executor([Cpu(CONSUMERS)], max_pending_bytes=MEMORY_LIMIT):
-        return asyncio.run(main())
+        idle = resident_bytes()
+        totals = from_a_script() if side == "block" else asyncio.run(from_a_task())
+    np.testing.assert_allclose(totals, base.sum() + base.size * np.arange(CHUNKS))
+    return peak_resident_bytes() - idle
 
 
 def compare_memory():
