@@ -95,7 +95,7 @@ class Scheduler:
                 return
             parent.stages.children[node] = None
             node.rank, node.caller = parent.rank, parent.caller
-            node.priority, node.demanded = parent.priority, parent.demanded
+            node.priority = parent.priority
         failure = None
         arguments = node.arguments
         for position, argument in enumerate(arguments):

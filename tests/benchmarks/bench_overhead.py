@@ -1,6 +1,7 @@
 """What a small op costs, and what importing costs."""
 
 import asyncio
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -55,10 +56,12 @@ def awaits(array, auto, queued):
 
 def imports():
     times = {"numpy, asyncio": [], "asyncexec": []}
-    for _ in range(11):
-        for modules, samples in times.items():
-            code = f"import time; start = time.perf_counter(); import {modules}; print(time.perf_counter() - start)"
-            samples.append(float(run_script(code).stdout))
+    # Both sides get bytecode caches, as installed packages have, whatever this environment says.
+    with tempfile.TemporaryDirectory() as cache:
+        for _ in range(15):
+            for modules, samples in times.items():
+                code = f"import time; start = time.perf_counter(); import {modules}; print(time.perf_counter() - start)"
+                samples.append(float(run_script(code, PYTHONPYCACHEPREFIX=cache, PYTHONDONTWRITEBYTECODE="").stdout))
     t = {modules: float(np.median(samples)) for modules, samples in times.items()}
     ratio = t["asyncexec"] / t["numpy, asyncio"]
     yield Row("`import asyncexec`", ratio, "times `import numpy, asyncio`", show(t), at_most=1.5)
