@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .._core.node import Value, next_node_id
-from .._dispatch.apply import apply
+from .._dispatch.apply import apply, launch
 from .._placement.scope import current_scope
 from .._vocabulary.op_def import OpDef
 from .array import operands
@@ -30,8 +30,8 @@ _ABSENT: Any = object()
 def call_simple(op: OpDef, left: Any, right: Any = _ABSENT) -> Handle:
     """``call`` for one or two operands and no attributes.
 
-    This is the hot path: when the plan is cached and runs on the caller, it does the work of ``apply`` and
-    ``run_inline`` without a further Python call. Its keys must match theirs.
+    This is the hot path: when the plan is cached it does the work of ``apply``, and of ``run_inline``, without a
+    further Python call. Its keys must match theirs.
     """
     scope = current_scope()
     engine = scope.engine
@@ -64,9 +64,8 @@ def call_simple(op: OpDef, left: Any, right: Any = _ABSENT) -> Handle:
     else:
         return call(op, left, right)
 
-    if a is not None and b is not None and engine is not None and engine.runs_inline:
-        plan = engine.plans.get(key)
-        if plan is not None and plan.inline_kind is not None:
+    if engine is not None and (plan := engine.plans.get(key)) is not None:
+        if a is not None and b is not None and plan.inline_kind is not None and engine.runs_inline:
             try:
                 data = plan.kernel(a) if b is _ABSENT else plan.kernel(a, b)
             except Exception:
@@ -82,4 +81,6 @@ def call_simple(op: OpDef, left: Any, right: Any = _ABSENT) -> Handle:
                 handle._value = value
                 handle._path = None
                 return handle
+        elif not (plan.has_guests or engine.closed) and (a is None or b is None or not plan.may_inline):
+            return wrap(launch(plan, [x] if y is _ABSENT else [x, y], scope)[0])
     return wrap(apply(op, [x] if y is _ABSENT else [x, y])[0])

@@ -106,7 +106,7 @@ class Scheduler:
                     self.link(node, argument.base)  # a view keeps its base's memory alive
         if failure is not None and not node.tolerant and node.stages is None:
             self.abort(node, failure)
-        elif self._is_unwanted(node):
+        elif not node.outputs[0].held and self._is_unwanted(node):
             self.abort(node, None)
         elif not node.missing:
             self.make_ready(node)
@@ -165,7 +165,7 @@ class Scheduler:
             if node is None:
                 if cell.consumers:
                     self._count(cell)
-            elif node.state != NEW and self._is_unwanted(node):
+            elif not cell.consumers and node.state != NEW and self._is_unwanted(node):
                 self.abort(node, None)
 
     def _count(self, cell: Cell) -> None:

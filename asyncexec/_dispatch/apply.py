@@ -16,7 +16,7 @@ from .._runtime.gate import GATE, holds_gate
 from .._runtime.plan import Plan
 from .._runtime.suspend import block_on, has_event_loop
 from .._runtime.waits import all_computed
-from .._vocabulary.call_site import user_frame
+from .._vocabulary.call_site import user_frame, user_site
 from .._vocabulary.errors import PlacementWarning
 from .._vocabulary.op_def import NO_ATTRS, Attrs, OpDef
 from .inline import run_inline
@@ -65,7 +65,7 @@ def launch(plan: Plan, operands: list[Any], scope: Scope) -> list[Value]:
                 operands[position] = copy_of(operands[position], target, scope)
             values = enqueue(plan, operands, scope, limited=False)
     else:
-        values = enqueue(plan, operands, scope)
+        values = enqueue(plan, operands, scope, site=user_site(1))
     if engine.settings.execution == "blocking":
         wait_if_blocking(values)
     return values
@@ -108,10 +108,8 @@ def engine_for(op: OpDef, operands: list[Any], scope: Scope) -> Engine:
 
 
 def _runs_here(plan: Plan, engine: Engine, scope: Scope) -> bool:
-    if not engine.runs_inline and (engine.closed or engine.settings.execution == "queued"):
-        return False
-    if not plan.inlines_when_idle:
-        return True
+    if engine.closed or not plan.inlines_when_idle:
+        return not engine.closed
     return not (engine.scheduler.pending or engine.scheduler.inbox or scope.no_blocking or has_event_loop())
 
 

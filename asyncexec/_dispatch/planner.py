@@ -64,12 +64,14 @@ def make_plan(engine: Engine, op: OpDef, operands: Sequence[Any], attrs: Attrs, 
     custom = op.custom[device.device_type] if op.custom else None
     lane = engine.async_lane if custom and custom.is_async else place.lane
     plan = Plan(op, attrs, place, lane, kernel, _result_kinds(op, place, custom, results, pinned, specs))
+    plan.has_guests = any(kind and kind.engine is not engine for kind in kinds)
     _plan_copies(plan, inputs, specs, custom, scope)
     if place.driver.batch_limit > 1 and not op.tolerant:
         plan.claim = claim_batch
     if known:
         _plan_execution(plan, specs, results)
-        plan.check = op.check and functools.partial(_check, op, specs, attrs)
+        if op.check is not None and None in kinds:
+            plan.check = functools.partial(_check, op, specs, attrs)
     return plan
 
 
@@ -93,7 +95,7 @@ def infer_results(op: OpDef, specs: Sequence[Any], attrs: Attrs, known: bool) ->
 
 def _check(op: OpDef, specs: Sequence[Any], attrs: Attrs, operands: list[Any]) -> None:
     assert op.check is not None
-    op.check(*(spec if type(item) is Value else item for spec, item in zip(specs, operands, strict=True)), **attrs)
+    op.check(*[specs[position] if type(item) is Value else item for position, item in enumerate(operands)], **attrs)
 
 
 def _input(engine: Engine, kind: Kind, is_anchor: bool) -> Input:
@@ -150,7 +152,7 @@ def _plan_execution(plan: Plan, specs: Sequence[Any], results: Sequence[Result])
     else:
         shapes = [spec.shape for spec in specs if spec is not None] + [shape for shape, _ in results if shape]
         cost = op.cost * max(map(math.prod, shapes), default=1)
-    if place is place.engine.host and not plan.copies:
+    if place is place.engine.host and not plan.copies and place.engine.settings.execution != "queued":
         plan.may_inline = cost <= (_MEDIUM_BLAS if op.uses_blas else CHEAP if op.mutates else _MEDIUM)
         plan.inlines_when_idle = cost > CHEAP
         if cost <= CHEAP and op.outputs is None and not op.is_view:

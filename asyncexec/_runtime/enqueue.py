@@ -48,7 +48,7 @@ def enqueue(
     node.parent = parent
     node.stages = stages
     node.context = copy_context()
-    node.site = site = site or user_site(1)
+    node.site = site = site or user_site()
     node.caller = current_caller()
     group = node.group = scope.group and (None if op.tolerant else scope.group.innermost_open())
     node.priority = 0 if group is None else group.priority

@@ -115,6 +115,8 @@ class Plan:
     may_inline: bool = False
     # It may do so only if the executor is idle and the caller has no event loop to keep free.
     inlines_when_idle: bool = False
+    # Some operand comes from another executor, so whether it is finished decides where the call runs.
+    has_guests: bool = False
     # Operands that need a copy, and where to.
     copies: tuple[tuple[int, Place], ...] = ()
     warnings: tuple[str, ...] = ()

@@ -26,8 +26,8 @@ _is_library = _LibraryFiles()
 
 
 def user_frame(skip: int = 0) -> FrameType:
-    """The innermost frame outside asyncexec and NumPy. ``skip`` more frames are known to be the library's."""
-    frame = sys._getframe(skip + 1)
+    """The innermost frame outside asyncexec and NumPy. The caller's, and ``skip`` more, are known to be inside."""
+    frame = sys._getframe(skip + 2)
     while _is_library[frame.f_code.co_filename] and frame.f_back is not None:
         frame = frame.f_back
     return frame
