@@ -1,0 +1,7 @@
+from tests.support.processes import ROOT, run_python
+
+
+def test_the_quick_start_runs():
+    result = run_python(ROOT / "docs/examples/quickstart.py")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert "The same bits: True" in result.stdout
