@@ -43,6 +43,8 @@ def lend(operands: Sequence[Any]) -> list[Any]:
 def adopt(results: list[Any]) -> list[Any]:
     """Turn what a user's kernel returned into arrays that it can no longer change."""
     for position in range(len(results)):
+        if results[position] is None:
+            raise TypeError("the kernel returned None, and must return an array or a scalar")
         if not is_sole_owner(results, position) or holds_objects(results[position].dtype):
             results[position] = to_array(results[position], copy=True, what="the kernel's result")
     return results
