@@ -7,7 +7,7 @@ import time
 import weakref
 from collections import deque
 from collections.abc import Container, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,6 +47,13 @@ class Resident:
         self.holder = [array]
         self.driver = driver
         self.shape, self.dtype, self.nbytes = array.shape, array.dtype, array.nbytes
+
+    def _refuse(self, *arguments: Any, **options: Any) -> NoReturn:
+        raise DeviceError(f"host code was given an array in the memory of an emulated {self.driver.device_type}")
+
+    # Without these, NumPy would wrap it in an array of objects, and ``==`` would answer False.
+    __array__ = __eq__ = __ne__ = _refuse
+    __hash__ = object.__hash__
 
 
 class _Allocation(weakref.ref[Any]):

@@ -5,8 +5,6 @@ from __future__ import annotations
 import enum
 from typing import Final
 
-import numpy as np
-
 from .._vocabulary.array_spec import DType, is_string
 
 
@@ -31,4 +29,9 @@ def memory_type(dtype: DType | Resource | None, *, named: bool, has_kernel: bool
     """``named``: the kernel's ``host_memory`` lists the argument."""
     if named or isinstance(dtype, Resource) or is_string(dtype):
         return MemoryType.HOST
-    return MemoryType.HOST if not has_kernel and dtype == np.dtype(np.int32) else MemoryType.DEVICE
+    return MemoryType.HOST if not has_kernel and is_int32(dtype) else MemoryType.DEVICE
+
+
+def is_int32(dtype: DType | None) -> bool:
+    """In either byte order."""
+    return dtype is not None and dtype.kind == "i" and dtype.itemsize == 4

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import enum
 
-import numpy as np
-
 from .._vocabulary.array_spec import DType, Shape, describe
 from .._vocabulary.device_spec import Device, short_name
 from .._vocabulary.errors import PlacementError
+from .memory_types import is_int32
 
 
 class DevicePolicy(enum.IntEnum):
@@ -38,7 +37,7 @@ def judge_copy(
     target: Device,
 ) -> str | None:
     """Raise if the copy is refused. Give the text of a warning if one is due."""
-    if policy is DevicePolicy.SILENT or (policy is DevicePolicy.SILENT_FOR_INT32 and spec[1] == np.dtype(np.int32)):
+    if policy is DevicePolicy.SILENT or (policy is DevicePolicy.SILENT_FOR_INT32 and is_int32(spec[1])):
         return None
     goal = short_name(target.name)
     expects = "" if target == op_device else f" and expects this input on {goal}"

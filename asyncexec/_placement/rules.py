@@ -80,6 +80,9 @@ def _anchored(
                 "and must run on the device of each. Pass one of them as variable.read()."
             )
     if not has_kernel(device):
+        # Text may belong to an accelerator, but its memory is the host's, and only there can it be viewed.
+        if anchors[0].memory != device and has_kernel(anchors[0].memory):
+            return anchors[0].memory, anchors[0].pinned
         raise PlacementError(
             f"{op_name} must run on {short_name(device.name)}, where its variable or base array is, "
             f"but has no kernel there. {_listing(devices, has_kernel)}"

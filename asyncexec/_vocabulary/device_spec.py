@@ -8,6 +8,7 @@ from dataclasses import astuple, dataclass
 from typing import Any
 
 _SHORT_TYPES = frozenset({"CPU", "GPU", "TPU", "EPU", "CUSTOM"})
+_FIELD_WORDS = frozenset({"job", "replica", "task", "device"})
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 _JOB = re.compile(r"[^\s:/,]+")
 _NUMBER = re.compile(r"[0-9]+")
@@ -24,6 +25,16 @@ class DeviceSpec:
     device_index: int | None = None
 
     def __post_init__(self) -> None:
+        for field, pattern in (("job", _JOB), ("device_type", _NAME)):
+            name = getattr(self, field)
+            if name is not None and not (isinstance(name, str) and pattern.fullmatch(name)):
+                raise ValueError(f"{name!r} cannot be the {field} of a device name")
+        for field in ("replica", "task", "device_index"):
+            number = getattr(self, field)
+            if number is not None:
+                if not _NUMBER.fullmatch(str(number)):
+                    raise ValueError(f"the {field} of a device name is an integer of at least 0, not {number!r}")
+                object.__setattr__(self, field, int(number))
         if self.device_type in ("cpu", "gpu"):
             object.__setattr__(self, "device_type", self.device_type.upper())
 
@@ -44,8 +55,7 @@ class DeviceSpec:
 
     def merge(self, inner: DeviceLike) -> DeviceSpec:
         """This spec, with each field that ``inner`` sets taken from ``inner``."""
-        pairs = zip(astuple(self), astuple(as_device_spec(inner)), strict=True)
-        return DeviceSpec(*(outer if new is None else new for outer, new in pairs))
+        return _merge(self, as_device_spec(inner))
 
     def __str__(self) -> str:
         return self.to_string()
@@ -91,6 +101,12 @@ def checked_device_type(device_type: str) -> str:
 
 
 @functools.lru_cache(maxsize=1024)
+def _merge(outer: DeviceSpec, inner: DeviceSpec) -> DeviceSpec:
+    pairs = zip(astuple(outer), astuple(inner), strict=True)
+    return DeviceSpec(*(old if new is None else new for old, new in pairs))
+
+
+@functools.lru_cache(maxsize=1024)
 def _parse(text: str) -> DeviceSpec:
     fields: dict[str, Any] = {}
     for part in filter(None, text.split("/")):
@@ -127,4 +143,6 @@ def _parse_device(device_type: str, index: list[str]) -> dict[str, Any] | None:
 def _hint(part: str) -> str:
     if cuda := re.fullmatch(r"cuda(?::([0-9]+))?", part, re.IGNORECASE):
         return f"CUDA devices have the type GPU: write 'GPU:{cuda[1] or 0}'."
+    if (other := re.fullmatch(r"([A-Za-z]\w*):([0-9]+)", part)) and other[1].lower() not in _FIELD_WORDS:
+        return f"Only {', '.join(sorted(_SHORT_TYPES))} have a short form: write '/device:{part}'."
     return "Names look like 'CPU:0', 'GPU:1', '/device:NPU:0' or '/job:worker/task:1'."
