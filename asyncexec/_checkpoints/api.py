@@ -23,7 +23,7 @@ from .._runtime.suspend import Steps, await_on
 from .._variables.ops import REPLACE
 from .._variables.variable import Variable
 from .._vocabulary.errors import CheckpointError
-from .errand import in_own_thread
+from .errand import Poll, in_own_thread
 
 PathLike = str | os.PathLike[str]
 
@@ -50,7 +50,7 @@ def saving(path: PathLike, variables: Mapping[str, Variable]) -> Steps[None]:
         arrays = dict(zip(states, (yield from waits.all_on_host(list(states.values()))), strict=True))
         publish = functools.partial(destination.publish, turn)
 
-        def write(poll: Any) -> None:
+        def write(poll: Poll) -> None:
             from .writing import write_arrays  # zipfile is slow to import
 
             write_arrays(path, arrays, publish, poll)
@@ -63,7 +63,7 @@ def saving(path: PathLike, variables: Mapping[str, Variable]) -> Steps[None]:
 def restoring(path: PathLike, variables: Mapping[str, Variable]) -> Steps[None]:
     path, variables = _checked("restore", path, variables)
 
-    def read(poll: Any) -> dict[str, NDArray[Any]]:
+    def read(poll: Poll) -> dict[str, NDArray[Any]]:
         from .reading import read_arrays
 
         return read_arrays(path, {name: (v.shape, v.dtype) for name, v in variables.items()}, poll)

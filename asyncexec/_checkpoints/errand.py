@@ -13,6 +13,7 @@ T = TypeVar("T")
 
 # Raises once nobody waits for the work any more. The work calls it between pieces.
 Poll = Callable[[], None]
+PIECE_BYTES = 2**20
 
 
 class _Abandoned(BaseException):

@@ -16,9 +16,8 @@ from numpy.typing import NDArray
 
 from .._vocabulary.array_spec import DType, Shape, describe
 from .._vocabulary.errors import CheckpointError
-from .errand import Poll
+from .errand import PIECE_BYTES, Poll
 
-_PIECE_BYTES = 2**20
 _HEADER_BYTES = 10_000  # NumPy's own limit, to which the text of a structured dtype is added
 
 
@@ -107,9 +106,9 @@ def _read_data(archive: zipfile.ZipFile, entry: _Entry, shape: Shape, poll: Poll
     memory = np.empty(entry.info.file_size - entry.header_bytes, np.uint8)
     with archive.open(entry.info) as stream:
         stream.read(entry.header_bytes)
-        for start in range(0, memory.size, _PIECE_BYTES):  # zipfile tests the checksum with the last piece
+        for start in range(0, memory.size, PIECE_BYTES):  # zipfile tests the checksum with the last piece
             poll()
-            piece = memory[start : start + _PIECE_BYTES]
+            piece = memory[start : start + PIECE_BYTES]
             data = stream.read(piece.size)
             if len(data) < piece.size:
                 raise EOFError("its data end early")

@@ -13,14 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._vocabulary.errors import CheckpointError
-from .errand import Poll
+from .errand import PIECE_BYTES, Poll
 
 
 class _PollingStream:
     def __init__(self, stream: IO[bytes], poll: Poll) -> None:
         self._stream, self._poll = stream, poll
 
-    def write(self, data: bytes) -> int:
+    def write(self, data: bytes | memoryview) -> int:
         self._poll()
         return self._stream.write(data)
 
@@ -67,7 +67,18 @@ def _write_archive(file: IO[bytes], arrays: Mapping[str, NDArray[Any]], poll: Po
     with zipfile.ZipFile(file, "w") as archive:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
-                np.lib.format.write_array(_PollingStream(entry, poll), array, allow_pickle=False)
+                _write_entry(_PollingStream(entry, poll), array)
+
+
+def _write_entry(stream: _PollingStream, array: NDArray[Any]) -> None:
+    if array.nbytes <= PIECE_BYTES or not array.flags.forc or array.dtype.kind == "V":
+        np.lib.format.write_array(stream, array, allow_pickle=False)
+        return
+    # write_array copies 16 MiB at a time with the GIL held, which an event loop would feel.
+    np.lib.format.write_array_header_1_0(stream, np.lib.format.header_data_from_array_1_0(array))
+    memory = array.ravel("K").view(np.uint8).data
+    for start in range(0, array.nbytes, PIECE_BYTES):
+        stream.write(memory[start : start + PIECE_BYTES])
 
 
 def _sync_folder(folder: str) -> None:

@@ -67,11 +67,20 @@ def _assignment(name: str, fill: Callable[[Any, Any, Any], object]) -> OpDef:
     return OpDef(name, kernel, infer, infer_partly=infer, check=check, scalar_result=False, anchors=(0,), pure=False)
 
 
-def _copy_into(out: Any, old: Any, operand: Any) -> None:
+def _casting(out: Any) -> Any:
     # NumPy counts cutting text short as a cast of the same kind.
-    np.copyto(out, operand, casting="safe" if out.dtype.kind in "SU" else "same_kind")
+    return "safe" if out.dtype.kind in "SU" else "same_kind"
 
 
-ASSIGN = _assignment("assign", _copy_into)
-ASSIGN_ADD = _assignment("assign_add", lambda out, old, operand: np.add(old, operand, out=out))
-ASSIGN_SUB = _assignment("assign_sub", lambda out, old, operand: np.subtract(old, operand, out=out))
+def _arithmetic(name: str, ufunc: np.ufunc) -> OpDef:
+    def fill(out: Any, old: Any, operand: Any) -> None:
+        if out.dtype.kind in "SU":
+            raise TypeError(f"{name} would cut text short, since the variable's dtype is {out.dtype}")
+        ufunc(old, operand, out=out)
+
+    return _assignment(name, fill)
+
+
+ASSIGN = _assignment("assign", lambda out, old, operand: np.copyto(out, operand, casting=_casting(out)))
+ASSIGN_ADD = _arithmetic("assign_add", np.add)
+ASSIGN_SUB = _arithmetic("assign_sub", np.subtract)
