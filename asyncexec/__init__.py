@@ -11,6 +11,10 @@ from ._arrays.submit import submit
 from ._arrays.user_op import Op, op
 from ._arrays.waiting import as_completed, drain, gather, throttle, wait
 from ._checkpoints.api import restore, save
+from ._graphs.control_flow import cond, while_loop
+from ._graphs.function import function
+from ._graphs.graph import Graph
+from ._graphs.propagation import propagate_devices
 from ._placement.memory_types import MemoryType, resource
 from ._placement.policy import DevicePolicy
 from ._placement.scope import current_device, device, device_policy, no_blocking
@@ -41,6 +45,7 @@ __all__ = [
     "Error",
     "Executor",
     "ExecutorClosedError",
+    "Graph",
     "Handle",
     "MemoryType",
     "NodeCancelledError",
@@ -51,6 +56,7 @@ __all__ = [
     "WouldBlockError",
     "as_completed",
     "asarray",
+    "cond",
     "current_device",
     "current_executor",
     "current_policy",
@@ -58,12 +64,14 @@ __all__ = [
     "device_policy",
     "devices",
     "drain",
+    "function",
     "gather",
     "group",
     "identity",
     "no_blocking",
     "op",
     "profile",
+    "propagate_devices",
     "resource",
     "restore",
     "save",
@@ -72,6 +80,7 @@ __all__ = [
     "sync",
     "throttle",
     "wait",
+    "while_loop",
 ]
 
 

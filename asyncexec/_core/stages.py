@@ -9,25 +9,26 @@ array: it settles when the node ends.
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .failure import Failure
-from .node import ENDED, WAITING, Cell, Node, Value
+from .node import WAITING, Cell, Node, Value
 
 if TYPE_CHECKING:
     from .scheduler import Scheduler
 
 
 class Stages:
-    __slots__ = ("children", "driver", "failure", "forwards")
+    __slots__ = ("children", "driver", "failure", "forwards", "is_over")
 
     def __init__(self, driver: Any) -> None:
         self.driver = driver  # what runs the stages
         self.children: OrderedDict[Node, None] = OrderedDict()  # those that are pending
-        # After the last stage: for each input, the outputs that take its outcome.
+        # The inputs that no stage will read, and so are let go as they settle. Each lists the outputs that it feeds.
         self.forwards: dict[Cell, list[Cell]] | None = None
         self.failure: Failure | None = None  # the first among those inputs
+        self.is_over = False  # the last stage has run
 
 
 def begin_stage(scheduler: Scheduler, node: Node) -> list[Cell]:
@@ -38,50 +39,51 @@ def begin_stage(scheduler: Scheduler, node: Node) -> list[Cell]:
     return arguments
 
 
-def next_stage(scheduler: Scheduler, node: Node, values: list[Value], to_back: bool) -> None:
-    """Run the node again once ``values`` are settled. With ``to_back``, its caller's later calls go first."""
-    if node.state != ENDED:
+def next_stage(scheduler: Scheduler, node: Node, values: list[Value], effects: list[Value], to_back: bool) -> None:
+    """Run the node again on ``values``, once those and ``effects`` are settled.
+
+    With ``to_back``, its caller's later calls go first.
+    """
+    if (stages := node.stages) is not None:
         if to_back:
             node.rank = scheduler.submitted
-        node.arguments = list(_wait_for(scheduler, node, values))
-        if not node.missing:
-            scheduler.make_ready(node)
+        cells = _wait_for(scheduler, node, [*values, *effects])
+        node.arguments = cells[: len(values)]
+        unread = set(cells).difference(node.arguments)
+        _await_arrivals(scheduler, node, stages, {cell: [] for cell in cells if cell in unread})
     values.clear()
+    effects.clear()
 
 
-def last_stage(scheduler: Scheduler, node: Node, values: list[Value]) -> None:
-    """Each output takes the outcome of its value. The node ends when those, and any further values, are settled."""
-    if node.state != ENDED:
-        assert node.stages is not None
-        outputs = node.outputs[:-1]
-        wanted = {cell: value for cell, value in zip(outputs, values, strict=False) if cell.held or cell.consumers}
-        cells = _wait_for(scheduler, node, [*wanted.values(), *values[len(outputs) :]])
-        forwards = node.stages.forwards = {cell: [] for cell in cells}
+def last_stage(scheduler: Scheduler, node: Node, values: list[Value], effects: list[Value]) -> None:
+    """Each output takes the outcome of its value. The node ends when those and ``effects`` are settled."""
+    if (stages := node.stages) is not None:
+        stages.is_over = True
+        wanted = {cell: value for cell, value in zip(node.outputs, values, strict=False) if cell.held or cell.consumers}
+        cells = _wait_for(scheduler, node, [*wanted.values(), *effects])
+        forwards: dict[Cell, list[Cell]] = {cell: [] for cell in cells}
         for output, cell in zip(wanted, cells, strict=False):
             forwards[cell].append(output)
-        scheduler.arrivals += ((node, cell) for cell in forwards if cell.node is None)
-        if not forwards:
-            scheduler.end_stages(node, None)
-        scheduler.follow_up()
+        _await_arrivals(scheduler, node, stages, forwards)
     values.clear()
+    effects.clear()
 
 
 def forward(scheduler: Scheduler, node: Node, cell: Cell) -> None:
-    """One of the values that the last stage named is settled."""
+    """An input of a node with ``forwards`` is settled."""
     stages = node.stages
-    if node.state == ENDED or stages is None or stages.forwards is None:
+    if stages is None or stages.forwards is None:
         return
-    stages.failure = stages.failure or cell.failure
-    node.inputs.remove(cell)
-    scheduler.unlink(node, cell)
-    for output in stages.forwards.pop(cell):
-        node.outputs.remove(output)
-        output.data = cell.data
-        scheduler.settle(output, cell.failure)
-    if not stages.forwards:
-        scheduler.end_stages(node, stages.failure)
-    elif node.missing:
-        scheduler.drop_if_unwanted(node)
+    outputs = stages.forwards.pop(cell, None)
+    if outputs is not None:
+        stages.failure = stages.failure or cell.failure
+        node.inputs.remove(cell)
+        scheduler.unlink(node, cell)
+        for output in outputs:
+            node.outputs.remove(output)
+            output.data = cell.data
+            scheduler.settle(output, cell.failure)
+    _go_on(scheduler, node, stages)
 
 
 def _wait_for(scheduler: Scheduler, node: Node, values: Sequence[Value]) -> list[Cell]:
@@ -94,12 +96,51 @@ def _wait_for(scheduler: Scheduler, node: Node, values: Sequence[Value]) -> list
     return cells
 
 
+def _await_arrivals(scheduler: Scheduler, node: Node, stages: Stages, forwards: dict[Cell, list[Cell]]) -> None:
+    stages.forwards = forwards
+    scheduler.arrivals += ((node, cell) for cell in forwards if cell.node is None)
+    _go_on(scheduler, node, stages)
+    scheduler.follow_up()
+
+
+def _go_on(scheduler: Scheduler, node: Node, stages: Stages) -> None:
+    if node.missing:
+        scheduler.drop_if_unwanted(node)
+    elif not stages.forwards:
+        stages.forwards = None
+        if stages.is_over:
+            scheduler.end_stages(node, stages.failure)
+        else:
+            scheduler.make_ready(node)
+
+
 def first_to_run(node: Node) -> Node:
     """The node that must run before ``node`` can go on. Only with stages can that be a later one."""
+    return _blocker(node)[1]
+
+
+def oldest_work(pending: Iterable[Node]) -> Node:
+    """The one node that may run over the byte limit. Each turn of a loop is new work, or it would stall all else."""
+    nodes = iter(pending)
+    rank, chosen = _blocker(next(nodes))
+    for node in nodes:
+        if node.order >= rank:
+            break
+        if node.parent is None and (node.state != WAITING or node.stages is not None):
+            found = _blocker(node)
+            if found[0] < rank:
+                rank, chosen = found
+    return chosen
+
+
+def _blocker(node: Node) -> tuple[int, Node]:
+    rank = node.rank
     while True:
+        if node.stages is not None:
+            rank = max(rank, node.rank)
         if node.stages is not None and node.stages.children:
             node = next(iter(node.stages.children))
         elif node.state == WAITING:
             node = next(cell.node for cell in node.inputs if cell.node is not None)
         else:
-            return node
+            return rank, node

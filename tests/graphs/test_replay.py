@@ -1,0 +1,274 @@
+"""A call among other work: cancellation, turns, limits and memory."""
+
+import asyncio
+import threading
+import tracemalloc
+import weakref
+
+import numpy as np
+import pytest
+
+import asyncexec as ae
+from asyncexec._runtime.fusion.run import FusedRun
+from asyncexec.devices import Cpu, Emulated
+from tests.support.checks import assert_same_bits, check_invariants
+from tests.support.processes import run_script
+from tests.support.stall import PATIENCE
+
+LARGE = np.ones(2**18)
+
+
+def same_spec(kernel, pure=True):
+    return ae.op(kernel, infer=lambda x: x, pure=pure)
+
+
+def endless(kind):
+    """A loop without end that is under way on return."""
+    started = threading.Event()
+    signal = same_spec(lambda x: started.set() or x)
+
+    def loop(body, x):
+        return ae.while_loop(lambda x: x.sum() > -1, body, x)
+
+    def code(x):
+        if kind == "nested":
+            return loop(lambda x: loop(lambda x: signal(x) + 1, x), x) + 1
+        if kind == "impure":
+            return loop(same_spec(lambda x: started.set() or x, pure=False), x)
+        return loop(lambda x: x + 1, signal(x))
+
+    handle = ae.function(code)(LARGE if kind == "large" else np.ones(2))
+    assert started.wait(PATIENCE)
+    return handle
+
+
+KINDS = ["cheap", "large", "nested", "impure"]
+
+
+def assert_idle(executor):
+    ae.sync.drain(timeout=PATIENCE)
+    ae.sync.drain(timeout=PATIENCE)  # for a kernel that was running when its loop ended
+    check_invariants(executor)
+    stats = executor.stats()
+    assert stats.submitted == stats.completed + stats.failed + stats.cancelled + stats.dropped + stats.pending_nodes
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_running_loop_lets_others_run_and_can_be_cancelled(use_executor, kind, caplog):
+    executor = use_executor([Cpu(1)])
+    handle = endless(kind)
+    dependent = handle + 1
+    for _ in range(20):
+        assert ae.submit(lambda: 1).resolve(PATIENCE) == 1
+        check_invariants(executor)
+    assert handle.cancel()
+    with pytest.raises(ae.NodeCancelledError):
+        dependent.resolve(PATIENCE)
+    assert_idle(executor)
+    assert not caplog.records
+
+
+@pytest.mark.parametrize("kind", KINDS)
+async def test_a_timeout_ends_the_loop_of_its_group(executor, kind):
+    with pytest.raises(TimeoutError), ae.group():
+        handle = endless(kind)
+        await asyncio.wait_for(handle, 0.01)
+    with pytest.raises(ae.NodeCancelledError):
+        await handle
+    assert_idle(executor)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_closing_with_cancel_ends_a_loop(executor, kind, caplog):
+    handle = endless(kind)
+    executor.close(cancel=True)
+    with pytest.raises(ae.NodeCancelledError):
+        handle.resolve()
+    assert executor.stats().pending_nodes == 0 and not caplog.records
+
+
+@pytest.mark.parametrize("kind", KINDS[:-1])
+def test_a_pure_loop_that_nobody_can_reach_is_dropped(executor, kind):
+    endless(kind)
+    assert_idle(executor)
+    assert executor.stats().dropped > 0
+
+
+def test_a_loop_that_another_request_needs_outlives_its_group(executor, stall):
+    with pytest.raises(KeyError), ae.group():
+        count = ae.while_loop(lambda i: i < 5, lambda i: stall(i, wait=False) + 1, 0)
+        assert stall.started.wait(PATIENCE)
+        needed = []
+        thread = threading.Thread(target=lambda: needed.append(count * 2))
+        thread.start()
+        thread.join()
+        raise KeyError
+    stall.release()
+    assert needed[0].item() == 10
+
+
+def test_a_cancelled_call_leaves_its_variables_as_they_were(executor, stall):
+    variable = ae.Variable(0)
+
+    def body(i):
+        return stall(variable.assign_add(1), wait=False)
+
+    handle = ae.while_loop(lambda i: i < 5, body, 0)
+    assert stall.started.wait(PATIENCE) and handle.cancel()
+    assert int(variable) == 0
+
+
+def test_a_cancelled_loop_frees_its_arrays(use_executor, no_gc, stall):
+    executor = use_executor([Cpu(1), Emulated()])
+    uploads = []
+    spy = ae.op(lambda x: x, infer=lambda x: x, pure=True)
+    spy.kernel("GPU")(lambda x: uploads.append(weakref.ref(x.base)) or x.sum() * x)
+    handle = ae.while_loop(lambda x: x.any(), lambda x: stall(spy(LARGE) * x, wait=False), LARGE)
+    assert stall.started.wait(PATIENCE)
+    stall.release()
+    while len(uploads) < 3:
+        ae.submit(int).resolve(PATIENCE)
+    assert handle.cancel()
+    assert_idle(executor)
+    assert uploads[0]() is None
+
+
+def test_closing_finishes_a_loop(make_executor):
+    with make_executor([Cpu(1), Emulated()]):
+        count = ae.while_loop(lambda i: i < 100, lambda i: i + 1, 0)
+    assert count.item() == 100
+
+
+def test_exit_drops_a_pure_loop_and_finishes_an_impure_one():
+    result = run_script("""
+        import asyncexec as ae
+        pure = ae.while_loop(lambda i: i >= 0, lambda i: i + 1, 0)
+        last = ae.op(lambda i: (i == 299 and print("done"), i)[1], infer=lambda i: i)
+        ae.while_loop(lambda i: i < 300, lambda i: last(i) + 1, 0)
+    """)
+    assert (result.stdout, result.stderr) == ("done\n", "")
+
+
+def test_each_result_is_ready_on_its_own(executor, stall):
+    slow, quick = ae.function(lambda x: (stall(x, wait=False), x + 1))(LARGE)
+    assert_same_bits(quick.resolve(PATIENCE), LARGE + 1)
+    check_invariants(executor)
+    assert not slow.done()
+
+
+def test_what_no_result_needs_does_not_run_or_hold_the_call_up(executor, stall):
+    ran = []
+    spy = same_spec(lambda x: ran.append(1) or x)
+    f = ae.function(lambda x, unused: (spy(unused), spy(x), x + 1)[2])
+    assert_same_bits(f(LARGE, stall()).resolve(PATIENCE), LARGE + 1)
+    assert not ran
+
+
+def test_calls_keep_their_order_and_their_priority(use_executor, stall):
+    use_executor([Cpu(1)])
+    order = []
+    note = same_spec(lambda x: order.append(int(x)) or x)
+    f = ae.function(lambda x: note(note(x)))
+    stall()
+    handles = [f(np.array(1)), note(np.array(2)), f(np.array(3))]
+    with ae.group(priority=1):
+        handles.append(f(np.array(4)))
+    stall.release()
+    ae.sync.wait(*handles)
+    assert order == [4, 4, 1, 1, 2, 3, 3]
+
+
+def test_the_node_limit_holds_inside_a_call(use_executor):
+    executor = use_executor(max_pending_nodes=10, execution="queued")
+    pending = []
+    spy = same_spec(lambda x: pending.append(executor.stats().pending_nodes) or x)
+
+    @ae.function
+    def f(x):
+        for _ in range(100):
+            x = spy(x) + 1
+        return x
+
+    assert f(np.array(0)).item() == 100
+    assert max(pending) <= 10
+
+
+@pytest.mark.parametrize("limits", [{"max_pending_bytes": 1}, {"max_pending_nodes": 1}])
+def test_the_smallest_limits_never_hang(use_executor, limits):
+    executor = use_executor([Cpu(1), Emulated()], **limits)
+    x = np.ones(100)
+
+    @ae.function
+    def f(x):
+        return ae.while_loop(lambda x: x[0] < 5, lambda x: ae.cond(x.any(), lambda: x + np.ones(100), lambda: x), x)
+
+    handles = [f(x) + x for _ in range(5)] + [ae.submit(lambda x: (f(x * 1) + x).resolve(), x)]
+    for array in ae.sync.gather(*handles, timeout=PATIENCE):
+        assert_same_bits(array, x * 6)
+    assert_idle(executor)
+    assert executor.stats().pending_bytes == 0
+
+
+def test_what_waiting_calls_hold_counts_as_pending_bytes(executor, stall):
+    pending = stall()
+    handles = [ae.function(lambda x, y: x.sum() + y)(pending, LARGE), ae.cond(pending.any(), abs, abs, LARGE)]
+    assert 2 * LARGE.nbytes <= executor.stats().pending_bytes < 3 * LARGE.nbytes
+    assert not any(handle.done() for handle in handles)
+
+
+def peak_bytes(call):
+    call()
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("step", [np.sort, same_spec(lambda x: -x, pure=False)], ids=["built-in", "impure"])
+@pytest.mark.parametrize("in_loop", [False, True])
+def test_intermediates_are_freed_after_their_last_use(executor, no_gc, step, in_loop):
+    def chain(x):
+        for _ in range(20):
+            x = step(x)
+        return x
+
+    def loop(x):
+        return ae.while_loop(lambda s: s[0] < 3, lambda s: (s[0] + 1, chain(s[1])), (0, x))[1]
+
+    f, x = ae.function(loop if in_loop else chain), ae.asarray(LARGE)
+    assert peak_bytes(lambda: f(x).resolve()) < 4.5 * LARGE.nbytes
+
+
+def test_a_replay_fuses_as_eager_ops_do(use_executor, stall, monkeypatch):
+    use_executor([Cpu(1)])
+    runs, lead = [], FusedRun.lead
+
+    def spy(run, lane):
+        runs.append([(node.plan.op.name, kept) for node, kept in zip(run.nodes, run._kept, strict=True)])
+        return lead(run, lane)
+
+    def code(x, call=lambda inner: inner):
+        return np.sin(x) * call(lambda x: np.cos(x) + 1)(x)
+
+    monkeypatch.setattr(FusedRun, "lead", spy)
+    stall()
+    handles = [code(ae.asarray(LARGE)), ae.function(code)(LARGE, ae.function)]
+    stall.release()
+    ae.sync.wait(*handles)
+    assert runs == [[("sin", False), ("cos", False), ("add", False), ("multiply", True)]] * 2
+
+
+@pytest.mark.parametrize("execution", ["auto", "queued"])
+def test_a_loop_uses_constant_memory(use_executor, no_gc, execution):
+    use_executor(execution=execution)
+    turns = ae.Variable(0)
+
+    def body(i):
+        turns.assign_add(1)
+        return ae.cond(i > 5, lambda: i + 1, lambda: 1 + i)
+
+    f = ae.function(lambda limit: ae.while_loop(lambda i: i < limit, body, 0))
+    short, long = (peak_bytes(lambda limit=limit: f(np.array(limit)).resolve()) for limit in (50, 400))
+    assert long < short + 10_000
