@@ -30,6 +30,7 @@ class BatchCall(NamedTuple):
     operands: list[Any]
     kept: list[bool]  # for each result: whether anyone outside the batch can read it
     context: Context  # the caller's, which holds its np.errstate
+    results: Sequence[Result]  # as inferred
 
 
 class Backend(abc.ABC):
@@ -80,11 +81,15 @@ class Driver(abc.ABC):
     def make_exclusive(self, operands: list[Any], position: int) -> None:
         """Leave at ``operands[position]`` data that a kernel may overwrite: a copy, unless only the list holds it."""
 
+    def batches(self, op: OpDef) -> bool:
+        """Whether the op may be part of a batch. If not, its kernel is called."""
+        return True
+
     def run_batch(self, calls: Sequence[BatchCall]) -> list[Sequence[Any] | BaseException]:
         """Run calls in order, and give each one's results or its own exception. It must not raise.
 
         A result that is not kept may be None. A call that depends on a failed one may give anything. The driver
-        sees to ``make_exclusive`` itself, for the operands that an op mutates.
+        takes over the lists of operands, and sees to ``make_exclusive`` itself for those that an op mutates.
         """
         raise NotImplementedError
 

@@ -15,10 +15,16 @@ if TYPE_CHECKING:
     from .lane import Lane
 
 
-def claim_batch(scheduler: Scheduler, first: Node) -> Batch:
+def claim_batch(scheduler: Scheduler, first: Node) -> Batch | None:
     """Needs the engine's lock."""
-    limit = first.plan.place.driver.batch_limit
-    nodes = claim_run(scheduler, first, lambda node: node.plan.claim is claim_batch, limit)
+    driver = first.plan.place.driver
+
+    def joins(node: Node) -> bool:
+        return node.plan.claim is claim_batch and driver.batches(node.plan.op)
+
+    if not joins(first):
+        return None
+    nodes = claim_run(scheduler, first, joins, driver.batch_limit)
     members = set(nodes)
     return Batch(nodes, [[is_needed_outside(cell, members) for cell in node.outputs] for node in nodes])
 
@@ -54,7 +60,12 @@ class Batch:
                 [made.get(item, item.data) if type(item) is Cell else item for item in node.arguments],
                 kept,
                 node.context,
+                [(kind.shape, kind.dtype) for kind in node.plan.kinds],
             )
             for node, kept in zip(self.nodes, self._kept, strict=True)
         ]
+        for node in self.nodes:
+            for cell in node.arguments[: node.plan.op.mutates]:
+                if not cell.held and len(cell.consumers) == 1:
+                    cell.data = None  # so that the buffer can be written in place
         return self.nodes[0].plan.place.driver.run_batch(calls)  # type: ignore[no-any-return]

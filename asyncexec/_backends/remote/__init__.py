@@ -1,0 +1,1 @@
+"""Running kernels on Dask workers. Dask's scheduler does all the transport."""
