@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 from collections import OrderedDict, deque
+from collections.abc import Callable
 from heapq import heappop, heappush
+from itertools import islice
 
 from .node import READY, Node
+
+# A search looks at this many callers, so that its cost does not grow with their number.
+_SEARCHED_CALLERS = 64
 
 
 class ReadyQueue:
@@ -50,6 +55,33 @@ class ReadyQueue:
                 del levels[priority]
             if node.state == READY:
                 return node
+
+    def find(self, accepts: Callable[[Node], bool]) -> Node | None:
+        """The oldest accepted node that is next for one of the latest callers of the highest priority."""
+        found = None
+        for priority in sorted(self.levels, reverse=True):
+            any_ready = False
+            for heap in islice(reversed(self.levels[priority].values()), _SEARCHED_CALLERS):
+                while len(heap) > 1 and heap[0][-1].state != READY:
+                    heappop(heap)
+                node = heap[0][-1]
+                if node.state == READY:
+                    any_ready = True
+                    if accepts(node) and (found is None or node.order < found.order):
+                        found = node
+            if any_ready:
+                break
+        return found
+
+    def take(self, node: Node) -> None:
+        """Remove the entry of a node that ``find`` gave. Its caller goes to the back, as after any turn."""
+        callers = self.levels[node.priority]
+        heap = callers.pop(node.caller)
+        heappop(heap)
+        if heap:
+            callers[node.caller] = heap
+        elif not callers:
+            del self.levels[node.priority]
 
     def first_demanded(self) -> Node | None:
         demanded = self.demanded

@@ -15,6 +15,7 @@ from .._placement.rules import Input, choose_device
 from .._placement.scope import Scope
 from .._runtime.batches import claim_batch
 from .._runtime.blas import HEAVY_COST
+from .._runtime.clerk import SHORT_COST
 from .._runtime.engine import Engine
 from .._runtime.fusion.eligibility import MIN_ELEMENTS
 from .._runtime.fusion.run import claim_fused
@@ -165,3 +166,5 @@ def _plan_execution(plan: Plan, specs: Sequence[Any], results: Sequence[Result])
     if plan.blockwise is not None:
         plan.domain = specs[0].shape if plan.blockwise.reduces_rows else results[0][0] or ()
         plan.claim = claim_fused if math.prod(plan.domain) >= MIN_ELEMENTS else None
+    plan.is_long = cost > SHORT_COST or plan.claim is not None
+    plan.is_short = not plan.is_long

@@ -1,19 +1,27 @@
-"""The thread that keeps the scheduler up to date while every worker is inside a kernel."""
+"""The thread that keeps the scheduler up to date while every worker is inside a kernel.
+
+While all the host's workers are inside long built-in kernels, it also runs the short ones. Otherwise each node of a
+small request would wait for a long kernel of every other caller.
+"""
 
 from __future__ import annotations
 
 import threading
 from queue import Empty, SimpleQueue
-from time import monotonic
+from time import monotonic, perf_counter
 from typing import TYPE_CHECKING
 
+from .._core.node import Node
 from .._core.signal import Event, wake_all
+from .kernel_call import run_node
 
 if TYPE_CHECKING:
     from .engine import Engine
 
 # While callers wait for room, look this often: a dying value cannot ring, and an admitted caller may be gone.
 _TICK_SECONDS = 0.05
+# In elementwise additions: a few tenths of a millisecond, for which the clerk's other duties can wait.
+SHORT_COST = 2**19
 
 
 class Clerk:
@@ -43,3 +51,31 @@ class Clerk:
                 engine.scheduler.absorb()
                 woken = engine.stir()
             wake_all(woken)
+            self._run_short_node()
+
+    def short_node(self) -> Node | None:
+        """A short node that no worker can take soon. Needs the engine's lock."""
+        lane, budget = self._engine.host.lane, self._engine.scheduler.budget
+        if lane.in_long_kernels < lane.capacity or budget.bytes >= budget.max_bytes:
+            return None
+        return lane.queue.find(lambda node: node.plan.is_short and node.stages is None)
+
+    def _run_short_node(self) -> None:
+        engine = self._engine
+        lane = engine.host.lane
+        if lane.in_long_kernels < lane.capacity:
+            return
+        with engine.lock:
+            if (node := self.short_node()) is None:
+                return
+            lane.queue.take(node)
+            engine.scheduler.start(node)
+        start = perf_counter()
+        outcomes = [run_node(node)]
+        end = perf_counter()
+        with engine.lock:
+            lane.busy_seconds += end - start
+            engine.finish((node,), outcomes, f"{lane.name} clerk", start, end)
+            engine.scheduler.absorb()
+            woken = engine.stir()  # which rings again if there is another
+        wake_all(woken)

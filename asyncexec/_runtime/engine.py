@@ -185,6 +185,8 @@ class Engine:
         for lane in self.lanes:
             if lane.idle and ((lane.queue.size and scheduler.can_start(lane.queue)) or lane.shared_runs):
                 lane.ring()
+        if self.host.lane.in_long_kernels and self.clerk.short_node() is not None:
+            self.clerk.ring()
         while self.async_lane.queue.size and (node := scheduler.start_next(self.async_lane.queue)):
             self.service.start_kernel(node)
         if self._stop_when_idle and not scheduler.pending:

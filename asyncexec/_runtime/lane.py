@@ -42,6 +42,7 @@ class Lane:
         self.threads = capacity
         self.idle = 0
         self.blocked = 0  # threads whose kernels are waiting for a handle
+        self.in_long_kernels = 0  # threads inside a built-in kernel or run that is known to be long
         self.busy_seconds = 0.0
         self.shared_runs: list[FusedRun] = []  # with blocks left for other workers to take
         self._numbers = itertools.count()
@@ -76,10 +77,13 @@ class Lane:
         nodes: Sequence[Node] = ()
         outcomes: list[Outcome] = []
         start = end = 0.0
+        is_long = False
         while True:
             node = run = None
             with lock:
                 self.busy_seconds += end - start
+                if is_long:
+                    self.in_long_kernels, is_long = self.in_long_kernels - 1, False
                 if nodes:
                     engine.finish(nodes, outcomes, name, start, end)
                 scheduler.absorb()
@@ -87,6 +91,8 @@ class Lane:
                 if leaving:
                     self.threads -= 1
                 elif (node := scheduler.start_next(queue, self.blocked > 0)) is not None:
+                    if is_long := node.plan.is_long:
+                        self.in_long_kernels += 1
                     if node.plan.claim is not None:
                         run = node.plan.claim(scheduler, node)
                 elif self.shared_runs:

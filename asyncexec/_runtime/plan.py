@@ -129,5 +129,8 @@ class Plan:
     claim: Callable[..., Run | None] | None = None
     # A large call of BLAS, which takes turns with the others.
     is_heavy_blas: bool = False
+    # A built-in kernel that is known to be short, or known not to be. Of a user's kernel neither is known.
+    is_short: bool = False
+    is_long: bool = False
     # For a copy: where from.
     source: Place | None = None
