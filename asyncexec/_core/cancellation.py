@@ -25,7 +25,8 @@ def cancel_group(scheduler: Scheduler, group: Group) -> None:
 
 
 def cancel_unstarted(scheduler: Scheduler) -> None:
-    unstarted = [node for node in scheduler.pending if node.can_stop()]
+    # A tolerant node is what keeps a variable's last good value.
+    unstarted = [node for node in scheduler.pending if node.can_stop() and not node.tolerant]
     _cancel(scheduler, unstarted, "the node was cancelled when its executor closed")
 
 

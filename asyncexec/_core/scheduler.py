@@ -12,7 +12,7 @@ from .group import Group
 from .node import ENDED, NEW, READY, RUNNING, WAITING, Cell, Node, Value
 from .ready_queue import ReadyQueue
 from .signal import Event, Waiters
-from .stages import first_to_run, forward
+from .stages import forward, oldest_work
 
 COMPLETED, FAILED, CANCELLED, DROPPED = range(4)
 
@@ -202,7 +202,7 @@ class Scheduler:
 
     def _exempt_node(self, queue: ReadyQueue) -> Node | None:
         """Over the byte limit only the oldest node runs, and what running kernels wait for."""
-        oldest = first_to_run(next(iter(self.pending)))
+        oldest = oldest_work(self.pending)
         return oldest if oldest.queue is queue and oldest.state == READY else queue.first_demanded()
 
     def start(self, node: Node) -> None:

@@ -19,7 +19,7 @@ from .._runtime.waits import all_computed
 from .._vocabulary.call_site import user_frame, user_site
 from .._vocabulary.errors import PlacementWarning
 from .._vocabulary.op_def import NO_ATTRS, Attrs, OpDef
-from .inline import run_inline
+from .inline import run_after_close, run_inline
 from .keys import NUMBER_TYPES, NoKeyError, key_of, literal_key
 from .planner import make_plan
 
@@ -56,6 +56,8 @@ def launch(plan: Plan, operands: list[Any], scope: Scope) -> list[Value]:
     if plan.check is not None:
         plan.check(operands)
     engine = plan.lane.engine
+    if plan.op.restates:
+        return _restate(plan, operands, scope)
     if plan.copies:
         for text in plan.warnings:
             _warn_at_users_line(text)
@@ -69,6 +71,15 @@ def launch(plan: Plan, operands: list[Any], scope: Scope) -> list[Value]:
     if engine.settings.execution == "blocking":
         wait_if_blocking(values)
     return values
+
+
+def _restate(plan: Plan, operands: list[Any], scope: Scope) -> list[Value]:
+    with GATE:
+        if not plan.lane.engine.stopped:
+            for position, target in plan.copies:
+                operands[position] = copy_of(operands[position], target, scope)
+            return enqueue(plan, operands, scope, limited=False)
+    return run_after_close(plan, operands)
 
 
 def _survey(op: OpDef, operands: list[Any], scope: Scope) -> tuple[Engine, list[Any], bool]:

@@ -9,6 +9,8 @@ from typing import Any
 from .._backends.buffers import copy_with_strides, is_only_reference, is_sole_owner
 from .._core.node import Value, next_node_id
 from .._core.scheduler import COMPLETED
+from .._placement.rules import is_local
+from .._runtime.copies import transfer
 from .._runtime.plan import Plan
 from .._runtime.trace import Trace
 from .._vocabulary.call_site import user_site
@@ -41,6 +43,21 @@ def run_inline(plan: Plan, operands: list[Any]) -> list[Value] | Plan:
         trace.ran("CPU:0 caller", start, perf_counter())
         trace.publish(COMPLETED)
     return values
+
+
+def run_after_close(plan: Plan, operands: list[Any]) -> list[Value]:
+    """Run an op with one result when no worker is left, and so every input has ended."""
+    if plan.lane.engine.forked or not is_local(plan.place.device):
+        raise plan.lane.engine.closed_error()
+    result = Value(next_node_id(), plan.kinds[0])
+    inputs = [operand for operand in operands if type(operand) is Value]
+    result.failure = next((value.failure for value in inputs if value.failure is not None), None)
+    if result.failure is None:
+        arrays = [operand.data if type(operand) is Value else operand for operand in operands]
+        for position, target in plan.copies:
+            arrays[position] = transfer(operands[position].kind.memory.driver, target.driver)(arrays[position])
+        result.data = plan.kernel(*arrays)
+    return [result]
 
 
 def _take_buffers(count: int, operands: list[Any], arrays: list[Any]) -> bool:

@@ -54,12 +54,12 @@ def _copy_plan(kind: Kind, target: Place) -> Plan:
         source = kind.memory if kind.engine is engine else engine.host
         result = target.kind(kind.shape, kind.dtype, pinned=True, scalar=kind.scalar)
         lane = target.copy_lane or source.copy_lane or target.lane
-        plan = Plan(SEND, NO_ATTRS, target, lane, _transfer(source.driver, target.driver), (result,), source=source)
+        plan = Plan(SEND, NO_ATTRS, target, lane, transfer(source.driver, target.driver), (result,), source=source)
         engine.remember(key, plan)
     return plan
 
 
-def _transfer(source: Driver, target: Driver) -> Kernel:
+def transfer(source: Driver, target: Driver) -> Kernel:
     if not target.owns_memory:
         return source.download if source.owns_memory else _same
     if source.owns_memory:

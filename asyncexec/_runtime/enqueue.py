@@ -65,7 +65,7 @@ def enqueue(
 
     while True:
         with GATE:
-            if engine.closed and (engine.stopped or not scope.in_kernel()):
+            if engine.closed and (engine.stopped or not (op.restates or scope.in_kernel())):
                 raise engine.closed_error()
             if not (limited and _seems_full(engine)):
                 scheduler.inbox.append(node)

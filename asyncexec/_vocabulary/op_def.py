@@ -77,6 +77,8 @@ class OpDef:
     custom: Mapping[str, CustomKernel] | None = None
     # It can make a scalar of an array, so a result of unknown shape may be one.
     drops_axes: bool = False
+    # It only restates what a handle already stands for, so neither a full queue nor a closed executor stops it.
+    restates: bool = False
 
     def output_count(self, attrs: Attrs) -> int:
         if self.outputs is None:

@@ -216,3 +216,13 @@ def test_a_medium_op_runs_on_the_caller_only_without_a_loop_or_pending_work(use_
     assert trio.run(on_a_loop) is not threading.current_thread()
     stall()
     assert thread_of_kernel() is not threading.current_thread()
+
+
+@pytest.mark.parametrize("device", ["CPU:0", "CPU:1", "GPU:0"])
+def test_a_view_that_a_write_has_outdated_still_resolves_after_closing(device):
+    with ae.Executor([Cpu(1), Cpu(1), Emulated()]) as executor:
+        x = ae.asarray(np.zeros((2, 2)), device=device)
+        column = x.T[1]
+        x[0, 1] = 5
+    with executor.activate():
+        assert column.tolist() == [5, 0]

@@ -149,3 +149,13 @@ def test_a_throttled_task_whose_loop_died_holds_up_nobody(use_executor, stall):
     stall.release()
     ae.sync.throttle(timeout=30)
     assert running.done()
+
+
+async def test_awaiting_an_outdated_view_needs_no_room(use_executor, stall):
+    use_executor([Cpu(1)], max_pending_nodes=3)
+    x = stall()
+    tail = x[1:]
+    x[1] = 5
+    asyncio.get_running_loop().call_soon(stall.release)
+    with ae.no_blocking():
+        assert (await tail).tolist() == [5, 1, 1]

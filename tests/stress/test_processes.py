@@ -82,7 +82,9 @@ def test_an_interrupt_at_every_point_of_an_enqueue_leaves_all_consistent():
 
                     def interrupt(frame, event, argument):
                         # Inside a generator, this hook would skip the very handlers that a real signal meets.
-                        if event == "c_return" or (event == "call" and not frame.f_code.co_flags & 0x20):
+                        # And Python checks for no signal between a lock's __enter__ and its block.
+                        returned = event == "c_return" and argument.__name__ != "__enter__"
+                        if returned or (event == "call" and not frame.f_code.co_flags & 0x20):
                             left[0] -= 1
                             if not left[0]:
                                 raise KeyboardInterrupt
