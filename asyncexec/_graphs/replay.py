@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._core import stages
-from .._core.node import ENDED, Cell, Node, Value
+from .._core.node import ENDED, Cell, Node, Value, next_node_id
 from .._core.scheduler import Scheduler
 from .._dispatch.inline import run_inline
 from .._placement.scope import Scope, current_scope, enter_scope
@@ -74,7 +74,7 @@ class Replay:
                 values.clear()
             if step.origin.context or step.plan.op.custom is not None:
                 copy_context().run(self._take_in_context, step, spent, known)
-            else:
+            elif step.plan.inline_kind is None or not self._take_simple(step, spent, known):
                 self._take(step, spent, known)
         return [known[symbol] for symbol in program.results]
 
@@ -94,6 +94,26 @@ class Replay:
         if (traced.request, traced.policy) != (scope.request, scope.policy):
             enter_scope(request=traced.request, policy=traced.policy)
         self._take(step, spent, known)
+
+    def _take_simple(self, step: Step, spent: Sequence[Value], known: dict[Value, Value]) -> bool:
+        """The hot path: a cheap op with one bare result, whose inputs are ready. False leaves it to ``_take``."""
+        plan, engine = step.plan, self._engine
+        if not engine.runs_inline:
+            return False
+        arrays = []
+        for operand in step.operands:
+            if type(operand) is Value and (operand := known[operand].data) is None:
+                return False
+            arrays.append(operand)
+        try:
+            data = plan.kernel(*arrays)
+        except Exception:
+            return False
+        engine.count_inline()
+        known[step.outputs[0]] = Value(next_node_id(), plan.kinds[0], data)
+        for symbol in spent:
+            del known[symbol]
+        return True
 
     def _take(self, step: Step, spent: Sequence[Value], known: dict[Value, Value]) -> None:
         plan = step.plan
