@@ -44,7 +44,7 @@ BROADCAST_WITH = view_op("broadcast_arrays", _broadcast_with, _infer_broadcast_w
 
 @implements(np.broadcast_to)
 def broadcast_to(array: Any, shape: Any, subok: bool = False) -> Handle:
-    return view(array, BROADCAST_TO, (), {"shape": as_shape(settled(shape))}, writable=False)
+    return view(array, BROADCAST_TO, (), {"shape": as_shape(settled(shape))}, writable=False, keeps_scalar=False)
 
 
 @implements(np.broadcast_arrays)
@@ -52,7 +52,9 @@ def broadcast_arrays(*args: Any, subok: bool = False) -> tuple[Handle, ...]:
     handles = as_handles(*args)
     if any(handle._kind().shape is None for handle in handles):
         return tuple(
-            view(handle, BROADCAST_WITH, values(*handles[:i], *handles[i + 1 :])) for i, handle in enumerate(handles)
+            view(handle, BROADCAST_WITH, values(*handles[:i], *handles[i + 1 :]), keeps_scalar=False)
+            for i, handle in enumerate(handles)
         )
     shape = broadcast(*(handle.shape for handle in handles))
+    handles = [handle[...] if handle._kind().scalar else handle for handle in handles]
     return tuple(handle if handle.shape == shape else broadcast_to(handle, shape) for handle in handles)

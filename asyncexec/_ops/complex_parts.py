@@ -22,15 +22,12 @@ def _infer_part(spec: Spec) -> Result:
 def _define_part(function: Function) -> None:
     name = function.__name__
     of_array = view_op(name, function, _infer_part, infer_partly=_infer_part)
-    of_scalar = dataclasses.replace(of_array, is_view=False, scalar_result=True)
     zeros = dataclasses.replace(of_array, is_view=False, cost=1)
 
     @implements(function)
     def part(val: Any) -> Handle:
         kind = val._kind()
-        if kind.scalar and kind.shape == ():
-            return call(of_scalar, val)
-        if kind.dtype is None or kind.dtype.kind == "c":
+        if kind.scalar or kind.dtype is None or kind.dtype.kind == "c":
             return view(val, of_array)
         if function is np.imag:
             return view(call(zeros, val), _REAL, writable=False)

@@ -68,7 +68,7 @@ def _cross_of_miniatures(left: Any, right: Any, *, axis: int = -1) -> Any:
 
 
 define(np.linalg.cross, probed(_cross_of_miniatures, _cross_shape), arrays=2, cost=8)
-define(np.linalg.trace, probed(np.linalg.trace, lambda spec, **attrs: spec.shape[:-2]))
+define(np.linalg.trace, probed(np.linalg.trace, lambda spec, **attrs: spec.shape[:-2]), drops_axes=True)
 
 DIAGONAL = view_op("linalg.diagonal", np.linalg.diagonal, viewed(np.linalg.diagonal))
 
@@ -97,7 +97,14 @@ def _chain_cost(*specs: Spec) -> float:
 
 _infer_chain = probed(_multi_dot, _chain_shape)
 MULTI_DOT = OpDef(
-    "linalg.multi_dot", _multi_dot, _infer_chain, None, dtypes_alone(_infer_chain), cost=_chain_cost, uses_blas=True
+    "linalg.multi_dot",
+    _multi_dot,
+    _infer_chain,
+    None,
+    dtypes_alone(_infer_chain),
+    cost=_chain_cost,
+    uses_blas=True,
+    drops_axes=True,
 )
 
 

@@ -118,7 +118,7 @@ def define(
 
     @implements(function)
     def implementation(*args: Any, **kwargs: Any) -> Any:
-        objects, attrs = bind(function, arrays, args, kwargs)
+        objects, attrs = _bind(function, arrays, args, kwargs)
         out = attrs.pop("out", None)
         keywords = tuple(
             name
@@ -137,7 +137,18 @@ def define(
     return implementation
 
 
-def bind(function: Function, arrays: int, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[list[Any], Any]:
+def define_reduction(function: Function, shape: Function, **options: Any) -> None:
+    """For a function with ``axis`` and ``keepdims``, which gives a scalar by default whatever its input's shape."""
+    infer = probed(options.get("kernel", function), shape)
+
+    def infer_partly(spec: Spec, **attrs: Any) -> Any:
+        is_scalar = attrs.get("axis") is None and not attrs.get("keepdims")
+        return () if is_scalar else None, dtypes_alone(infer)(spec, **attrs)[1]
+
+    define(function, infer, infer_partly=infer_partly, drops_axes=True, **options)
+
+
+def _bind(function: Function, arrays: int, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[list[Any], Any]:
     """The first ``arrays`` arguments, and the others by name."""
     names = _parameters(function)
     named = dict(zip(names, args, strict=False), **kwargs)

@@ -9,6 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from .._arrays.table import implements
 from .._vocabulary.array_spec import Shape, Spec
+from .broadcasting import as_handles
 from .definitions import define, probed, size
 
 
@@ -46,4 +47,4 @@ _diff = define(np.diff, _infer_diff, optional=["prepend", "append"], cost=_diff_
 
 @implements(np.diff)
 def diff(a: Any, n: Any = 1, *args: Any, **options: Any) -> Any:
-    return a if n == 0 else _diff(a, n, *args, **options)
+    return as_handles(a)[0] if n == 0 else _diff(a, n, *args, **options)

@@ -47,8 +47,10 @@ def _eigen_shapes(spec: Spec, **attrs: Any) -> list[Shape]:
 
 
 define_lapack(np.linalg.cholesky, square, 1)
-define_lapack(np.linalg.det, lambda spec: square(spec)[:-2], 1)
-define_lapack(np.linalg.slogdet, lambda spec: [square(spec)[:-2]] * 2, 1, outputs=2, named_results=True)
+define_lapack(np.linalg.det, lambda spec: square(spec)[:-2], 1, drops_axes=True)
+define_lapack(
+    np.linalg.slogdet, lambda spec: [square(spec)[:-2]] * 2, 1, outputs=2, named_results=True, drops_axes=True
+)
 define_lapack(np.linalg.eigvalsh, _eigenvalues_shape, 6)
 define_lapack(np.linalg.eigh, _eigen_shapes, 12, outputs=2, named_results=True)
 

@@ -15,17 +15,21 @@ from .._arrays.table import implements
 from .._placement.policy import DevicePolicy
 from .._placement.scope import changed_scope, current_scope
 from .._vocabulary.array_spec import DType, Result, Shape, Spec, as_shape
-from .._vocabulary.device_spec import HOST, as_device_spec
+from .._vocabulary.device_spec import HOST
 from .._vocabulary.op_def import OpDef
 from .definitions import Function, is_deferred, settled
 from .inference import miniature, phantom
 
 
+def named_device(device: Any) -> Any:
+    """A ``device`` argument may also be NumPy's own name for the host."""
+    return HOST if type(device) is str and device == "cpu" else device
+
+
 def on_device(device: Any) -> contextlib.AbstractContextManager[None]:
-    """The scope for a ``device`` argument, which may also be NumPy's own name for the host."""
     if device is None:
         return contextlib.nullcontext()
-    return changed_scope(request=HOST if device == "cpu" else HOST.merge(as_device_spec(device)))
+    return changed_scope(request=HOST.merge(named_device(device)))
 
 
 def create(op: OpDef, device: Any, /, *objects: Any, **attrs: Any) -> Handle:
@@ -47,7 +51,7 @@ def checked(shape: Shape, dtype: DType) -> Result:
 def _filling_op(function: Function) -> OpDef:
     def infer(*, shape: Shape, **attrs: Any) -> Result:
         with np.errstate(all="ignore"):
-            probe = function(shape=(1,), **attrs)
+            probe = function(shape=0 if 0 in shape else 1, **attrs)
         return checked(shape + probe.shape[1:], probe.dtype)  # a subarray dtype adds axes
 
     return creation_op(function, infer)
@@ -108,9 +112,10 @@ def _define_like(function: Function, plain: Function) -> Function:
             _check_fill(fill[0], shape)
         if spec.dtype is None and attrs["dtype"] is None:
             return shape, None
+        length = (0,) if shape is None or 0 in shape else (1,)
         with np.errstate(all="ignore"):
             probe = function(
-                miniature(Spec((1,), attrs["dtype"] if spec.dtype is None else spec.dtype)),
+                miniature(Spec(length, attrs["dtype"] if spec.dtype is None else spec.dtype)),
                 *([0] if fill else []),
                 **attrs,
             )

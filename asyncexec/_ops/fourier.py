@@ -39,7 +39,7 @@ def _define_transform(function: Function, probe: Function, shape: Function) -> N
         elements = max(size(spec), math.prod(shape(spec, **attrs)))
         return 2 * elements * math.log2(elements + 2)
 
-    define(function, probed(probe, shape, stand_in=_two_long), cost=cost)
+    define(function, probed(probe, shape, stand_in=_two_long), cost=cost, scalar_result=False)
 
 
 def _define_along_axis(function: Function, change: int) -> None:

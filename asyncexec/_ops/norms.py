@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._vocabulary.array_spec import Shape, Spec
-from .definitions import define, probed, size
+from .definitions import define, define_reduction, probed, size
 from .factorizations import define_lapack, lapack_cost, square
 from .inference import broadcast
 from .reductions import reduced_shape
@@ -33,12 +33,13 @@ def _vector_norm_cost(spec: Spec, *, ord: Any = 2, **attrs: Any) -> float:
 
 
 # Only the plainest norm calls BLAS, and that is bound by memory: it need not take turns with matrix products.
-define(np.linalg.norm, probed(np.linalg.norm, _norm_shape), cost=_norm_cost)
-define(np.linalg.vector_norm, probed(np.linalg.vector_norm, _norm_shape), cost=_vector_norm_cost)
+define_reduction(np.linalg.norm, _norm_shape, cost=_norm_cost)
+define_reduction(np.linalg.vector_norm, _norm_shape, cost=_vector_norm_cost)
 define(
     np.linalg.matrix_norm,
     probed(np.linalg.matrix_norm, lambda spec, **attrs: _norm_shape(spec, axis=(-2, -1), **attrs)),
     cost=lambda spec, **attrs: _norm_cost(spec, axis=(-2, -1), **attrs),
+    drops_axes=True,
 )
 
 
@@ -57,5 +58,5 @@ def _cond_shape(spec: Spec, *, p: Any = None) -> Shape:
     return (spec.shape if p in (None, 2, -2) else square(spec))[:-2]
 
 
-define_lapack(np.linalg.matrix_rank, _rank_shape, 10, optional=["tol", "rtol"], kernel=_matrix_rank)
-define_lapack(np.linalg.cond, _cond_shape, 10)
+define_lapack(np.linalg.matrix_rank, _rank_shape, 10, optional=["tol", "rtol"], kernel=_matrix_rank, drops_axes=True)
+define_lapack(np.linalg.cond, _cond_shape, 10, drops_axes=True)

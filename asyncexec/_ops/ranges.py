@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,10 @@ def _arange(*, start: Any, stop: Any, step: Any, dtype: Any) -> Any:
 
 def _infer_arange(*, start: Any, stop: Any, step: Any, dtype: Any) -> Result:
     with np.errstate(all="ignore"):
-        steps = float((stop - start) / step)
+        try:
+            steps = float((stop - start) / step)
+        except OverflowError:
+            steps = math.nan
         if not 2 < steps < np.iinfo(np.intp).max:  # short, or refused
             probe = _arange(start=start, stop=stop, step=step, dtype=dtype)
             return probe.shape, probe.dtype
@@ -124,16 +128,16 @@ def identity(n: Any, dtype: Any = None) -> Handle:
 
 
 @implements(np.meshgrid)
-def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: str = "xy") -> tuple[Handle, ...]:
+def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: str = "xy") -> Sequence[Handle]:
     if indexing not in ("xy", "ij"):
         raise ValueError("Valid values for `indexing` are 'xy' and 'ij'.")
     axes = list(range(len(xi)))
     if indexing == "xy":
         axes[:2] = reversed(axes[:2])
-    grids = tuple(
+    grids: Sequence[Handle] = [
         vector.reshape([-1 if other == axis else 1 for other in range(len(xi))])
         for vector, axis in zip(as_handles(*xi), axes, strict=True)
-    )
+    ]
     if not sparse:
         grids = broadcast_arrays(*grids)
     return tuple(grid.copy() for grid in grids) if copy else grids

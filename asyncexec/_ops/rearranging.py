@@ -86,8 +86,8 @@ define(np.roll, _infer_roll, if_deferred=["shift"], cost=2, scalar_result=False)
 
 def _infer_repeat(spec: Spec, *, repeats: Any, axis: int | None = None) -> Result:
     deferred = type(repeats) is Spec
-    small = miniature(repeats) if deferred else 1
-    np.repeat(np.zeros((1,) * len(spec.shape)), small if np.size(small) else small.sum(), axis)  # type: ignore[union-attr]
+    one = miniature(repeats._replace(shape=(1,) * len(repeats.shape))) if deferred else 1
+    np.repeat(np.zeros((1,) * len(spec.shape)), one, axis)
     shape = (size(spec),) if axis is None else spec.shape or (1,)
     axis = normalize_axis_index(axis or 0, len(shape))
     counts = repeats.shape if deferred else np.shape(repeats)
@@ -95,11 +95,8 @@ def _infer_repeat(spec: Spec, *, repeats: Any, axis: int | None = None) -> Resul
         raise ValueError(f"operands could not be broadcast together with shape ({shape[axis]},) {counts}")
     if deferred:
         return None, spec.dtype
-    # Rows of no elements: NumPy checks and adds up the counts, and has nothing to copy.
-    if math.prod(counts) == 1:
-        length = shape[axis] and shape[axis] * len(np.repeat(np.empty((1, 0)), repeats, 0))
-    else:
-        length = len(np.repeat(np.empty((shape[axis], 0)), repeats, 0))
+    # With no rows, NumPy checks and adds up the counts, and has nothing to copy.
+    length = np.repeat(np.empty((0, shape[axis]), bool), repeats, 1).shape[1]
     return (*shape[:axis], length, *shape[axis + 1 :]), spec.dtype
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from .._vocabulary.array_spec import Result, Shape, Spec
-from .definitions import define, probed, size
+from .definitions import define, define_reduction, probed, size
 from .inference import miniature
 from .reductions import reduced_shape
 
@@ -39,13 +39,7 @@ def _counted_shape(spec: Spec, *, axis: Any = None, keepdims: bool = False) -> S
     return reduced_shape(spec.shape, axis, keepdims)
 
 
-def _infer_count_partly(spec: Spec, *, axis: Any = None, keepdims: bool = False) -> Result:
-    return () if axis is None and not keepdims else None, _INDEX
-
-
-define(
-    np.count_nonzero, probed(_count_nonzero, _counted_shape), kernel=_count_nonzero, infer_partly=_infer_count_partly
-)
+define_reduction(np.count_nonzero, _counted_shape, kernel=_count_nonzero)
 
 
 def _searched_shape(table: Spec, keys: Spec, *, side: str = "left", sorter: Spec | None = None) -> Shape:

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from .._arrays.table import implements
+from .._arrays.views import view, view_op
 from .._vocabulary.array_spec import Shape, Spec
-from .definitions import size
+from .definitions import probed, size
 from .factorizations import define_lapack, lapack_cost, square
 from .inference import broadcast
 
@@ -36,8 +37,9 @@ def tolerance_shapes(attrs: dict[str, Any]) -> list[Shape]:
 
 
 def _pinv_shape(spec: Spec, *, hermitian: bool = False, **tolerances: Any) -> Shape:
-    *batch, rows, columns = square(spec) if hermitian and size(spec) else spec.shape
-    if size(spec) and broadcast(tuple(batch), *tolerance_shapes(tolerances)) != tuple(batch):
+    filled = 0 not in spec.shape[-2:]  # NumPy checks nothing else about matrices with no elements
+    *batch, rows, columns = square(spec) if hermitian and filled else spec.shape
+    if filled and broadcast(tuple(batch), *tolerance_shapes(tolerances)) != tuple(batch):
         raise ValueError(f"pinv takes one tolerance for each matrix, and the matrices have shape {spec.shape}")
     return (*batch, columns, rows)
 
@@ -61,12 +63,14 @@ def _power_cost(spec: Spec, *, n: int) -> float:
 
 
 _matrix_power = define_lapack(np.linalg.matrix_power, square, _power_cost)
+# NumPy gives the matrix itself, so a write to either shows in both.
+FIRST_POWER = view_op("linalg.matrix_power", np.linalg.matrix_power, probed(np.linalg.matrix_power, square))
 
 
 @implements(np.linalg.matrix_power)
 def matrix_power(a: Any, n: Any) -> Any:
-    result = _matrix_power(a, operator.index(n))
-    return a if n == 1 else result  # as in NumPy, so a write to either shows in both
+    n = operator.index(n)
+    return view(a, FIRST_POWER, (), {"n": 1}) if n == 1 else _matrix_power(a, n)
 
 
 def _as_matrix_cost(spec: Spec, *others: Spec, **attrs: Any) -> float:

@@ -17,6 +17,7 @@ from ._departures import iinfo as iinfo
 from ._departures import sort as sort
 from ._departures import unique_values as unique_values
 from ._info import __array_namespace_info__ as __array_namespace_info__
+from ._lifting import adopt_functions as _adopt_functions
 from ._lifting import from_table as _from_table
 from ._lifting import lift as _lift
 from ._lifting import lift_ufunc as _ufunc
@@ -25,19 +26,20 @@ __array_api_version__ = "2025.12"
 
 e, inf, nan, newaxis, pi = _np.e, _np.inf, _np.nan, _np.newaxis, _np.pi
 
-bool = _np.dtype("bool")
-int8 = _np.dtype("int8")
-int16 = _np.dtype("int16")
-int32 = _np.dtype("int32")
-int64 = _np.dtype("int64")
-uint8 = _np.dtype("uint8")
-uint16 = _np.dtype("uint16")
-uint32 = _np.dtype("uint32")
-uint64 = _np.dtype("uint64")
-float32 = _np.dtype("float32")
-float64 = _np.dtype("float64")
-complex64 = _np.dtype("complex64")
-complex128 = _np.dtype("complex128")
+# The same objects as in NumPy's namespace. Instances of np.dtype would not do: that of float64 equals None.
+bool = _np.bool
+int8 = _np.int8
+int16 = _np.int16
+int32 = _np.int32
+int64 = _np.int64
+uint8 = _np.uint8
+uint16 = _np.uint16
+uint32 = _np.uint32
+uint64 = _np.uint64
+float32 = _np.float32
+float64 = _np.float64
+complex64 = _np.complex64
+complex128 = _np.complex128
 
 # Creation functions
 arange = _from_table(_np.arange)
@@ -184,3 +186,9 @@ var = _lift(_np.var)
 # Utility functions
 all = _lift(_np.all)
 any = _lift(_np.any)
+
+
+# Not in the standard, but SciPy's RBFInterpolator calls it.
+diag = _lift(_np.diag)
+
+_adopt_functions(globals())

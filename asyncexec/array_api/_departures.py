@@ -9,7 +9,7 @@ import numpy as np
 from .._arrays import creation
 from .._arrays.array import Array
 from .._arrays.handle import Handle
-from .._ops.filling import on_device
+from .._ops.filling import named_device
 from ._lifting import as_array, lift
 
 _sort, _argsort, _flip, _diff, _unique = lift(np.sort), lift(np.argsort), lift(np.flip), lift(np.diff), lift(np.unique)
@@ -17,8 +17,7 @@ _sort, _argsort, _flip, _diff, _unique = lift(np.sort), lift(np.argsort), lift(n
 
 def asarray(obj: Any, /, dtype: Any = None, *, device: Any = None, copy: bool | None = None) -> Handle:
     """As ``asyncexec.asarray``."""
-    with on_device(device):
-        return creation.asarray(obj, dtype=dtype, copy=copy)
+    return creation.asarray(obj, dtype=dtype, device=named_device(device), copy=copy)
 
 
 def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> Handle:
@@ -59,17 +58,13 @@ def unique_values(x: Any, /) -> Any:
 
 
 def clip(x: Any, /, min: Any = None, max: Any = None, **options: Any) -> Any:
-    """``x`` within bounds. Bounds of its own kind of dtype do not widen the result, as they would in NumPy."""
+    """Wider bounds do not widen floats, as they would in NumPy. They widen integers, which could wrap."""
     x = as_array(x)
     result = np.clip(x, min, max, **options)
     given, promoted = x._kind().dtype, result._kind().dtype
-    if options or given is None or promoted is None or not _same_kind(given, promoted):
+    if options or given is None or promoted is None or not given.kind == promoted.kind == "f":
         return result
     return result.astype(given, copy=False)
-
-
-def _same_kind(one: Any, other: Any) -> bool:
-    return bool(one.kind == other.kind or {one.kind, other.kind} == {"i", "u"})
 
 
 class FloatInfo:

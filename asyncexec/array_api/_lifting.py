@@ -26,10 +26,17 @@ def _as_handles(result: Any) -> Any:
     return as_array(result) if isinstance(result, np.ndarray | np.generic) else result
 
 
-def _like(function: Callable[..., Any], lifted: Callable[..., Any]) -> Callable[..., Any]:
-    lifted.__name__ = lifted.__qualname__ = function.__name__
+def _documented(function: Callable[..., Any], lifted: Callable[..., Any]) -> Callable[..., Any]:
     lifted.__doc__ = f"As NumPy's ``{function.__name__}``, on handles."
     return lifted
+
+
+def adopt_functions(names: dict[str, Any]) -> None:
+    """Give a module's functions the names that they have there, for error messages, ``help`` and pickle."""
+    for name, function in names.items():
+        if not name.startswith("_") and getattr(function, "__qualname__", "").count("<locals>"):
+            function.__name__ = function.__qualname__ = name
+            function.__module__ = names["__name__"]
 
 
 def lift(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -40,7 +47,7 @@ def lift(function: Callable[..., Any]) -> Callable[..., Any]:
         return result if type(result) is Handle else _as_handles(result)
 
     lifted.__wrapped__ = function  # type: ignore[attr-defined]  # for its signature
-    return _like(function, lifted)
+    return _documented(function, lifted)
 
 
 def lift_ufunc(ufunc: np.ufunc) -> Function:
@@ -53,7 +60,7 @@ def lift_ufunc(ufunc: np.ufunc) -> Function:
         # A Python scalar must stay one, to promote weakly.
         return ufunc(x1, as_array(x2), **options) if np.isscalar(x1) else ufunc(as_array(x1), x2, **options)
 
-    return _like(ufunc, unary if ufunc.nin == 1 else binary)
+    return _documented(ufunc, unary if ufunc.nin == 1 else binary)
 
 
 def from_table(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -64,4 +71,4 @@ def from_table(function: Callable[..., Any]) -> Callable[..., Any]:
         return _as_handles(function(*args, **kwargs)) if result is NotImplemented else result
 
     lifted.__wrapped__ = FUNCTIONS[function]  # type: ignore[attr-defined]  # for its signature
-    return _like(function, lifted)
+    return _documented(function, lifted)

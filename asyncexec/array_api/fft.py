@@ -5,6 +5,7 @@ import typing as _typing
 import numpy as _np
 
 from .._ops.filling import on_device as _on_device
+from ._lifting import adopt_functions as _adopt_functions
 from ._lifting import from_table as _from_table
 from ._lifting import lift as _lift
 
@@ -30,10 +31,12 @@ def _with_dtype(function: _typing.Any) -> _typing.Callable[..., _typing.Any]:
             result = in_float64(n, d)
             return result if dtype is None else result.astype(dtype, copy=False)
 
-    frequencies.__name__ = frequencies.__qualname__ = function.__name__
     frequencies.__doc__ = in_float64.__doc__
     return frequencies
 
 
 fftfreq = _with_dtype(_np.fft.fftfreq)
 rfftfreq = _with_dtype(_np.fft.rfftfreq)
+
+
+_adopt_functions(globals())

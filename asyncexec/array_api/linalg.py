@@ -4,6 +4,7 @@ import typing as _typing
 
 import numpy as _np
 
+from ._lifting import adopt_functions as _adopt_functions
 from ._lifting import as_array as _as_array
 from ._lifting import lift as _lift
 
@@ -51,3 +52,6 @@ def pinv(x: _typing.Any, /, *, rtol: _typing.Any = None, **options: _typing.Any)
     if rtol is not None or "rcond" not in options:
         options["rtol"] = rtol
     return _np.linalg.pinv(_as_array(x), **options)
+
+
+_adopt_functions(globals())
