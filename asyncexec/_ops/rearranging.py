@@ -86,8 +86,8 @@ define(np.roll, _infer_roll, if_deferred=["shift"], cost=2, scalar_result=False)
 
 def _infer_repeat(spec: Spec, *, repeats: Any, axis: int | None = None) -> Result:
     deferred = type(repeats) is Spec
-    one = miniature(repeats._replace(shape=(1,) * len(repeats.shape))) if deferred else 1
-    np.repeat(np.zeros((1,) * len(spec.shape)), one, axis)
+    one: Any = miniature(repeats._replace(shape=(1,) * len(repeats.shape))) if deferred else 1
+    np.repeat(np.zeros((1,) * len(spec.shape)), one[()] if deferred and repeats.scalar else one, axis)
     shape = (size(spec),) if axis is None else spec.shape or (1,)
     axis = normalize_axis_index(axis or 0, len(shape))
     counts = repeats.shape if deferred else np.shape(repeats)

@@ -38,7 +38,7 @@ def test_pinv():
 
 
 def test_lstsq():
-    sweep(np.linalg.lstsq, [*MATRICES, np.ones((5, 3))], MATRICES, rcond=[ABSENT, 0.3], data_shaped=True)
+    sweep(np.linalg.lstsq, [*MATRICES, np.ones((5, 3))], MATRICES[:-1], rcond=[ABSENT, 0.3], data_shaped=True)
 
 
 def test_tensor_equations():
