@@ -13,7 +13,6 @@ import numpy as np
 try:
     import huggingface_hub
     from safetensors.numpy import load_file
-    from scipy.special import erf
     from tokenizers import CompiledTokenizer, Tokenizer, Truncation
 except ImportError as error:
     raise ImportError(
@@ -24,6 +23,13 @@ NAME = "sentence-transformers/all-MiniLM-L6-v2"
 FILES = ("config.json", "tokenizer.json", "model.safetensors")
 # The length at which sentence-transformers cuts this model's input.
 MAX_TOKENS = 256
+
+
+def erf(x):
+    """The error function, which NumPy lacks, to within 1e-6 in float32: Abramowitz and Stegun's formula 7.1.26."""
+    t = 1 / (1 + 0.3275911 * np.abs(x))
+    series = t * (0.254829592 + t * (-0.284496736 + t * (1.421413741 + t * (-1.453152027 + t * 1.061405429))))
+    return np.copysign(1 - series * np.exp(-x * x), x)
 
 
 def forward(weights, ids, mask, *, layers, heads, epsilon):

@@ -28,7 +28,7 @@ except ImportError as error:
 
 MAX_TEXTS = 32
 MAX_BODY_BYTES = 2**20
-# A request is about 350 nodes, and throttle() admits while under half of this: three requests run at once.
+# A request is about 460 nodes, and throttle() admits while under half of this: three requests run at once.
 MAX_PENDING_NODES = 2000
 EXPECTED = 'Send JSON such as {"texts": ["Hello, world."]}.'
 COUNTERS = ("submitted", "completed", "failed", "cancelled", "dropped", "pending_nodes", "pending_bytes")

@@ -1,6 +1,7 @@
 """The real model: the same bits on arrays and on handles, and the same embeddings as another implementation."""
 
 import json
+import math
 import shutil
 
 import huggingface_hub
@@ -80,8 +81,14 @@ def test_embeddings_match_onnxruntime(executor):
     assert actual.dtype == np.float32
     np.testing.assert_allclose(np.linalg.norm(actual, axis=1), 1, rtol=1e-6)
     assert (actual * expected).sum(axis=1).min() >= 0.9999
-    # An approximate GELU passes the bound above, and fails this one.
+    # The tanh form of GELU passes the bound above, and fails this one.
     np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-5)
+
+
+def test_erf_is_within_its_stated_error():
+    x = np.concatenate([np.linspace(-6, 6, 100_001), [-1e4, -1e-9, 0, 1e-9, 1e4]]).astype(np.float32)
+    assert minilm.erf(x).dtype == np.float32
+    np.testing.assert_allclose(minilm.erf(x), list(map(math.erf, x.tolist())), rtol=0, atol=1e-6)
 
 
 def test_only_a_text_that_does_not_fit_is_cut():
