@@ -101,6 +101,11 @@ def values(*objects: Any) -> list[Value]:
     return [obj._current() if isinstance(obj, Array) else _snapshot(obj, objects) for obj in objects]
 
 
+def converted(obj: Any, dtype: Any) -> Any:
+    """Indices or a mask. NumPy converts a list or a number to ``dtype``, where an array must already be fit."""
+    return obj if isinstance(obj, Array | np.ndarray) or holds_arrays(obj) else np.array(obj, dtype)[()]
+
+
 def _is_scalar(obj: Any) -> bool:
     # A structured scalar is a view, so it needs a snapshot.
     return type(obj) in (str, bytes) or (isinstance(obj, np.generic) and not isinstance(obj, np.void))

@@ -14,7 +14,7 @@ from .outputs import call_or_write
 
 
 def _bincount_shape(shape: Shape, weights: Shape | None = None, *, minlength: int) -> None:
-    if weights is not None and weights != shape:
+    if weights is not None and weights != shape and shape != (0,):
         raise ValueError("The weights and list don't have the same length.")
 
 

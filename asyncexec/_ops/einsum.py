@@ -15,7 +15,7 @@ from .._arrays.array import Array
 from .._arrays.table import implements
 from .._arrays.views import view, view_op
 from .._vocabulary.array_spec import Shape, Spec
-from .inference import broadcast, numpy_op, viewed
+from .inference import broadcast, numpy_op
 from .outputs import call_or_write
 
 _LABELS = string.ascii_uppercase + string.ascii_lowercase
@@ -63,7 +63,7 @@ def _einsum(*arrays: Any, subscripts: str, **attrs: Any) -> Any:
 EINSUM = numpy_op("einsum", _einsum, _shape, cost=_cost, drops_axes=True)
 # With ``optimize`` NumPy calls BLAS, and the dtype can depend on the order of contractions that the lengths suggest.
 _OPTIMIZED = dataclasses.replace(EINSUM, uses_blas=True, infer_partly=None)
-_REARRANGE = view_op("einsum", _einsum, viewed(_einsum))
+_REARRANGE = view_op("einsum", _einsum, EINSUM.infer)
 
 
 def _spelled(sublist: Any) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.array import Array, holds_arrays
+from .._arrays.array import converted
 from .._arrays.handle import Handle, method
 from .._arrays.table import implements
 from .._arrays.writes import Write, spec_for, write_operands
@@ -35,10 +35,10 @@ def write_checked(
     specs = [spec_for(item) for item in (target, *arguments)]
     cost = math.inf
     if all(spec.shape is not None and spec.dtype is not None for spec in specs):
-        if check is not None:
-            check(*(spec.shape for spec in specs), **attrs)
         with np.errstate(all="ignore"):
             write.action(*map(_stand_in, (target, *arguments), specs), **attrs)
+        if check is not None:
+            check(*(spec.shape for spec in specs), **attrs)
         cost = 4 * max(math.prod(spec.shape) for spec in specs)
     write(target, arguments, attrs, cost=cost)
 
@@ -86,16 +86,16 @@ FILL_DIAGONAL = Write("fill_diagonal", np.fill_diagonal)
 def copyto(dst: Any, src: Any, casting: str = "same_kind", where: Any = True) -> Any:
     if not isinstance(dst, Handle):
         return NotImplemented
-    return write_checked(COPYTO, dst, write_operands(dst, src, where), {"casting": casting}, _check_broadcasts_to)
+    return write_checked(
+        COPYTO, dst, write_operands(dst, src, converted(where, bool)), {"casting": casting}, _check_broadcasts_to
+    )
 
 
 @implements(np.put)
 def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> Any:
     if not isinstance(a, Handle):
         return NotImplemented
-    if not isinstance(ind, Array | np.ndarray) and not holds_arrays(ind):
-        ind = np.array(ind, np.intp)
-    return write_checked(PUT, a, [*write_operands(a, ind), assigned_operand(a, v)], {"mode": mode})
+    return write_checked(PUT, a, [*write_operands(a, converted(ind, np.intp)), assigned_operand(a, v)], {"mode": mode})
 
 
 @implements(np.putmask)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.array import Array, holds_arrays
+from .._arrays.array import Array, converted, holds_arrays
 from .._arrays.calls import call
 from .._arrays.handle import Handle
 from .._arrays.writes import Write, spec_for, write_operands
@@ -22,7 +22,9 @@ from .inference import broadcast, miniature
 def call_into(out: Handle, op: OpDef, objects: Sequence[Any], attrs: Attrs, where: Any = True) -> Handle:
     """Call an op whose ufunc or kernel takes ``out``. NumPy writes the result itself, so casts and bits are its own."""
     masked = where is not True
-    return write_call(_write(op, masked), op, out, [*objects, where] if masked else objects, attrs, len(objects))
+    return write_call(
+        _write(op, masked), op, out, [*objects, converted(where, bool)] if masked else objects, attrs, len(objects)
+    )
 
 
 def write_call(write: Write, op: OpDef, out: Handle, objects: Sequence[Any], attrs: Attrs, inputs: int) -> Handle:

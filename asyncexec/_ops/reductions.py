@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from .._arrays.array import converted
 from .._arrays.table import implements
 from .._vocabulary.array_spec import Result, Shape, Spec
 from .._vocabulary.op_def import Attrs, Blockwise, OpDef
@@ -80,7 +81,7 @@ def reduce_with(op: OpDef, array: Any, out: Any, **options: Any) -> Any:
         return NotImplemented
     if where is True:
         return call_or_write(op, out, array, **attrs)
-    return call_or_write(_masked(op), out, array, where, **attrs)
+    return call_or_write(_masked(op), out, array, converted(where, bool), **attrs)
 
 
 @functools.lru_cache(maxsize=256)
@@ -88,8 +89,9 @@ def _masked(op: OpDef) -> OpDef:
     """``op``, with ``where`` as its second operand."""
 
     def infer(spec: Spec, mask: Spec, **attrs: Any) -> Any:
+        result = op.infer(spec, where=np.ones((1,) * len(mask.shape), mask.dtype), **attrs)
         np.broadcast_to(phantom(mask), spec.shape)
-        return op.infer(spec, where=np.ones((), mask.dtype)[(None,) * len(mask.shape)], **attrs)
+        return result
 
     def infer_partly(spec: Spec, mask: Spec, **attrs: Any) -> Any:
         assert op.infer_partly is not None

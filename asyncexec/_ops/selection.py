@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from .._arrays.array import Array
+from .._arrays.array import converted
 from .._arrays.calls import call
 from .._arrays.table import FUNCTIONS, implements
 from .._vocabulary.array_spec import Result, Shape, Spec
@@ -69,9 +69,7 @@ TAKE = OpDef("take", np.take, _infer_take, None, lambda spec, *_, **__: (None, s
 
 @implements(np.take)
 def take(a: Any, indices: Any, axis: int | None = None, out: Any = None, mode: str = "raise") -> Any:
-    if isinstance(indices, list | tuple | range) and not any(isinstance(index, Array) for index in indices):
-        indices = np.array(indices, np.intp)
-    return call_or_write(TAKE, out, a, indices, axis=axis, mode=mode)
+    return call_or_write(TAKE, out, a, converted(indices, np.intp), axis=axis, mode=mode)
 
 
 as_method(np.take)

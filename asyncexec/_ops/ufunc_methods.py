@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.array import Array, holds_arrays
+from .._arrays.array import converted
 from .._arrays.handle import Handle
 from .._arrays.table import implements
 from .._arrays.writes import Write, spec_for, write_operands
@@ -59,9 +59,7 @@ def _reduceat_op(ufunc: np.ufunc) -> OpDef:
 
 @implements(np.ufunc.reduceat)
 def reduceat(ufunc: np.ufunc, array: Any, indices: Any, *, out: Any = (None,), **options: Any) -> Any:
-    if not isinstance(indices, Array | np.ndarray) and not holds_arrays(indices):
-        indices = np.array(indices, np.intp)
-    return call_or_write(_reduceat_op(ufunc), out[0], array, indices, **options)
+    return call_or_write(_reduceat_op(ufunc), out[0], array, converted(indices, np.intp), **options)
 
 
 @functools.lru_cache(maxsize=256)

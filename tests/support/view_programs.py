@@ -66,7 +66,8 @@ def _random_step(rng, values):
         (1, lambda v: v[i].astype(v[i].dtype, order=any_order, copy=False)),
         (1, lambda v: v[i].copy(any_order)),
         (1, lambda v: v[i].flatten()),
-        (1, lambda v: v[i] + v[twin]),
+        # Until its shape is known, a 0-d array is taken for an array with axes, whose sums are no scalars.
+        (1 * bool(shape), lambda v: v[i] + v[twin]),
         (1, lambda v: v[i][rows]),
         (2, lambda v: v[i][v[twin] % 3 > 0]),
         (1, lambda v: v[i][v[twin].max(axis=tuple(range(1, len(shape)))) % 3 > 0]),

@@ -1,0 +1,33 @@
+"""Every function of the op table gives NumPy's shape, dtype and bits without waiting, or NumPy's exception type."""
+
+import os
+
+import numpy as np
+import pytest
+
+from asyncexec._arrays.table import FUNCTIONS
+from asyncexec.array_api import fft
+from tests.support import sweeps
+from tests.support.checks import assert_same_bits
+from tests.support.grids import GRIDS
+
+# NumPy never hands these over, since they take no array.
+WITHOUT_ARRAYS = (np.fft.fftfreq, np.fft.rfftfreq)
+
+
+def name(function):
+    return f"{getattr(function, '__module__', 'ufunc')}.{function.__name__}".removeprefix("numpy.")
+
+
+@pytest.mark.parametrize("function", sorted(set(FUNCTIONS) - set(WITHOUT_ARRAYS), key=name), ids=name)
+def test_a_function_of_the_table(function, monkeypatch):
+    assert function in GRIDS, "add a grid for it to tests/support/grids.py"
+    monkeypatch.setattr(sweeps, "CALLS", int(os.environ.get("ASYNCEXEC_SWEEP_CALLS", 25)))
+    for call, choices, options in GRIDS[function]:
+        sweeps.sweep(call, *choices, **options)
+
+
+@pytest.mark.parametrize("function", WITHOUT_ARRAYS, ids=name)
+def test_a_function_without_arrays(function, executor):
+    for length in (1, 4, 7):
+        assert_same_bits(getattr(fft, function.__name__)(length, d=0.5), function(length, d=0.5))
