@@ -24,6 +24,8 @@ def call_numpy(
     targets = list(out) if isinstance(out, tuple) else [out]
     if writes_first or function in _IN_PLACE or (function is np.nan_to_num and not named.get("copy", True)):
         targets.append(args[0] if args else next(iter(named.values())))
+    if any(isinstance(item, Array) and not isinstance(item, Handle) for item in targets):
+        raise TypeError("a Variable changes only through assign(), assign_add() and assign_sub()")
     written = {id(item): (item, copy_with_strides(item.resolve())) for item in targets if isinstance(item, Handle)}
 
     def plain(item: Any) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .._arrays.array import Array
 from .._arrays.calls import call
 from .._arrays.creation import asarray
 from .._arrays.handle import Handle, method
@@ -91,8 +92,8 @@ def _astype_method(
 
 
 @implements(np.astype)
-def astype(x: Handle, dtype: Any, /, *, copy: bool = True, device: Any = None) -> Handle:
-    result = x.astype(dtype, copy=copy)
+def astype(x: Array, dtype: Any, /, *, copy: bool = True, device: Any = None) -> Handle:
+    result = (x if isinstance(x, Handle) else x[...]).astype(dtype, copy=copy)
     return result if device is None else asarray(result, device=device)
 
 

@@ -44,8 +44,9 @@ def write_checked(
 
 
 def _stand_in(operand: Any, spec: Spec) -> Any:
-    is_array = isinstance(operand, Handle | Value)
-    return np.zeros([min(length, 1) for length in spec.shape], spec.dtype) if is_array else operand
+    if isinstance(operand, Handle | Value):
+        return np.zeros([min(length, 1) for length in spec.shape], spec.dtype)[() if spec.scalar else ...]
+    return operand
 
 
 def _check_broadcasts_to(target: Shape, *shapes: Shape, **attrs: Any) -> None:
@@ -95,7 +96,12 @@ def copyto(dst: Any, src: Any, casting: str = "same_kind", where: Any = True) ->
 def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> Any:
     if not isinstance(a, Handle):
         return NotImplemented
-    return write_checked(PUT, a, [*write_operands(a, converted(ind, np.intp)), assigned_operand(a, v)], {"mode": mode})
+    indices = converted(ind, np.intp)
+    if isinstance(indices, np.generic):
+        if mode == "raise" and (shape := a._kind().shape) is not None:
+            check_bounds((math.prod(shape),), (0,), (int(indices),))
+        indices = np.asarray(indices)
+    return write_checked(PUT, a, [*write_operands(a, indices), assigned_operand(a, v)], {"mode": mode})
 
 
 @implements(np.putmask)
@@ -114,8 +120,10 @@ def put_along_axis(arr: Any, indices: Any, values: Any, axis: int | None) -> Any
 
 
 @implements(np.fill_diagonal)
-def fill_diagonal(a: Handle, val: Any, wrap: bool = False) -> None:
-    write_checked(FILL_DIAGONAL, a, [assigned_operand(a, val)], {"wrap": wrap}, _check_cube)
+def fill_diagonal(a: Any, val: Any, wrap: bool = False) -> Any:
+    if not isinstance(a, Handle):
+        return NotImplemented
+    return write_checked(FILL_DIAGONAL, a, [assigned_operand(a, val)], {"wrap": wrap}, _check_cube)
 
 
 @method("fill")

@@ -28,7 +28,9 @@ def nan_to_num(x: Any, copy: Any = True, nan: Any = 0.0, posinf: Any = None, neg
     attrs = {"nan": nan, "posinf": posinf, "neginf": neginf}
     if not all(fill is None or np.isscalar(fill) for fill in attrs.values()):
         return NotImplemented
-    if copy or not isinstance(x, Handle) or x._kind().scalar:
-        return call_or_write(NAN_TO_NUM, None, x, **attrs) if copy or x._kind().shape == () else NotImplemented
+    if copy or (x._kind().scalar and x._kind().shape == ()):
+        return call_or_write(NAN_TO_NUM, None, x, **attrs)
+    if not isinstance(x, Handle):
+        return NotImplemented
     write_checked(NAN_TO_NUM_IN_PLACE, x, [], attrs)
     return x

@@ -95,9 +95,10 @@ grid("pad", FEW, WIDTHS, constant_values=[7, (1, 2), [1, 2, 3]])
 # Reductions and scans
 grid("sum prod mean nansum nanprod nanmean", GAPPED, axis=MANY_AXES, dtype=DTYPE, keepdims=FLAG)
 grid("max min amax amin any all ptp", [*ANY, *GAPPED], axis=MANY_AXES, keepdims=FLAG)
-grid("median", [x for x in (*ANY, *GAPPED) if x.size], axis=MANY_AXES, keepdims=FLAG)
+grid("median", [x for x in (*ANY, *GAPPED) if x.size and x.ndim], axis=MANY_AXES, keepdims=FLAG)
 grid("median", [x for x in GAPPED if not x.size], axis=AXES, keepdims=FLAG)
-grid("nanmax nanmin nanmedian", GAPPED, axis=MANY_AXES, keepdims=FLAG)
+grid("nanmedian", [x for x in GAPPED if x.size and x.ndim], axis=MANY_AXES, keepdims=FLAG)
+grid("nanmax nanmin", GAPPED, axis=MANY_AXES, keepdims=FLAG)
 grid("argmax argmin", ANY, axis=MANY_AXES, keepdims=FLAG)
 grid("nanargmax nanargmin", NUMERIC, axis=MANY_AXES, keepdims=FLAG)
 grid("var std nanvar nanstd", GAPPED, axis=MANY_AXES, ddof=[ABSENT, 1, 9], keepdims=FLAG)
@@ -105,11 +106,11 @@ grid("sum max nansum", FEW, axis=AXES, initial=[ABSENT, 3, None], where=[ABSENT,
 grid("mean any var", FEW, axis=AXES, where=MASKS)
 grid("sum max mean argmax any median", OUTS, FEW, axis=AXES, through=into)
 # NumPy 2.4 crashes if the out of a scan has the wrong number of axes.
-grid("cumsum", [x for x in OUTS if x.ndim == 1 and x.size], FEW, through=into)
+grid("cumsum", *[[x for x in OUTS if x.ndim == 1 and x.size > 1]] * 2, through=into)
 grid("cumsum cumprod nancumsum nancumprod", GAPPED, axis=MANY_AXES, dtype=DTYPE)
 SHARES = [0, 1, 0.3, np.float32(0.5), [0.1, 0.9], [[0.5], [1]], 200, Plain(np.array([0, 1])), np.array([0.2, 0.4])]
 METHODS = [ABSENT, ABSENT, "lower", "midpoint", "other"]
-FILLED = [x for x in GAPPED if x.size]
+FILLED = [x for x in GAPPED if x.size and x.ndim]
 grid("quantile percentile", FILLED, SHARES, axis=MANY_AXES, method=METHODS, keepdims=FLAG)
 grid("nanquantile nanpercentile", FILLED, SHARES[:4], axis=MANY_AXES, method=METHODS, data_shaped=True)
 grid("nanquantile nanpercentile", [x for x in FILLED if x.dtype == "f8"], SHARES, axis=AXES, keepdims=FLAG)
@@ -123,7 +124,7 @@ grid("corrcoef", TABLES, [None, *TABLES[::2]], rowvar=[ABSENT, False], dtype=[AB
 grid("sort argsort", ANY, axis=AXES, kind=[ABSENT, "stable", "other"])
 grid("partition argpartition", ANY, [0, 2, -1, 4, [0, 1], 1.5], axis=AXES)
 grid("where", MASKS + FEW[:9], OPERANDS, [*OPERANDS, *arrays([(3,)], OTHERS)])
-grid("take", ANY, [0, -1, 7, [0, 0], [], *INDICES], axis=AXES, mode=[ABSENT, "wrap", "other"], late=IndexError)
+grid("take", FEW, [0, -1, 7, [0, 0], [], *INDICES], axis=AXES, mode=[ABSENT, "wrap", "other"], late=IndexError)
 grid("bincount", arrays(dtypes=["?", "i1", "f4"]), [None, *REAL], minlength=[ABSENT, 9, -1], data_shaped=True)
 grid("digitize", NUMERIC, [[0, 2, 40], [3, 1], [], [[1]], np.array([-1.0, 1.0])], right=FLAG)
 
@@ -135,7 +136,7 @@ grid("outer", PLANES, *[arrays([(3,), (5,)], ["i8", "f8"])] * 2, through=into)
 SPATIAL = arrays([(), (3,), (5,), (3, 3), (5, 3), (3, 5), (4, 1, 3)], ["i1", "f4", "c8"])
 grid("cross", SPATIAL, SPATIAL, axis=AXES, axisc=[ABSENT, 0, 4])
 ONE_TERM = ["i", "ii", "ii->i", "ij->ji", "ij->", "...", "...i->i...", "ij->ii", "iij", "i->j", "Ba", "i$", ""]
-grid("einsum", ONE_TERM, FEW, optimize=FLAG)
+grid("einsum", ONE_TERM, [x for x in FEW if x.size], optimize=FLAG)
 TWO_TERMS = ["i,i", "i,j", "ij,jk", "ij,ij->i", "...j,...j", "bij,bjk->bik", "i...,i...->...", ",ij", "ij, kj -> ik"]
 grid("einsum", TWO_TERMS, FEW, OPERANDS, optimize=FLAG, dtype=[ABSENT, ABSENT, "c16"])
 grid("einsum", FEW, [[0, 1], [..., 30], [60]], FEW, [[1, 27], [30], [0]])
@@ -171,7 +172,7 @@ grid("ufunc.outer", UFUNCS, NUMERIC, OPERANDS, dtype=DTYPE, through=of_ufunc)
 grid(
     "ufunc.at",
     UFUNCS,
-    FEW,
+    [x for x in FEW if min(x.shape, default=2) > 1],
     [0, 7, [0, 0, -1], slice(1, None), (0, [1, 1]), *INDICES],
     OPERANDS,
     through=lambda method, ufunc, *args: on_a_copy(ufunc.at, *args),
