@@ -21,14 +21,18 @@ from .array import Array
 from .routes import Route, Slot, Step
 from .watches import note_write
 
+_TO_BASE = Route(())
+
 
 class Family:
     """The handles that may share memory, and so may be outdated by one another's writes."""
 
-    __slots__ = ("_prune_at", "_readers", "version")
+    __slots__ = ("_prune_at", "_readers", "open_write", "version")
 
     def __init__(self) -> None:
         self.version = 0
+        # The operand of the last write, if further ones may join it. Any read or other write ends that.
+        self.open_write: Any = None
         self._readers: list[weakref.ref[Array]] = []
         self._prune_at = 16
 
@@ -47,6 +51,7 @@ class Family:
                 note_write(reader._value)
                 reader._value = None
         self._readers.clear()
+        self.open_write = None
         self.version += 1  # last: whoever reads the new version without the gate must find no old value
 
 
@@ -83,6 +88,8 @@ def roots_of(lineage: list[Path]) -> list[Path]:
 
 def route_along(lineage: list[Path], operands: list[Any]) -> Route:
     """The route to the last path. The values that its steps need are added to ``operands``."""
+    if len(lineage) == 1:
+        return _TO_BASE
     steps = [path.step for path in lineage if path.step is not None]
     for position, step in enumerate(steps):
         if Value in map(type, step.extras):
@@ -99,6 +106,7 @@ def route_along(lineage: list[Path], operands: list[Any]) -> Route:
 def derive(reader: Array, path: Path) -> Value:
     """The current value of a handle that a write has outdated."""
     with GATE:
+        path.family.open_write = None
         if path.parent is None:
             assert path.root_value is not None
             path.family.cache(reader, path.root_value)

@@ -34,7 +34,7 @@ class Route:
         array = operands[0]
         root = 0
         for op, extras, attrs, aliases in self.steps:
-            given = [operands[extra.position] if type(extra) is Slot else extra for extra in extras]
+            given = extras and [operands[extra.position] if type(extra) is Slot else extra for extra in extras]
             if aliases is not None:
                 root += 1
                 if not aliases(array, *given, **attrs):

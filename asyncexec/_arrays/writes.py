@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -38,73 +39,85 @@ class Write:
     def __init__(self, name: str, action: Callable[..., Any]) -> None:
         self.name = name
         self.action = action
-        self._ops: dict[int, OpDef] = {}
 
-    def __call__(self, target: Handle, arguments: Sequence[Any], attrs: Attrs = NO_ATTRS, *, cost: float) -> None:
-        """``arguments`` come from ``write_operands``, and are already checked as far as their specs allow."""
-        path = path_of(target)
+    def __call__(
+        self,
+        target: Handle,
+        arguments: Sequence[Any],
+        attrs: Attrs = NO_ATTRS,
+        *,
+        cost: float,
+        stays_open: bool = False,
+    ) -> None:
+        """``arguments`` come from ``write_operands``, and are already checked as far as their specs allow.
+
+        With ``stays_open``, the first of them becomes the family's ``open_write``.
+        """
+        path = target._path or path_of(target)
         if not path.writable:
             raise ValueError("assignment destination is read-only")
         if (tracer := current_scope().tracer) is not None:
             tracer.check_write(path)
-        lineage = path.lineage()
-        roots = roots_of(lineage)
-        given: list[Any] = [None] * len(roots)
-        # A view of the target goes as a route. As a value it would hold the buffer, and force a copy of it.
-        for argument in arguments:
-            if isinstance(argument, Handle):
-                argument = argument._path if _shares_roots(argument, roots) else argument._current()
-            given.append(argument)
-        for position in range(len(roots), len(given)):
-            if type(given[position]) is Path:
-                given[position] = route_along(given[position].lineage(), given)
+        if path.parent is None:
+            lineage = roots = [path]
+        else:
+            roots = roots_of(lineage := path.lineage())
+        count = len(roots)
+        given: list[Any] = [None] * count
+        given += arguments
+        for position, argument in enumerate(arguments, count):
+            if type(argument) is Handle:
+                # A view of the target goes as a route. As a value it would hold the buffer, and force a copy of it.
+                if (own := argument._path) is not None and own.family is path.family and _shares_roots(own, roots):
+                    given[position] = route_along(own.lineage(), given)
+                else:
+                    given[position] = argument._value or argument._current()
         given.append(route_along(lineage, given))
-        attrs = {"arguments": len(arguments), "cheap": cost <= CHEAP, **attrs}
-        op = self._op(len(roots))
+        op = _write_op(self, count, len(arguments), cost <= CHEAP)
 
         def replace_roots() -> Sequence[Value]:
             path.family.outdate()
-            given[: len(roots)] = [root.root_value for root in roots]
+            for position, root in enumerate(roots):
+                given[position] = root.root_value
             results = apply(op, given, attrs)
-            for root, value in zip(roots, results, strict=True):
-                if root.kind.scalar:
-                    kind = value.kind
-                    value.kind = kind.place.kind(
-                        kind.shape, kind.dtype, memory=kind.memory, pinned=kind.pinned, scalar=True
-                    )
+            for position, root in enumerate(roots):
                 note_write(root.root_value)
-                root.root_value = value
+                root.root_value = _as_scalar(results[position]) if root.kind.scalar else results[position]
+            if stays_open:
+                path.family.open_write = arguments[0]
             return results
 
         in_order(path.kind.engine, replace_roots)
 
-    def _op(self, roots: int) -> OpDef:
-        if roots not in self._ops:
-            self._ops[roots] = _write_op(self.name, self.action, roots)
-        return self._ops[roots]
+
+def _as_scalar(value: Value) -> Value:
+    kind = value.kind
+    value.kind = kind.place.kind(kind.shape, kind.dtype, memory=kind.memory, pinned=kind.pinned, scalar=not kind.shape)
+    return value
 
 
-def _shares_roots(handle: Handle, roots: list[Path]) -> bool:
-    path = handle._path
-    if path is None or path.family is not roots[0].family:
-        return False
+def _shares_roots(path: Path, roots: list[Path]) -> bool:
     own = roots_of(path.lineage())
     return own == roots[: len(own)]
 
 
-def _write_op(name: str, action: Callable[..., Any], roots: int) -> OpDef:
+@functools.lru_cache(maxsize=4096)
+def _write_op(write: Write, roots: int, arguments: int, cheap: bool) -> OpDef:
     """Its operands: the roots, the action's arguments, the values that routes need, and the target's route."""
+    action = write.action
 
-    def kernel(*given: Any, arguments: int, cheap: bool, **attrs: Any) -> Sequence[Any]:
-        own = given[roots : roots + arguments]
-        action(given[-1].follow(given), *(item.follow(given) if type(item) is Route else item for item in own), **attrs)
+    def kernel(*given: Any, **attrs: Any) -> Sequence[Any]:
+        own = [item.follow(given) if type(item) is Route else item for item in given[roots : roots + arguments]]
+        action(given[-1].follow(given), *own, **attrs)
         return given[:roots]
 
     def infer(*specs: Any, **attrs: Any) -> list[Any]:
         return [spec[:2] for spec in specs[:roots]]
 
-    def cost(*specs: Any, cheap: bool, **attrs: Any) -> float:
+    def cost(*specs: Any, **attrs: Any) -> float:
         return 0 if cheap else CHEAP + 1
 
     anchors = tuple(range(roots))
-    return OpDef(name, kernel, infer, roots, infer, cost=cost, scalar_result=False, anchors=anchors, mutates=roots)
+    return OpDef(
+        write.name, kernel, infer, roots, infer, cost=cost, scalar_result=False, anchors=anchors, mutates=roots
+    )

@@ -22,6 +22,8 @@ from .._vocabulary.array_spec import Shape, Spec
 # A template's other entries: None, Ellipsis, and (start, stop, step) for a slice.
 INTEGER, ARRAY = "integer", "array"
 
+_INTEGERS = (int, np.intp)
+
 _BAD_INDEX = (
     "only integers, slices (`:`), ellipsis (`...`), numpy.newaxis (`None`) and integer or boolean arrays "
     "are valid indices"
@@ -155,5 +157,5 @@ def selection(shape: Shape, template: Canonical, specs: tuple[Spec, ...]) -> tup
 
 def check_bounds(shape: Shape, axes: Sequence[int], operands: Sequence[Any]) -> None:
     for axis, index in zip(axes, operands, strict=True):
-        if type(index) is int and not -shape[axis] <= index < shape[axis]:
+        if isinstance(index, _INTEGERS) and not -shape[axis] <= index < shape[axis]:
             raise IndexError(f"index {index} is out of bounds for axis {axis} with size {shape[axis]}")

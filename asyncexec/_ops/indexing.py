@@ -18,9 +18,11 @@ from .._dispatch.apply import apply
 from .._dispatch.keys import NUMBER_TYPES, Canonical
 from .._dispatch.transfers import host_value
 from .._vocabulary.array_spec import Result, Shape, Spec
+from .element_writes import set_element
 from .index_keys import ARRAY, INTEGER, build_index, check_bounds, parse_index, selection
 from .inference import viewed
 
+_PLAIN_INTEGERS = frozenset({int, np.intp})
 _AN_INTEGER = Spec((), np.dtype(int), int, True)
 
 
@@ -116,9 +118,15 @@ SETITEM = Write("setitem", _set)
 
 @method("__setitem__")
 def setitem(array: Handle, key: Any, value: Any) -> None:
-    if _field_names(key) is not None:
+    entries = key if type(key) is tuple else (key,)
+    if _PLAIN_INTEGERS.issuperset(map(type, entries)):
+        if set_element(array, entries, value):
+            return
+    elif _field_names(key) is not None:
         array, key = array[key], ...
     index, operands = parse_index(array, key)
+    if type(value) is Handle and _is_that_view(value, array, index, operands):
+        return  # the last step of ``x[i] += y``
     kind = array._kind()
     source = assigned_operand(array, value)
     cost = math.inf
@@ -129,6 +137,14 @@ def setitem(array: Handle, key: Any, value: Any) -> None:
         if type(source) not in NUMBER_TYPES:
             _check_fits(spec_for(source).shape, shape, index, kind.shape)
     SETITEM(array, [source, *operands], {"index": index}, cost=cost)
+
+
+def _is_that_view(value: Handle, array: Handle, index: Canonical, operands: list[Any]) -> bool:
+    path = value._path
+    if path is None or path.step is None or path.parent is not array._path or not path.writable:
+        return False
+    op, extras, attrs, aliases = path.step
+    return op is SLICE and aliases is None and attrs["index"] == index and extras == tuple(operands)
 
 
 def assigned_operand(array: Handle, value: Any) -> Any:

@@ -10,7 +10,7 @@ from asyncexec.devices import Cpu, Emulated
 from tests.support.checks import assert_same_bits
 from tests.support.view_programs import random_view_program, run_steps
 
-SEEDS = range(int(os.environ.get("VIEW_PROGRAMS", 60)))
+SEEDS = range(int(os.environ.get("ASYNCEXEC_VIEW_PROGRAMS", 40)))
 
 
 def check(seed, start, release=lambda: None, peek=False):

@@ -49,6 +49,7 @@ def _random_step(rng, values):
     axes, order, any_order = rng.sample(range(len(shape)), len(shape)), rng.choice("CCFA"), rng.choice("CFAK")
     number, update, axis = rng.randint(-9, 9), rng.choice(UPDATES), rng.choice(axes or [0])
     rows = [rng.randrange(shape[0]) for _ in range(3)] if shape and shape[0] else []
+    elements = [tuple(rng.randrange(length or 1) for length in shape) for _ in range(3)]
     fresh = np.arange(size).reshape(shape) + 100
 
     def first_where(v):
@@ -83,6 +84,7 @@ def _random_step(rng, values):
     writes = [
         (4, lambda v: _assign(v[i], key, number)),
         (2, lambda v: _assign(v[i], ..., fresh)),
+        (3, lambda v: [_assign(v[i], element, number + n) for n, element in enumerate(elements)]),
         (2, lambda v: _assign(v[i], ..., v[twin])),
         (1, lambda v: _assign(v[i], key, v[twin][key])),
         (1, lambda v: _assign(v[i], slice(1, None), v[i][:-1])),
