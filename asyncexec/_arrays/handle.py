@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import concurrent.futures
+import contextlib
 import math
 import operator
 from collections.abc import Callable, Generator, Iterator
@@ -86,6 +87,19 @@ class Handle(Array):
         sort: ClassVar[Callable[..., None]]
         __array_namespace__: ClassVar[Callable[..., Any]]
         __setitem__: ClassVar[Callable[..., None]]
+        __iadd__: ClassVar[Method]
+        __isub__: ClassVar[Method]
+        __imul__: ClassVar[Method]
+        __itruediv__: ClassVar[Method]
+        __ifloordiv__: ClassVar[Method]
+        __imod__: ClassVar[Method]
+        __ipow__: ClassVar[Method]
+        __imatmul__: ClassVar[Method]
+        __iand__: ClassVar[Method]
+        __ior__: ClassVar[Method]
+        __ixor__: ClassVar[Method]
+        __ilshift__: ClassVar[Method]
+        __irshift__: ClassVar[Method]
 
     def __init__(self) -> None:
         raise TypeError("a Handle is not made directly: use asyncexec.asarray(obj)")
@@ -263,7 +277,11 @@ class Handle(Array):
         self, /, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: bool | None = None
     ) -> Any:
         # Consumers such as PyTorch ignore the read-only flag, so they share memory only if they insist.
-        return self.__array__(copy=copy).__dlpack__(stream=stream, max_version=max_version, dl_device=dl_device)
+        array = self.__array__(copy=copy)
+        if copy is False and (max_version is None or max_version[0] < 1):
+            with contextlib.suppress(ValueError):
+                array.flags.writeable = True  # the old protocol has no read-only flag, and NumPy would refuse
+        return array.__dlpack__(stream=stream, max_version=max_version, dl_device=dl_device)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return 1, 0  # the CPU, which is where ``__dlpack__`` brings the data

@@ -149,4 +149,5 @@ def _view_op(roots: int, scalar: bool) -> OpDef:
         drops_axes=True,
         anchors=tuple(range(roots)),
         is_view=roots == 1,
+        restates=True,
     )

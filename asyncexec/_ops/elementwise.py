@@ -31,26 +31,22 @@ def ufunc_op(ufunc: np.ufunc, kernel: Callable[..., Any] | None = None) -> OpDef
     if ufunc.signature is not None:
         return gufunc_op(ufunc, run)
 
-    def with_shape(shape: Any, specs: Sequence[Spec], attrs: Attrs) -> Any:
-        if any(spec.dtype is None for spec in specs):
-            return (shape, None) if ufunc.nout == 1 else [(shape, None)] * ufunc.nout
-        with np.errstate(all="ignore"):
-            probe = run(*map(hollow, specs), **attrs)
-        return (shape, probe.dtype) if ufunc.nout == 1 else [(shape, result.dtype) for result in probe]
-
     def infer(*specs: Spec, **attrs: Any) -> Any:
-        return with_shape(broadcast(*(spec.shape for spec in specs)), specs, attrs)
-
-    def infer_partly(*specs: Spec, **attrs: Any) -> Any:
-        known = all(spec.shape is not None for spec in specs)
-        return with_shape(broadcast(*(spec.shape for spec in specs)) if known else None, specs, attrs)
+        dtypes: list[Any] = [None] * ufunc.nout
+        if all(spec.dtype is not None for spec in specs):  # first, as NumPy checks dtypes before shapes
+            with np.errstate(all="ignore"):
+                probe = run(*map(hollow, specs), **attrs)
+            dtypes = [probe.dtype] if ufunc.nout == 1 else [result.dtype for result in probe]
+        shapes = [spec.shape for spec in specs]
+        shape = None if None in shapes else broadcast(*shapes)
+        return (shape, dtypes[0]) if ufunc.nout == 1 else [(shape, dtype) for dtype in dtypes]
 
     return OpDef(
         ufunc.__name__,
         run,
         infer,
         None if ufunc.nout == 1 else ufunc.nout,
-        infer_partly,
+        infer,
         check=functools.partial(check_integers, run),
         cost=1 if ufunc in _LIGHT else 4,
         by_value=run is operator.pow,

@@ -23,7 +23,7 @@ def miniature(spec: Spec) -> Any:
     if spec.weak is not None:
         return spec.weak(1) if spec.value is None else spec.value
     shape = tuple(min(length, 1) for length in spec.shape)
-    return np.ones(shape, spec.dtype) if spec.dtype.kind in "biufc" else np.zeros(shape, spec.dtype)
+    return np.ones(shape, spec.dtype) if spec.dtype.kind in "biufcUST" else np.zeros(shape, spec.dtype)
 
 
 def hollow(spec: Spec) -> Any:

@@ -64,7 +64,12 @@ def _call_uncommon(op: OpDef, array: Array, other: Any, operands: tuple[Any, Any
         return call_numpy(op.kernel, operands, {}) if isinstance(other, _PYTHON_VALUES) else NotImplemented
     kind = array._kind()
     if kind.scalar:
-        if op.ufunc is np.multiply and type(other) in (list, tuple, str, bytes) and kind.shape == ():
+        if (
+            op.ufunc is np.multiply
+            and type(other) in (list, tuple, str, bytes)
+            and kind.shape == ()
+            and kind.dtype != bool
+        ):
             return other * operator.index(array)  # type: ignore[arg-type]  # repeats the sequence
         if type(other) is complex:
             op = ufunc_op(op.ufunc)  # Python's complex would take a float64 for a float, and give no NumPy scalar

@@ -120,7 +120,7 @@ def test_threads_write_disjoint_parts(use_executor, stall, pending):
         (lambda x: np.sqrt(x, out=x), TypeError),
         (lambda x: assign(np.broadcast_to(x, (2, 3, 3))[0], 0, 1), ValueError),
         (lambda x: assign(x.diagonal(), 0, 1), ValueError),
-        (lambda x: x.fill([1, 2, 3]), ValueError),
+        (lambda x: x.fill(np.arange(3)), ValueError),
         (lambda x: x.sort(axis=2), np.exceptions.AxisError),
         (lambda x: x.partition(5), ValueError),
     ],

@@ -13,7 +13,7 @@ from tests.support.sweeps import NUMBERS, Plain, arrays, sweep
 ARITHMETIC = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and_", "or_", "xor", "lshift", "rshift"]
 BINARY = [divmod, *(getattr(operator, name) for name in (*ARITHMETIC, "lt", "le", "gt", "ge", "eq", "ne"))]
 SOME = arrays([(), (3,), (3, 3)], NUMBERS)
-OTHERS = [2, 300, 0.5, 1j, True, np.float32(2), Plain(np.arange(3)), [1, 2, 3]]
+OTHERS = [2, 300, 0.5, 1j, True, np.float32(2), Plain(np.arange(3)), range(3)]
 
 
 @pytest.fixture(autouse=True)
