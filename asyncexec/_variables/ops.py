@@ -11,7 +11,7 @@ import numpy as np
 from .._ops.elementwise import check_integers
 from .._ops.inference import hollow
 from .._vocabulary.array_spec import Result, Shape, Spec
-from .._vocabulary.errors import Error
+from .._vocabulary.errors import NodeCancelledError
 from .._vocabulary.op_def import OpDef
 
 
@@ -26,7 +26,8 @@ def _passing(name: str, choose: Callable[..., Any], **options: Any) -> OpDef:
 
 def _newest(old: Any, new: Any) -> Any:
     if old is None and new is None:
-        raise Error("the variable has no value, since its initial value failed or was cancelled")
+        # A cancellation, so that it is not logged: the cause has its own report.
+        raise NodeCancelledError("the variable has no value, since its initial value failed or was cancelled")
     return old if new is None else new
 
 

@@ -40,7 +40,8 @@ class Variable(Array):
         if not initial.kind.known:
             wrap(initial)._known_kind()
         # Making a variable is how its value is put on its device, so no policy refuses that copy.
-        with changed_scope(request=request, policy=DevicePolicy.SILENT):
+        # It may outlive the request that made it, so that request's group must not cancel it.
+        with changed_scope(request=request, policy=DevicePolicy.SILENT, group=None):
             [state] = apply(CREATE, [initial])
         kind = state.kind
         state.kind = kind.place.kind(kind.shape, kind.dtype, memory=kind.memory, pinned=True, resource=True)

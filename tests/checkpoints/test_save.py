@@ -103,6 +103,19 @@ def test_after_close_and_at_exit(path):
     assert contents(path) == {"w": [3]}
 
 
+async def test_after_a_close_that_cancelled_assignments(executor, path, stall):
+    v = ae.Variable(np.zeros(4))
+    await v.assign_add(2)
+    cancelled = v.assign_add(stall())
+    closing = asyncio.create_task(executor.aclose(cancel=True))
+    with pytest.raises(ae.NodeCancelledError):
+        await cancelled
+    stall.release()
+    await closing
+    await ae.save(path, {"w": v})
+    assert contents(path) == {"w": [2] * 4}
+
+
 async def test_the_loop_runs_meanwhile_and_a_slow_save_never_replaces_a_newer_one(executor, path, stalled_write):
     v = ae.Variable([2])
     slow = asyncio.create_task(ae.save(path, {"w": v}))

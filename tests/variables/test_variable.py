@@ -143,6 +143,15 @@ def test_a_cancelled_assignment_leaves_the_value(device, stall):
     check_invariants(ae.current_executor())
 
 
+def test_it_outlives_the_request_that_made_it(device, stall):
+    pending = stall()
+    with pytest.raises(KeyError), ae.group():
+        v = ae.Variable(pending + 1, device=device)
+        raise KeyError
+    stall.release()
+    assert v.read().tolist() == [2] * 4
+
+
 def test_an_assignment_is_never_dropped_and_its_failure_is_logged(executor, stall, caplog, no_gc):
     v = ae.Variable(np.zeros(4))
     v.assign_add(stall())
@@ -242,3 +251,30 @@ def test_writes_that_would_be_lost_are_refused(executor):
     with pytest.raises(TypeError, match="assign_add"):
         v[0] = 2
     assert v.read().tolist() == [1]
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda v: np.add(v, 1, out=v),
+        lambda v: np.cumsum(ae.asarray([2.0]), out=v),
+        lambda v: np.copyto(v, 2),
+        lambda v: np.put(v, 0, 2),
+        lambda v: np.add.at(v, [0], 1),  # which ignores the read-only flag
+    ],
+    ids=["ufunc", "function", "copyto", "put", "at"],
+)
+def test_numpy_cannot_write_to_it(executor, write):
+    v = ae.Variable([1.0])
+    with pytest.raises(TypeError, match="assign_add"):
+        write(v)
+    assert v.read().tolist() == [1]
+
+
+@pytest.mark.parametrize("function", [lambda x: np.astype(x, "f4"), lambda x: np.diff(x, 0), np.transpose, np.sum])
+def test_numpy_functions_take_it_for_what_read_gives(executor, function):
+    v = ae.Variable([1.0, 2.0])
+    result = function(v)
+    v.assign(0)
+    assert type(result) is ae.Handle
+    assert_same_bits(result, function(np.array([1.0, 2.0])))
