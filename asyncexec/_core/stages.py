@@ -114,11 +114,6 @@ def _go_on(scheduler: Scheduler, node: Node, stages: Stages) -> None:
             scheduler.make_ready(node)
 
 
-def first_to_run(node: Node) -> Node:
-    """The node that must run before ``node`` can go on. Only with stages can that be a later one."""
-    return _blocker(node)[1]
-
-
 def oldest_work(pending: Iterable[Node]) -> Node:
     """The one node that may run over the byte limit. Each turn of a loop is new work, or it would stall all else."""
     nodes = iter(pending)
@@ -134,6 +129,7 @@ def oldest_work(pending: Iterable[Node]) -> Node:
 
 
 def _blocker(node: Node) -> tuple[int, Node]:
+    """The node that must run before ``node`` can go on, after the rank of the work that it belongs to."""
     rank = node.rank
     while True:
         if node.stages is not None:

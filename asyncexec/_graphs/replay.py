@@ -51,6 +51,9 @@ class Replay:
         self._engine = engine
         self._node = node
         self._scope = Scope(kernel=node)
+        self._depth = 1  # this node, and those that wait for it as their child
+        while parent := node.parent:
+            self._depth, node = self._depth + 1, parent
 
     def begin_stage(self) -> None:
         budget = self._engine.scheduler.budget
@@ -123,13 +126,20 @@ class Replay:
         for symbol in spent:
             known.pop(symbol, None)
         outcome: list[Value] | Plan = plan
-        if plan.may_inline and self._engine.runs_inline and _are_computed(operands):
+        if plan.may_inline and self._runs_here(plan) and _are_computed(operands):
             outcome = run_inline(plan, operands)
         del written
         results = self._enqueue(outcome, step, operands) if isinstance(outcome, Plan) else outcome
         for symbol, value in zip(step.outputs, results, strict=True):
             if symbol not in spent:
                 known[symbol] = value
+
+    def _runs_here(self, plan: Plan) -> bool:
+        """An op that is not quite cheap runs within the stage only while nobody else needs the executor."""
+        if not (self._engine.runs_inline and plan.inlines_when_idle):
+            return self._engine.runs_inline
+        scheduler = self._engine.scheduler
+        return self._node.state != ENDED and not scheduler.inbox and scheduler.budget.nodes <= self._depth
 
     def _enqueue(self, plan: Plan, step: Step, operands: list[Any]) -> list[Value]:
         scope, site = self._scope, step.origin.site

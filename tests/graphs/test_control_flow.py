@@ -112,6 +112,20 @@ def test_variables_in_branches_bodies_and_tests(any_mode, where):
     assert (first.item(), f().item(), int(tests)) == (3, 6, 6 + 4)
 
 
+def test_variables_alone_may_be_the_state(any_mode, where):
+    count, odds = ae.Variable(0), ae.Variable(0)
+
+    def add_one(variable):
+        variable.assign_add(1)
+
+    def body(state):
+        ae.cond(count % 2 == 1, add_one, lambda variable: None, odds)
+        add_one(count)
+
+    assert where(lambda: ae.while_loop(lambda state: count < 7, body, None))() is None
+    assert (int(count), int(odds)) == (7, 3)
+
+
 def test_a_failing_turn_ends_the_loop_and_earlier_assignments_stay(where):
     turns, table = ae.Variable(0), ae.asarray(np.arange(1, 4))
     body = lambda i: (turns.assign_add(1), table[i])[1]  # noqa: E731

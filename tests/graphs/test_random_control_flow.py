@@ -10,6 +10,7 @@ import asyncexec as ae
 from asyncexec._runtime.fusion.eligibility import MIN_ELEMENTS
 from asyncexec.devices import Cpu, Emulated
 from tests.support.checks import assert_same_bits, check_invariants
+from tests.support.programs import random_program
 
 
 class Plain:
@@ -132,3 +133,18 @@ def test_traced_eager_and_numpy_agree(use_executor, seed, setup):
         for way, results in enumerate(ways):
             for result, wanted in zip(results, expected, strict=True):
                 assert_same_bits(result, wanted, f"way {way}")
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("seed", range(50))
+def test_every_dtype_and_layout_keeps_its_bits_in_a_branch(executor, seed):
+    inputs, steps, expected, kept = random_program(seed, large=seed % 5 == 0)
+
+    def code(*values):
+        for step in steps:
+            values = [*values, step(values)]
+        return [values[position] for position in kept]
+
+    results = ae.function(lambda *values: ae.cond(True, code, code, *values))(*inputs)
+    for position, result in zip(kept, results, strict=True):
+        assert_same_bits(result, expected[position], f"value {position}")

@@ -1,9 +1,12 @@
 """A call among other work: cancellation, turns, limits and memory."""
 
 import asyncio
+import contextlib
+import random
 import threading
 import tracemalloc
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -207,6 +210,40 @@ def test_the_smallest_limits_never_hang(use_executor, limits):
         assert_same_bits(array, x * 6)
     assert_idle(executor)
     assert executor.stats().pending_bytes == 0
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_old_loop_does_not_stall_later_work_over_the_byte_limit(use_executor, kind):
+    executor = use_executor([Cpu(1)], max_pending_bytes=LARGE.nbytes * 3)
+    handle = endless(kind)
+    assert (ae.asarray(np.ones(4 * LARGE.size)) + 1).sum().resolve(PATIENCE) == 8 * LARGE.size
+    assert handle.cancel()
+    assert_idle(executor)
+
+
+def test_calls_cancelled_at_any_moment_leave_the_others_right(use_executor, caplog):
+    executor = use_executor([Cpu(2), Emulated()], max_pending_nodes=60, max_pending_bytes=4000)
+    weight, calls = ae.asarray(np.ones(50)), ae.Variable(0)
+
+    @ae.function
+    def f(x):
+        calls.assign_add(1)
+        return ae.while_loop(lambda x: x[0] < 4, lambda x: ae.cond(x.any(), lambda: x + weight, lambda: x + 1), x)
+
+    def client(seed):
+        rng, finished = random.Random(seed), 0
+        for _ in range(25):
+            with contextlib.suppress(TimeoutError), ae.group(priority=rng.randrange(2)):
+                assert_same_bits(f(np.zeros(50)).resolve(rng.choice([0, 0.001, 0.005, PATIENCE])), np.full(50, 4.0))
+                finished += 1
+            check_invariants(executor)
+        return finished
+
+    with ThreadPoolExecutor(4) as pool:
+        finished = sum(pool.map(client, range(4)))
+    assert 0 < finished <= int(calls) <= 100
+    assert_idle(executor)
+    assert not caplog.records
 
 
 def test_what_waiting_calls_hold_counts_as_pending_bytes(executor, stall):
