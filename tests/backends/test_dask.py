@@ -132,7 +132,8 @@ def test_floating_point_warnings_come_back(remote):
 
 def test_dates_and_records_live_on_a_worker(remote):
     for array in (np.array(["2024-02-28"], "M8[D]"), np.array([(1, 2.5)], "i4,f8"), np.arange(3, dtype=">f4")):
-        assert_same_bits(remote.put(array).copy(), array)
+        for given in (array, array[0, ...]):
+            assert_same_bits(remote.put(given).copy(), given)
 
 
 def test_a_killed_worker_and_then_a_lost_scheduler(use_executor, tmp_path):
@@ -161,8 +162,10 @@ def test_a_killed_worker_and_then_a_lost_scheduler(use_executor, tmp_path):
         assert_close(alive + 1, np.full(3, 2.0))
         assert (tmp_path / "runs").read_text() == "x"  # Dask did not make the lost value again
 
+        client.wait_for_workers(2)  # Dask replaces the worker, and a cluster cannot close in the middle of that
         running = ae.op(hang)(alive)
         eventually((tmp_path / str(processes[1])).exists)
+        client.cluster.shutdown_scheduler = False  # or closing the cluster would keep trying to reach it
         client.loop.add_callback(client.cluster.scheduler.close)
         for handle in (running, alive + 1):
             with pytest.raises(ae.DeviceError, match="lost"):

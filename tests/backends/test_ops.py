@@ -66,6 +66,16 @@ def test_ufuncs_on_awkward_values(rig, dtype):
     assert compare_all(rig, cases) == []
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i8", "u8"])
+def test_division_and_shifts_of_large_numbers(rig, dtype):
+    values = np.array([3, 7, 63, 2**32, 2**32 + 1, 10**15 + 1, 2**62 + 5]).astype(dtype)
+    if values.dtype.kind == "f":
+        values = np.array([1, 0.1, -0.1, 7, -3, 1e15], dtype)
+    arrays = {"a": values[:, None], "b": values}
+    calls = split("a // b; a % b; np.fmod(a, b); a << b; a >> b; a % 3; 7 // b")
+    compare_all(rig, [(call, evaluated(call), arrays) for call in calls])
+
+
 @pytest.mark.parametrize("dtype", [*DTYPES, "f4 with NaN", "f8 with NaN"])
 def test_functions(rig, dtype):
     skip_unless_sampled(rig, dtype)

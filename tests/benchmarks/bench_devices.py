@@ -21,7 +21,8 @@ def run():
     if reason := why_no_gpu():
         print(f"No GPU rows: {reason}", file=sys.stderr)
         return
-    with ae.Executor([Cpu(), Cuda()]):
+    # Over the byte limit nothing runs ahead, and so nothing overlaps. These arrays are as large as the default limit.
+    with ae.Executor([Cpu(), Cuda()], max_pending_bytes=2**34):
         yield from large_ops()
         yield overlap()
 

@@ -52,6 +52,7 @@ def to_device(flat: NDArray[Any]) -> Any:
 
 def to_host(flat: Any) -> NDArray[Any]:
     stream = cupy.cuda.get_current_stream()
+    flat = cupy.ascontiguousarray(flat)
     array = np.empty(flat.size, flat.dtype)
     chunks = list(_chunks(array))
     for previous, chunk in zip([None, *chunks], [*chunks, None], strict=True):

@@ -12,21 +12,23 @@ import numpy as np
 
 from ..._vocabulary.array_spec import DType
 from .calls import Call, Compute, Table, require
+from .cuda_kernels import own_kernel
 from .functions import NUMBERS, REAL, STANDARD, as_given, counterpart, to_common, to_complex, to_inexact, to_result
 from .layout import Resident
 
 # Ufuncs, by the kinds of dtype on which CuPy's agree with them.
 _UFUNCS = {
-    "biufc": "add multiply equal not_equal absolute logical_not isnan isinf isfinite",
+    "biufc": "add multiply equal not_equal absolute isnan isinf isfinite",
     "iufc": "subtract negative positive square conjugate",
     "biuf": """greater greater_equal less less_equal maximum minimum fmax fmin logical_and logical_or logical_xor
-        floor ceil trunc""",
-    "iuf": "power sign floor_divide remainder fmod",
+        logical_not floor ceil trunc""",
+    "iuf": "power sign",
     "biu": "bitwise_and bitwise_or bitwise_xor invert",
-    "iu": "left_shift right_shift gcd lcm",
+    "iu": "floor_divide remainder gcd",
+    "u": "lcm",
     "fc": "divide reciprocal sqrt exp log log10 sin cos tan sinh cosh tanh",
     "f": """exp2 expm1 log2 log1p cbrt arcsin arccos arctan arcsinh arccosh arctanh arctan2 hypot copysign signbit fabs
-        rint logaddexp logaddexp2 deg2rad rad2deg degrees radians heaviside nextafter float_power""",
+        rint logaddexp logaddexp2 deg2rad rad2deg degrees radians heaviside fmod float_power""",
 }
 _KINDS = {getattr(np, name): kinds for kinds, names in _UFUNCS.items() for name in names.split()}
 SPECIAL = ("erf", "erfc", "expit", "logit", "ndtr")  # of scipy.special, for real floats
@@ -37,7 +39,7 @@ def cupy_loop(ufunc: np.ufunc, dtype: DType) -> Callable[..., Any] | None:
     name = ufunc.__name__
     if name in SPECIAL and getattr(sys.modules.get("scipy.special"), name, None) is ufunc and dtype.kind == "f":
         return functools.partial(_special, name)
-    return getattr(cupy, name) if dtype.kind in _KINDS.get(ufunc, "") else None
+    return getattr(cupy, name) if dtype.kind in _KINDS.get(ufunc, "") else own_kernel(ufunc, dtype)
 
 
 def _special(name: str, array: Any) -> Any:

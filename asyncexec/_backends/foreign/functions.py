@@ -43,8 +43,13 @@ def to_inexact(call: Call, arrays: list[Resident]) -> DType:
     return np.result_type(np.float32, *(array.dtype if array.dtype.kind in "fc" else np.float64 for array in arrays))
 
 
+def for_fourier(call: Call, arrays: list[Resident]) -> DType:
+    require(arrays[0].dtype != np.float16)  # NumPy rounds the scale factor to half precision
+    return to_inexact(call, arrays)
+
+
 def to_complex(call: Call, arrays: list[Resident]) -> DType:
-    return np.result_type(np.complex64, to_inexact(call, arrays))
+    return np.result_type(np.complex64, for_fourier(call, arrays))
 
 
 def to_bool(call: Call, arrays: list[Resident]) -> DType:
@@ -118,7 +123,7 @@ STANDARD.update({
     np.linalg.vector_norm: counterpart("linalg.vector_norm", "x / axis keepdims ord", to_inexact),
     np.fft.fft: counterpart("fft.fft", "a / n axis norm", to_complex),
     np.fft.ifft: counterpart("fft.ifft", "a / n axis norm", to_complex),
-    np.fft.rfft: counterpart("fft.rfft", "a / n axis norm", to_inexact, REAL),
+    np.fft.rfft: counterpart("fft.rfft", "a / n axis norm", for_fourier, REAL),
     np.fft.fftn: counterpart("fft.fftn", "a / s axes norm", to_complex),
     np.fft.ifftn: counterpart("fft.ifftn", "a / s axes norm", to_complex),
     np.fft.fftshift: counterpart("fft.fftshift", "x / axes", as_given, "fc"),

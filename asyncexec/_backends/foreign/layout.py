@@ -94,10 +94,11 @@ class Resident:
         return Resident(self.buffer, view.dtype, view.shape, view.strides, self.offset + _at(view) - _at(phantom))
 
     def miniature(self) -> NDArray[Any]:
-        """At most two elements along each axis, in the same order. A valid index, and a positive definite matrix."""
+        """At most two elements along each axis, laid out alike. A valid index, and a positive definite matrix."""
         shape = tuple(min(length, 2) for length in self.shape)
         own = tuple(length if stride else min(length, 1) for length, stride in zip(shape, self.strides, strict=True))
-        array = unflatten(np.zeros(math.prod(own), self.dtype), own, self.order())
+        step = 1 if self.is_dense() else 2  # order="A" asks whether an array is contiguous
+        array = unflatten(np.zeros(step * math.prod(own), self.dtype)[::step], own, self.order())
         if self.dtype.kind in "fc":
             array += 1 if len(own) < 2 else 1 + np.eye(*own[-2:], dtype=self.dtype)
         return array if own == shape else np.broadcast_to(array, shape)

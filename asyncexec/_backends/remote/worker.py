@@ -29,14 +29,15 @@ class Stored:
         return int(self.array.nbytes)
 
     def __reduce__(self) -> Any:
-        if not self.array.ndim:
+        if isinstance(self.array, np.generic):
             return Stored, (self.array,)
         order = memory_order(self.array.strides)
-        return _unpack, (np.ascontiguousarray(self.array.transpose(order)), inverse(order))
+        return _unpack, (np.asarray(self.array.transpose(order), order="C"), self.array.dtype, inverse(order))
 
 
-def _unpack(packed: Any, axes: Sequence[int]) -> Stored:
-    return Stored(packed.transpose(axes))
+def _unpack(packed: Any, dtype: DType, axes: Sequence[int]) -> Stored:
+    # Pickling may have changed the byte order.
+    return Stored(packed.astype(dtype, copy=False).transpose(axes))
 
 
 class Input(NamedTuple):
