@@ -109,7 +109,8 @@ def _survey(op: OpDef, operands: list[Any], scope: Scope) -> tuple[Engine, list[
             )
         bound = kind.engine
     if bound is None:
-        follows_input = first is not None and not first.closed and (scope.engine is None or scope.engine.forked)
+        usable = first is not None and not (first.forked if op.restates else first.closed)
+        follows_input = usable and (scope.engine is None or scope.engine.forked)
         bound = first if first is not None and follows_input else current_engine(scope)
     return bound, parts, ready
 

@@ -140,4 +140,5 @@ def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: str = 
     ]
     if not sparse:
         grids = broadcast_arrays(*grids)
-    return tuple(grid.copy() for grid in grids) if copy else grids
+    container: Any = type(np.meshgrid(copy=copy, sparse=sparse))  # in one case a list, before NumPy 2.5
+    return container(grid.copy() if copy else grid for grid in grids)

@@ -92,9 +92,9 @@ def at(ufunc: np.ufunc, target: Any, key: Any, *others: Any) -> Any:
     spec, *specs = map(spec_for, (target, *values, *operands))
     cost = math.inf
     if all(item.shape is not None and item.dtype is not None for item in (spec, *specs)):
+        ufunc.at(hollow(spec), np.empty(0, np.intp), *map(hollow, specs[: len(values)]))  # dtypes first, as in NumPy
         shape, cost, axes = selection(spec.shape, index, tuple(specs[len(values) :]))
         check_bounds(spec.shape, axes, operands)
-        ufunc.at(hollow(spec), np.empty(0, np.intp), *map(hollow, specs[: len(values)]))
         if values and shape is not None and broadcast(specs[0].shape, shape) != shape:
             raise ValueError("array is not broadcastable to correct shape")
     return _at_write(ufunc)(target, [*values, *operands], {"index": index}, cost=16 * cost)

@@ -27,9 +27,11 @@ def test_a_handle_has_the_members_of_ndarray_and_no_others_but_its_own():
 
 def test_every_member_is_declared_for_type_checkers():
     source = inspect.getsource(ae.Handle) + inspect.getsource(ae.Handle.__base__)
-    members = [
-        name for name in dir(ae.Handle) if name not in dir(object) and name not in ("__module__", "__annotations__")
-    ]
+
+    class Bare:
+        annotated: int
+
+    members = sorted(set(dir(ae.Handle)) - set(dir(Bare)))
     assert [name for name in members if name not in source] == []
 
 

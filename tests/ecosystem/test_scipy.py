@@ -104,7 +104,7 @@ def test_a_function_that_converts_its_input(name):
 
 def test_compiled_ufuncs_do_not_wait(stall):
     def calls(x):
-        return [special.dawsn(x), *special.sici(x), special.agm.reduce(x), special.yn(2, x)]
+        return [special.dawsn(x), *special.sici(x), special.agm.reduce(x), special.agm(2, x)]
 
     x = stall(A)
     with ae.no_blocking():

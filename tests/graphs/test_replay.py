@@ -307,5 +307,6 @@ def test_a_loop_uses_constant_memory(use_executor, no_gc, execution):
         return ae.cond(i > 5, lambda: i + 1, lambda: 1 + i)
 
     f = ae.function(lambda limit: ae.while_loop(lambda i: i < limit, body, 0))
-    short, long = (peak_bytes(lambda limit=limit: f(np.array(limit)).resolve()) for limit in (50, 400))
+    # The least of three, since any other thread's allocations are traced too.
+    short, long = (min(peak_bytes(lambda n=n: f(np.array(n)).resolve()) for _ in range(3)) for n in (50, 400))
     assert long < short + 10_000

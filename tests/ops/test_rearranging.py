@@ -10,9 +10,10 @@ ANY = arrays(dtypes=["?", "i1", "f4", "c16", *OTHERS])
 
 def test_stack():
     some = arrays([(), (3,), (2, 3), (0, 3)], ["i1", "f4", "u8", "U3"])
-    lists = [[a, b] for a in some for b in (*some, 1.5, 2**63)] + [(a,) for a in some] + some[4:12]
-    sweep(np.stack, lists[:-8], axis=AXES, dtype=[ABSENT, ABSENT, "f8", "i1"], casting=[ABSENT, "unsafe"])
-    sweep(np.stack, lists[-8:-4], axis=AXES, rank_waits=True)
+    lists = [[a, b] for a in some for b in (*some, 1.5, 2**63)] + [(a,) for a in some]
+    sweep(np.stack, lists, axis=AXES, dtype=[ABSENT, ABSENT, "f8", "i1"], casting=[ABSENT, "unsafe"])
+    # One array as the sequence. Not of strings, whose elements NumPy narrows to fit their text.
+    sweep(np.stack, arrays([(3,), (2, 3)], ["i1", "f4", "u8"]), axis=AXES, rank_waits=True)
 
 
 def test_unstack():

@@ -224,5 +224,10 @@ def test_a_view_that_a_write_has_outdated_still_resolves_after_closing(device):
         x = ae.asarray(np.zeros((2, 2)), device=device)
         column = x.T[1]
         x[0, 1] = 5
+        row = x[0]
+        x[0, 0] = 1
     with executor.activate():
         assert column.tolist() == [5, 0]
+    threads = set(threading.enumerate())
+    assert row.tolist() == [1, 5]
+    assert set(threading.enumerate()) <= threads  # no default executor was started for it

@@ -28,7 +28,8 @@ def on_a_copy(function, target, *args, **kwargs):
 
 
 def into(function, out, *args, **kwargs):
-    return function(*args, out=np.copy(out), **kwargs)
+    result = function(*args, out=(out := np.copy(out)), **kwargs)
+    return out if isinstance(result, np.generic) else result  # for a scalar, NumPy gives the element of ``out``
 
 
 def as_fill(function, *args, **kwargs):
