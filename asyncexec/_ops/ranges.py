@@ -140,5 +140,6 @@ def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: str = 
     ]
     if not sparse:
         grids = broadcast_arrays(*grids)
-    container: Any = type(np.meshgrid(copy=copy, sparse=sparse))  # in one case a list, before NumPy 2.5
-    return container(grid.copy() if copy else grid for grid in grids)
+    grids = [grid.copy() if copy else grid for grid in grids]
+    gives_list = isinstance(np.meshgrid(copy=copy, sparse=sparse), list)  # in one case, before NumPy 2.5
+    return grids if gives_list else tuple(grids)

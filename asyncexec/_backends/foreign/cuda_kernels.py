@@ -34,7 +34,8 @@ _INTEGERS = {
 
 
 def own_kernel(ufunc: np.ufunc, dtype: DType) -> Callable[..., Any] | None:
-    source = (_INTEGERS if dtype.kind in "iu" else _FLOATS if dtype.char in "fd" else {}).get(ufunc)
+    sources: dict[Any, str] = _INTEGERS if dtype.kind in "iu" else _FLOATS if dtype.char in "fd" else {}
+    source = sources.get(ufunc)
     if source is None:
         return None
     return functools.partial(_launch, cupy.ElementwiseKernel("T a, T b", "T c", source, f"numpy_{ufunc.__name__}"))
