@@ -1,7 +1,7 @@
 """Run NumPy code asynchronously: the same bits, a free event loop, and faster on large arrays."""
 
 import importlib as _importlib
-import types as _types
+import typing as _typing
 
 from . import _ops as _ops  # fills the op table
 from . import devices, sync
@@ -11,14 +11,9 @@ from ._arrays.submit import submit
 from ._arrays.user_op import Op, op
 from ._arrays.waiting import as_completed, drain, gather, throttle, wait
 from ._checkpoints.api import restore, save
-from ._graphs.control_flow import cond, while_loop
-from ._graphs.function import function
-from ._graphs.graph import Graph
-from ._graphs.propagation import propagate_devices
 from ._placement.memory_types import MemoryType, resource
 from ._placement.policy import DevicePolicy
 from ._placement.scope import current_device, device, device_policy, no_blocking
-from ._profiles.profile import profile
 from ._runtime.executor import Executor, current_executor, current_policy, set_default_executor
 from ._runtime.groups import group
 from ._variables.variable import Variable
@@ -83,9 +78,31 @@ __all__ = [
     "while_loop",
 ]
 
+# Imported on first use, which keeps ``import asyncexec`` short.
+_LAZY = {
+    "Graph": "._graphs.graph",
+    "cond": "._graphs.control_flow",
+    "function": "._graphs.function",
+    "profile": "._profiles.profile",
+    "propagate_devices": "._graphs.propagation",
+    "while_loop": "._graphs.control_flow",
+}
 
-def __getattr__(name: str) -> _types.ModuleType:
-    # Imported on first use, since most programs never need it.
-    if name == "array_api":
-        return _importlib.import_module(".array_api", __name__)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+if _typing.TYPE_CHECKING:
+    from . import array_api as array_api
+    from ._graphs.control_flow import cond, while_loop
+    from ._graphs.function import function
+    from ._graphs.graph import Graph
+    from ._graphs.propagation import propagate_devices
+    from ._profiles.profile import profile
+else:
+
+    def __getattr__(name: str) -> object:
+        if name == "array_api":
+            return _importlib.import_module(".array_api", __name__)
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return globals().setdefault(name, getattr(_importlib.import_module(_LAZY[name], __name__), name))
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_LAZY})
