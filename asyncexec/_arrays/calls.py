@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from .._core.node import Value, next_node_id
-from .._dispatch.apply import apply, launch
+from .._dispatch.apply import apply, is_idle, launch
+from .._dispatch.keys import FixedAttrs
 from .._placement.scope import current_scope
-from .._vocabulary.op_def import OpDef
+from .._vocabulary.op_def import NO_ATTRS, OpDef
 from .array import operands
 from .handle import Handle, wrap
 
@@ -28,7 +29,7 @@ _ABSENT: Any = object()
 
 
 def call_simple(op: OpDef, left: Any, right: Any = _ABSENT) -> Handle:
-    """``call`` for one or two operands and no attributes.
+    """``call`` for one or two operands, or for a handle and its ``FixedAttrs``.
 
     This is the hot path: when the plan is cached it does the work of ``apply``, and of ``run_inline``, without a
     further Python call. Its keys must match theirs.
@@ -61,11 +62,15 @@ def call_simple(op: OpDef, left: Any, right: Any = _ABSENT) -> Handle:
     elif right is _ABSENT:
         y = b = right
         key = (op, scope.rules, left_key)
+    elif cls is FixedAttrs:
+        y = b = _ABSENT
+        key = (op, scope.rules, left_key, right)
     else:
         return call(op, left, right)
 
     if engine is not None and (plan := engine.plans.get(key)) is not None:
-        if a is not None and b is not None and plan.inline_kind is not None and engine.runs_inline:
+        ready = a is not None and b is not None and engine.runs_inline
+        if ready and (kind := plan.inline_kind or (plan.idle_kind and is_idle(engine, scope) and plan.idle_kind)):
             try:
                 data = plan.kernel(a) if b is _ABSENT else plan.kernel(a, b)
             except Exception:
@@ -74,13 +79,14 @@ def call_simple(op: OpDef, left: Any, right: Any = _ABSENT) -> Handle:
                 engine.count_inline()
                 value = _new(Value)
                 value.node_id = next_node_id()
-                value.kind = plan.inline_kind
+                value.kind = kind
                 value.data = data
                 value.failure = value.cell = value.base = value.copies = None
                 handle = _new(Handle)
                 handle._value = value
                 handle._path = None
                 return handle
-        elif not (plan.has_guests or engine.closed) and (a is None or b is None or not plan.may_inline):
-            return wrap(launch(plan, [x] if y is _ABSENT else [x, y], scope)[0])
-    return wrap(apply(op, [x] if y is _ABSENT else [x, y])[0])
+        elif a is None or b is None or not plan.may_inline or (ready and plan.idle_kind):  # noqa: SIM102
+            if not (plan.has_guests or engine.closed):
+                return wrap(launch(plan, [x] if y is _ABSENT else [x, y], scope)[0])
+    return wrap(apply(op, [x] if y is _ABSENT else [x, y], right if cls is FixedAttrs else NO_ATTRS)[0])

@@ -20,7 +20,7 @@ from .._vocabulary.call_site import user_frame, user_site
 from .._vocabulary.errors import PlacementWarning
 from .._vocabulary.op_def import NO_ATTRS, Attrs, OpDef
 from .inline import run_after_close, run_inline
-from .keys import NUMBER_TYPES, NoKeyError, key_of, literal_key
+from .keys import NUMBER_TYPES, FixedAttrs, NoKeyError, key_of, literal_key
 from .planner import make_plan
 
 
@@ -31,7 +31,9 @@ def apply(op: OpDef, operands: list[Any], attrs: Attrs = NO_ATTRS) -> list[Value
         return scope.tracer.record(op, operands, attrs, scope)  # type: ignore[no-any-return]
     engine, parts, ready = _survey(op, operands, scope)
     try:
-        if attrs:
+        if type(attrs) is FixedAttrs:
+            parts.append(attrs)
+        elif attrs:
             for name, attribute in attrs.items():
                 parts += name, key_of(attribute)
     except NoKeyError:
@@ -43,7 +45,7 @@ def apply(op: OpDef, operands: list[Any], attrs: Attrs = NO_ATTRS) -> list[Value
             engine.remember(key, plan := make_plan(engine, op, operands, attrs, scope))
         else:
             plan = cached
-    if ready and plan.may_inline and _runs_here(plan, engine, scope):
+    if ready and plan.may_inline and not engine.closed and (not plan.inlines_when_idle or is_idle(engine, scope)):
         outcome = run_inline(plan, operands)
         if type(outcome) is list:
             return outcome
@@ -119,9 +121,8 @@ def engine_for(op: OpDef, operands: list[Any], scope: Scope) -> Engine:
     return _survey(op, operands, scope)[0]
 
 
-def _runs_here(plan: Plan, engine: Engine, scope: Scope) -> bool:
-    if engine.closed or not plan.inlines_when_idle:
-        return not engine.closed
+def is_idle(engine: Engine, scope: Scope) -> bool:
+    """Whether the caller has nothing better to do than to run a kernel itself."""
     return not (engine.scheduler.pending or engine.scheduler.inbox or scope.no_blocking or has_event_loop())
 
 

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import enum
+import functools
 import types
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from .._vocabulary.array_spec import Spec
+from .._vocabulary.op_def import Attrs
 
 NUMBER_TYPES = frozenset(
     {
@@ -20,6 +23,7 @@ NUMBER_TYPES = frozenset(
     }
 )
 _PLAIN = frozenset({int, str, types.NoneType, types.EllipsisType})
+_FIXED = _PLAIN | {bool, type}
 _BY_IDENTITY = (type, np.ufunc, types.FunctionType, types.BuiltinFunctionType, enum.Enum)
 
 
@@ -27,6 +31,28 @@ class Canonical(tuple[Any, ...]):
     """An attribute that is its own key: whoever builds it promises that equal ones behave alike."""
 
     __slots__ = ()
+
+
+class FixedAttrs(dict[str, Any]):
+    """Attributes that never change and serve many calls, so that their identity can be their key."""
+
+    __slots__ = ()
+    __hash__ = object.__hash__  # type: ignore[assignment]
+
+
+def fixed_attrs(parse: Callable[..., Attrs]) -> Callable[..., FixedAttrs]:
+    """Remember the attributes that ``parse`` makes of a call's arguments.
+
+    The result raises TypeError unless they are all integers, flags, strings or types, whose type and value say all.
+    """
+
+    @functools.lru_cache(maxsize=1024, typed=True)
+    def remembered(*args: Any, **options: Any) -> FixedAttrs:
+        if not _FIXED.issuperset(map(type, (*args, *options.values()))):
+            raise TypeError
+        return FixedAttrs(parse(*args, **options))
+
+    return remembered
 
 
 class NoKeyError(Exception):

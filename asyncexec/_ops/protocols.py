@@ -71,10 +71,15 @@ def _array_function(
     return call_numpy(function, args, kwargs) if result is NotImplemented else result
 
 
-def as_method(function: Callable[..., Any], *names: str) -> None:
-    """Give Handle a method that passes itself and its arguments to a NumPy function."""
+def as_method(function: Callable[..., Any], *names: str, shortcut: Callable[..., Handle | None] | None = None) -> None:
+    """Give Handle a method that passes itself and its arguments to a NumPy function.
+
+    ``shortcut(handle, args, kwargs)`` serves the commonest calls, and gives None for the others.
+    """
 
     def member(self: Handle, *args: Any, **kwargs: Any) -> Any:
+        if shortcut is not None and (result := shortcut(self, args, kwargs)) is not None:
+            return result
         return _array_function(self, function, (), (self, *args), kwargs)
 
     member.__name__ = function.__name__

@@ -11,7 +11,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from .._arrays.array import converted
+from .._arrays.calls import call_simple
+from .._arrays.handle import Handle
 from .._arrays.table import implements
+from .._dispatch.keys import fixed_attrs
 from .._vocabulary.array_spec import Result, Shape, Spec
 from .._vocabulary.op_def import Attrs, Blockwise, OpDef
 from .inference import dtype_of, miniature, phantom
@@ -113,13 +116,27 @@ def _by_method(function: Callable[..., Any]) -> Callable[..., Any]:
     return kernel
 
 
+@fixed_attrs
+def _common_attrs(axis: Any = None, *, keepdims: bool = False) -> Attrs:
+    return {"axis": axis, "keepdims": keepdims}
+
+
 def _define(function: Callable[..., Any], parameters: str, *aliases: Callable[..., Any], **traits: Any) -> None:
     is_method = hasattr(np.ndarray, function.__name__)
     op = reduction_op(function.__name__, _by_method(function) if is_method else function, **traits)
     names = ["a", *parameters.split()]
 
+    def shortcut(array: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Handle | None:
+        try:
+            attrs = _common_attrs(*args, **options)
+        except TypeError:
+            return None
+        return call_simple(op, array, attrs)
+
     @implements(function, *aliases)
     def reduce(*args: Any, **options: Any) -> Any:
+        if args and type(args[0]) is Handle and (result := shortcut(args[0], args[1:], options)) is not None:
+            return result
         options.update(zip(names, args, strict=False))
         if (correction := options.pop("correction", NOT_GIVEN)) is not NOT_GIVEN:
             if options.get("ddof"):
@@ -128,7 +145,7 @@ def _define(function: Callable[..., Any], parameters: str, *aliases: Callable[..
         return reduce_with(op, options.pop("a"), options.pop("out", None), **options)
 
     if is_method:
-        as_method(function)
+        as_method(function, shortcut=shortcut)
 
 
 _define(np.sum, "axis dtype out keepdims initial where", by_rows=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from collections.abc import Callable
@@ -15,9 +16,9 @@ from .._arrays.calls import call
 from .._arrays.handle import Handle, method
 from .._arrays.table import implements
 from .._arrays.views import view, view_op
-from .._dispatch.keys import snapshot_attribute
+from .._dispatch.keys import fixed_attrs, snapshot_attribute
 from .._vocabulary.array_spec import Result, Spec
-from .._vocabulary.op_def import OpDef
+from .._vocabulary.op_def import Attrs, OpDef
 from .inference import viewed
 from .protocols import as_method
 
@@ -64,12 +65,28 @@ FLATTEN = OpDef(
 )
 
 
+def _parse_reshape(order: Any, *shape: Any) -> Attrs:
+    # NumPy refuses a flag as a length, so it has to reach NumPy as one.
+    return {"shape": tuple(size if type(size) is bool else operator.index(size) for size in shape), "order": order}
+
+
+_reshape_attrs = fixed_attrs(_parse_reshape)
+
+
+@fixed_attrs
+def _transpose_attrs(*axes: Any) -> Attrs:
+    return {"axes": axes or None}
+
+
 @implements(np.reshape)
 def reshape(a: Any, /, shape: Any, order: Any = "C", *, copy: bool | None = None) -> Handle:
-    if type(shape) is not int:
-        many = np.iterable(shape)
-        shape = tuple(map(operator.index, shape)) if many else operator.index(shape)
-    attrs = {"shape": shape, "order": order}
+    if type(shape) is not tuple:
+        shape = tuple(shape) if np.iterable(shape) else (shape,)
+    attrs: Attrs
+    try:
+        attrs = _reshape_attrs(order, *shape)
+    except TypeError:
+        attrs = _parse_reshape(order, *shape)
     if copy:
         return view(a.copy(order=order), RESHAPE, (), attrs)
     if copy is False:
@@ -95,12 +112,17 @@ def _flatten(self: Handle, order: Any = "C") -> Handle:
     return call(FLATTEN, self, order=order)
 
 
+@functools.cache
+def _view_op_of(function: Callable[..., Any]) -> OpDef:
+    return view_op(function.__name__, function, viewed(function))
+
+
 def define_view(
     function: Callable[..., Any], parameters: str, *, writable: bool = True, keeps_scalar: bool = True
 ) -> Callable[..., Handle]:
     """Register a NumPy function that always gives a view of its first argument. ``parameters`` names them all."""
     first, *names = parameters.split()
-    op = view_op(function.__name__, function, viewed(function))
+    op = _view_op_of(function)
 
     @implements(function)
     def make_view(*args: Any, **attrs: Any) -> Handle:
@@ -122,7 +144,7 @@ define_view(np.rot90, "m k axes")
 
 
 def _define_at_least(function: Callable[..., Any]) -> None:
-    op = view_op(function.__name__, function, viewed(function))
+    op = _view_op_of(function)
 
     @implements(function)
     def at_least(*arrays: Any) -> Any:
@@ -149,10 +171,18 @@ def _sliding_window_view(
 as_method(np.ravel)
 as_method(np.swapaxes)
 as_method(np.squeeze)
-method("T")(property(transpose))
 method("mT")(property(matrix_transpose))
 
 
 @method("transpose")
 def _transpose_method(self: Handle, *axes: Any) -> Handle:
-    return transpose(self, axes[0] if len(axes) == 1 else axes or None)
+    if len(axes) == 1:
+        return transpose(self, axes[0])
+    try:
+        attrs = _transpose_attrs(*axes)
+    except TypeError:
+        return transpose(self, axes)
+    return view(self, _view_op_of(np.transpose), (), attrs)
+
+
+method("T")(property(_transpose_method))

@@ -1,3 +1,5 @@
+import weakref
+
 import numpy as np
 import pytest
 
@@ -31,6 +33,37 @@ def test_attributes_that_compare_equal_have_distinct_keys():
     lookalikes = [0, 0.0, -0.0, False, 0j, np.int64(0), np.float32(0), (0,), [0], (False,), np.zeros(()), None]
     lookalikes += ["float64", np.dtype("float64"), np.float64, float, slice(0), slice(None, 0, 1)]
     assert len({key_of(item) for item in lookalikes}) == len(lookalikes)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x, one: x.sum(one),
+        lambda x, one: np.max(x, axis=one),
+        lambda x, one: x.mean(0, keepdims=one),
+        lambda x, one: x.reshape(one, -1),
+        lambda x, one: x.transpose(one, 0),
+    ],
+)
+def test_remembered_attributes_tell_lookalikes_apart(any_mode, call):
+    array = np.arange(6.0).reshape(2, 3)
+    for one in [1, True, 1.0, np.int64(1), (1,), (1.0,), np.array(1)] * 2:
+        try:
+            expected = call(array, one)
+        except TypeError:
+            with pytest.raises(TypeError):
+                call(ae.asarray(array), one)
+        else:
+            assert_same_bits(call(ae.asarray(array), one), expected)
+
+
+def test_a_handle_given_as_an_attribute_is_not_kept(executor, no_gc):
+    x, axis = ae.asarray(np.ones((2, 3))), ae.asarray(1)
+    assert x.sum(axis).shape == (2,)
+    assert x.reshape(axis, -1).shape == (1, 6)
+    alive = weakref.ref(axis._value)
+    del axis
+    assert alive() is None
 
 
 def test_a_repeated_call_is_planned_once(any_mode, monkeypatch):
