@@ -207,8 +207,8 @@ class Engine:
         for event in budget.line:
             event.fire(self.scheduler.woken)
         for lane in self.lanes:
-            for _ in range(lane.threads):
-                lane.bell.put(None)
+            for bell in lane.idle:
+                bell.put(None)
         self.clerk.ring()
         self.service.stop()
         self.plans.clear()

@@ -71,9 +71,7 @@ def enqueue(
                 scheduler.inbox.append(node)
                 break
         limited = _wait_for_room(engine, scope)
-    if lane.idle:
-        lane.ring()
-    else:
+    if not lane.ring():
         engine.clerk.ring()
     return values
 

@@ -7,12 +7,13 @@ import itertools
 import threading
 from collections.abc import Iterator, Sequence
 from queue import Empty, SimpleQueue
-from time import perf_counter
+from time import perf_counter, sleep
 from typing import TYPE_CHECKING
 
 from .._core.node import Node
 from .._core.ready_queue import ReadyQueue
 from .._core.signal import wake_all
+from .fusion.lingering import LINGER_SECONDS, is_mid_formula
 from .fusion.run import FusedRun
 from .fusion.scratch import IDLE_SECONDS, scratch
 from .kernel_call import Outcome, run_node
@@ -29,58 +30,64 @@ this_worker = _Worker()
 
 
 class Lane:
-    """The engine's lock guards every field but ``bell``. Callers read ``idle`` without it."""
+    """The engine's lock guards every field. ``ring`` does without it."""
 
     def __init__(self, engine: Engine, name: str, capacity: int) -> None:
         self.engine = engine
         self.name = name
         self.capacity = capacity
         self.queue = ReadyQueue()
-        # A token means that some idle worker will look for work after the token was put. There is no flag beside
-        # it that Ctrl-C could leave set.
-        self.bell: SimpleQueue[None] = SimpleQueue()
         self.threads = capacity
-        self.idle = 0
+        # The bell of each idle worker. A token means that the worker will look for work after the token was put.
+        # There is no flag beside it that Ctrl-C could leave set.
+        self.idle: list[SimpleQueue[None]] = []
         self.blocked = 0  # threads whose kernels are waiting for a handle
         self.in_long_kernels = 0  # threads inside a built-in kernel or run that is known to be long
         self.busy_seconds = 0.0
         self.shared_runs: list[FusedRun] = []  # with blocks left for other workers to take
         self._numbers = itertools.count()
 
-    def ring(self) -> None:
-        if self.bell.empty():
-            self.bell.put(None)
+    def ring(self) -> bool:
+        """Wake the worker that went idle last, whose caches are warm and who may not be asleep yet, if there is one."""
+        for bell in self.idle[-1:]:
+            if bell.empty():
+                bell.put(None)
+            return True
+        return False
 
     def serve(self) -> None:
         """The life of one worker thread."""
         name = f"{self.name} #{next(self._numbers)}"
         threading.current_thread().name = f"asyncexec {name}"
+        bell: SimpleQueue[None] = SimpleQueue()
+        with self.engine.lock:
+            self.idle.append(bell)
         this_worker.lane = self
         try:
-            while self._work_until_idle(name):
-                self._sleep()
-                with self.engine.lock:
-                    self.idle -= 1
+            while self._work_until_idle(name, bell):
+                try:
+                    bell.get(timeout=None if scratch.memory is None else IDLE_SECONDS)
+                except Empty:
+                    scratch.memory = None
         finally:
             this_worker.lane = None
 
-    def _sleep(self) -> None:
-        try:
-            self.bell.get(timeout=None if scratch.memory is None else IDLE_SECONDS)
-        except Empty:
-            scratch.memory = None
-
-    def _work_until_idle(self, name: str) -> bool:
+    def _work_until_idle(self, name: str, bell: SimpleQueue[None]) -> bool:
         """False when the thread should end. A frame of its own, so that an idle worker holds no arrays."""
         engine, scheduler = self.engine, self.engine.scheduler
         lock, queue = engine.lock, self.queue
         nodes: Sequence[Node] = ()
         outcomes: list[Outcome] = []
         start = end = 0.0
-        is_long = False
+        is_long, was_idle = False, True
+        lingered_at = 0
         while True:
             node = run = None
+            lingers = False
             with lock:
+                if was_idle:
+                    self.idle.remove(bell)
+                    was_idle = False
                 self.busy_seconds += end - start
                 if is_long:
                     self.in_long_kernels, is_long = self.in_long_kernels - 1, False
@@ -90,6 +97,8 @@ class Lane:
                 leaving = engine.stopped or self.threads - self.blocked > self.capacity
                 if leaving:
                     self.threads -= 1
+                elif not nodes and lingered_at != scheduler.submitted and is_mid_formula(scheduler, queue):
+                    lingers, lingered_at = True, scheduler.submitted
                 elif (node := scheduler.start_next(queue, self.blocked > 0)) is not None:
                     if is_long := node.plan.is_long:
                         self.in_long_kernels += 1
@@ -98,10 +107,14 @@ class Lane:
                 elif self.shared_runs:
                     run = self.shared_runs[0]
                 else:
-                    self.idle += 1
+                    self.idle.append(bell)
                 woken = engine.stir()
             if woken:
                 wake_all(woken)
+            if lingers:
+                sleep(LINGER_SECONDS)
+                start = end
+                continue
             start = perf_counter()
             if run is None:
                 if node is None:
@@ -119,8 +132,7 @@ class Lane:
     def share(self, run: FusedRun) -> None:
         with self.engine.lock:
             self.shared_runs.append(run)
-            if self.idle:
-                self.ring()
+            self.ring()
 
     def unshare(self, run: FusedRun) -> None:
         with self.engine.lock:

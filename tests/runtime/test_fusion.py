@@ -194,7 +194,27 @@ def test_blocks_grow_only_beside_a_busy_python_thread(
     monkeypatch.setattr(Blocks, "take", lambda self: taken.append(take(self)) or taken[-1])
     a, b = RANDOM.normal(size=(2, *shape)).astype(np.float32)
     assert_same_bits(all_pending(function, a, b), function(a, b))
-    assert (len(list(filter(None, taken))) <= 8) is grows
+    first, *later = (stop - start for start, stop in filter(None, taken))
+    assert (max(later) > 2 * first) is grows
+
+
+def test_a_worker_waits_a_moment_for_the_rest_of_a_formula(use_executor, runs, monkeypatch):
+    use_executor([Cpu(1)])
+    lingering, enqueued = threading.Event(), threading.Event()
+    monkeypatch.setattr(lane, "sleep", lambda _: lingering.set() or enqueued.wait(30))
+    array = np.ones(2**20)
+    y = ae.asarray(array) * 2
+    assert lingering.wait(30)
+    y = np.exp(y) + 1
+    enqueued.set()
+    assert_same_bits(y, np.exp(array * 2) + 1)
+    assert runs == [["multiply", "exp", "add"]]
+
+
+def test_a_result_that_nobody_waits_for_is_still_computed(executor):
+    y = ae.asarray(np.ones(2**20)) * 2
+    ae.sync.drain(timeout=30)
+    assert y.done()
 
 
 def test_scratch_is_kept_for_the_next_run_and_given_back_when_idle(use_executor, monkeypatch):

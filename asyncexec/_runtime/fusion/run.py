@@ -26,8 +26,11 @@ if TYPE_CHECKING:
     from ..lane import Lane
 
 # A claimed node can no longer be cancelled, so a run is kept to a length that ends soon.
-_MAX_NODES = 48
-_BLOCK_BYTES = 2**18
+MAX_NODES = 48
+# Each call of a ufunc hands over the interpreter lock, which costs more than missing the innermost caches does.
+_BLOCK_BYTES = 2**20
+_MIN_BLOCK_BYTES = 2**18
+_SCRATCH_BYTES = 3 * 2**20  # for each worker
 _ERROR_KINDS = {"divide": "divide", "overflow": "over", "underflow": "under", "invalid": "invalid"}
 
 
@@ -36,7 +39,7 @@ def claim_fused(scheduler: Scheduler, first: Node) -> FusedRun | None:
     domain = first.plan.domain
     if not fits(first, domain):
         return None
-    nodes = claim_run(scheduler, first, lambda node: fits(node, domain), _MAX_NODES)
+    nodes = claim_run(scheduler, first, lambda node: fits(node, domain), MAX_NODES)
     members = set(nodes)
     kept = [is_needed_outside(node.outputs[0], members) for node in nodes]
     spent = [
@@ -118,11 +121,18 @@ class FusedRun:
         whole_rows = any(buffer.per_row for buffer in buffers)
         shape, views = merge_axes(domain, list(arrays.values()), whole_rows)
         self._arrays = dict(zip(arrays, views, strict=True))
-        elements = _BLOCK_BYTES // max(4, *(buffer.dtype.itemsize for buffer in buffers))
-        if len(nodes) == 1:  # nothing to keep in cache: blocks only share the work
-            elements = max(elements, math.prod(shape) // (4 * workers))
-        self._blocks = Blocks(shape, elements, whole_rows)
+        itemsize = max(4, *(buffer.dtype.itemsize for buffer in buffers))
+        self._blocks = Blocks(shape, self._block_bytes(math.prod(shape) * itemsize, workers) // itemsize, whole_rows)
         return results
+
+    def _block_bytes(self, total: int, workers: int) -> int:
+        if len(self.nodes) == 1:  # nothing to keep in cache: blocks only share the work
+            return max(_MIN_BLOCK_BYTES, total // (4 * workers))
+        buffers = sum(not buffer.per_row for buffer in self._program.scratch.values())
+        size = _BLOCK_BYTES
+        while size > _MIN_BLOCK_BYTES and (size * buffers > _SCRATCH_BYTES or size * workers > total):
+            size //= 2
+        return size
 
     def _reusable_input(self) -> NDArray[Any] | None:
         """A buffer for the last step's result. By then every step has read that block of it."""
