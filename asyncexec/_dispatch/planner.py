@@ -101,7 +101,7 @@ def _check(op: OpDef, specs: Sequence[Any], attrs: Attrs, operands: list[Any]) -
 
 def _input(engine: Engine, kind: Kind, is_anchor: bool) -> Input:
     place, memory = (kind.place, kind.memory) if kind.engine is engine else (engine.host, engine.host)
-    return Input(place.device, memory.device, kind.pinned, kind.nbytes, kind.dtype is not None, is_anchor)
+    return Input(place.device, memory.device, kind.pinned, kind.nbytes, kind.dtype, is_anchor)
 
 
 def memory_for(place: Place, dtype: DType | None, named: bool = False) -> Place:

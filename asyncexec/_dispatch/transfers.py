@@ -42,7 +42,7 @@ def move(value: Value, request: DeviceSpec, name: str, otherwise_to_host: bool =
         place = engine.place_of[device]
         return memory_for(place, kind.dtype).driver.can_hold(kind.dtype)
 
-    device = find_requested(name, engine.devices, holds, request, engine.settings.soft_placement)
+    device = find_requested(name, [kind.dtype], engine.devices, holds, request, engine.settings.soft_placement)
     if device is None and not otherwise_to_host:
         return value
     place = engine.host if device is None else engine.place_of[device]

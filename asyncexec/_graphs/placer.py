@@ -128,7 +128,7 @@ class Move(Action):
         def holds(device: Device) -> bool:
             return memory_for(engine.place_of[device], dtype).driver.can_hold(dtype)
 
-        device = find_requested(self.name, engine.devices, holds, self.request, engine.settings.soft_placement)
+        device = find_requested(self.name, [dtype], engine.devices, holds, self.request, engine.settings.soft_placement)
         if device is None and not self.otherwise_to_host:
             return list(operands)
         return [placer.move(operands[0], engine.host if device is None else engine.place_of[device], origin)]

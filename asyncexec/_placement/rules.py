@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from .._vocabulary.array_spec import DType
 from .._vocabulary.device_spec import HOST, Device, DeviceSpec, short_name
 from .._vocabulary.errors import PlacementError
 
@@ -14,7 +15,7 @@ class Input(NamedTuple):
     memory: Device
     pinned: bool
     nbytes: int  # zero if unknown
-    dtype_known: bool
+    dtype: DType | None  # None if the data decide
     is_anchor: bool  # a variable's resource, a view's base or a write's target
 
 
@@ -29,10 +30,11 @@ def choose_device(
     """The op's device, and whether its results are pinned there."""
     if anchors := [item for item in inputs if item.is_anchor]:
         return _anchored(op_name, anchors, devices, has_kernel)
-    if request is not None and (requested := find_requested(op_name, devices, has_kernel, request, soft)):
+    dtypes = [item.dtype for item in inputs]
+    if request is not None and (requested := find_requested(op_name, dtypes, devices, has_kernel, request, soft)):
         return requested, True
     for item in inputs:
-        if not item.dtype_known and has_kernel(item.device):
+        if item.dtype is None and has_kernel(item.device):
             return item.device, item.pinned
     pinned = {item.device for item in inputs if item.pinned}
     if len(pinned) == 1 and has_kernel(device := pinned.pop()):
@@ -49,7 +51,12 @@ def choose_device(
 
 
 def find_requested(
-    op_name: str, devices: Sequence[Device], has_kernel: Callable[[Device], bool], request: DeviceSpec, soft: bool
+    op_name: str,
+    dtypes: Sequence[DType | None],
+    devices: Sequence[Device],
+    has_kernel: Callable[[Device], bool],
+    request: DeviceSpec,
+    soft: bool,
 ) -> Device | None:
     """The requested device, or None if soft placement sets the request aside."""
     name = request.to_string()
@@ -58,7 +65,9 @@ def find_requested(
         return device
     if soft:
         return None
-    problem = "there is no such device" if device is None else "it has no kernel for these inputs there"
+    given = ", ".join(dict.fromkeys(str(dtype) for dtype in dtypes if dtype is not None))
+    call = f"this call on {given}" if given else "this call"
+    problem = "there is no such device" if device is None else f"it has no kernel there for {call}"
     raise PlacementError(
         f"{op_name} is requested on {short_name(name)}, but {problem}. {_listing(devices, has_kernel)}\n"
         "Request another device, or make the Executor with soft_placement=True."
