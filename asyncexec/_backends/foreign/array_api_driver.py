@@ -48,7 +48,7 @@ class ArrayApiDriver(Library):
             raise DeviceError(f"cannot use the device {device!r} of {getattr(xp, '__name__', xp)}: {error}") from error
         self._dtypes = {dtype: getattr(xp, dtype.name) for dtype in _DTYPES if hasattr(xp, dtype.name)}
         self._numpy_dtypes = {own: dtype for dtype, own in self._dtypes.items()}
-        self.index_dtype = self._numpy_dtypes[indexing]
+        self.index_dtype = self._numpy_dtype(indexing)
         # What has been tried.
         self._holds: dict[DType, bool] = {}
         self._loops: dict[Any, Callable[..., Any] | None] = {}
@@ -182,10 +182,13 @@ class ArrayApiDriver(Library):
         return self.xp.full(shape, dtype.type(value).item(), dtype=self._dtypes[dtype], device=self._device)
 
     def dtype_of(self, array: Any) -> DType:
+        return self._numpy_dtype(array.dtype)
+
+    def _numpy_dtype(self, own: Any) -> DType:
         try:
-            return self._numpy_dtypes[array.dtype]
-        except KeyError:  # JAX's arrays have NumPy's dtypes, which equal its own but hash differently
-            return np.dtype(str(array.dtype))
+            return self._numpy_dtypes[own]
+        except KeyError:  # JAX reports NumPy's dtypes, which equal its own but hash differently
+            return np.dtype(str(own))
 
     def convert(self, array: Any, dtype: DType) -> Any:
         return self.xp.astype(array, self._dtypes[dtype])
