@@ -25,7 +25,7 @@ def _euclidean_distances():
     np.testing.assert_allclose(on_handles(), euclidean_distances(digits))
     times = take_turns({"NumPy": lambda: euclidean_distances(digits), "asyncexec": on_handles})
     ratio = times["asyncexec"] / times["NumPy"]
-    return Row("scikit-learn's euclidean_distances, 1,500 rows", ratio, "x NumPy's time", show(times), at_most=3)
+    return Row("scikit-learn's euclidean_distances, 1,500 rows", ratio, "times NumPy's time", show(times), at_most=3)
 
 
 def _write_elements(x):

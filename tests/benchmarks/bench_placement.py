@@ -22,7 +22,7 @@ def overlap():
 
     seconds = take_turns({"in turn": lambda: pipeline("blocking"), "overlapped": lambda: pipeline("auto")}, rounds=5)
     speedup = seconds["in turn"] / seconds["overlapped"]
-    return Row("20 emulated copies and kernels, 5 ms each", speedup, "x faster", show(seconds), at_least=1.5)
+    return Row("20 emulated copies and kernels, 5 ms each", speedup, "times faster", show(seconds), at_least=1.5)
 
 
 def profiling():
@@ -37,7 +37,7 @@ def profiling():
 
     with ae.Executor([Cpu()]):
         seconds = take_turns({"off": small_ops, "on": profiled})
-    return Row("5,000 small ops under a profile", seconds["on"] / seconds["off"], "x the time", show(seconds))
+    return Row("5,000 small ops under a profile", seconds["on"] / seconds["off"], "times the time", show(seconds))
 
 
 async def longest_pause(work):

@@ -44,6 +44,9 @@ def take_turns(sides, rounds=15, pause=0):
 
 def show(seconds):
     """Text for a dict of durations."""
-    return ", ".join(
-        f"{name} {s * 1e3:.3g} ms" if s >= 1e-3 else f"{name} {s * 1e6:.3g} µs" for name, s in seconds.items()
-    )
+    return ", ".join(f"{name} {duration(value)}" for name, value in seconds.items())
+
+
+def duration(seconds):
+    scale, unit = (1, "s") if seconds >= 0.9995 else (1e3, "ms") if seconds >= 0.0009995 else (1e6, "µs")
+    return f"{seconds * scale:.3g} {unit}"
