@@ -20,6 +20,7 @@ from .._placement.policy import DevicePolicy, as_policy
 from .._placement.scope import Scope, changed_scope, current_scope, enter_scope, leave_scope
 from .._vocabulary.device_spec import Device
 from .engine import Engine, Settings
+from .gate import interrupt_safe_lock
 from .stats import Stats, read_stats
 from .suspend import Steps, await_on, block_on
 from .trace import engine_watchers
@@ -159,7 +160,7 @@ def _host_first(devices: Iterable[Backend] | None) -> list[Backend]:
 
 class _Default:
     engine: Engine | None = None
-    lock = threading.RLock()
+    lock = interrupt_safe_lock()
 
 
 def default_engine() -> Engine:
@@ -214,7 +215,7 @@ def _forget_in_child() -> None:
         engine.runs_inline = False
     live_engines.clear()
     _Default.engine = None
-    _Default.lock = threading.RLock()
+    _Default.lock = interrupt_safe_lock()
 
 
 if hasattr(os, "register_at_fork"):
