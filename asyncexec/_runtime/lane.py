@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import sys
 import threading
 from collections.abc import Iterator, Sequence
 from queue import Empty, SimpleQueue
@@ -20,6 +21,9 @@ from .kernel_call import Outcome, run_node
 
 if TYPE_CHECKING:
     from .engine import Engine
+
+# Free-threaded Python leaves an object to the thread that made it to free, so an idle worker must look up at times.
+_FREES_LATE = "t" in getattr(sys, "abiflags", "")
 
 
 class _Worker(threading.local):
@@ -66,7 +70,7 @@ class Lane:
         try:
             while self._work_until_idle(name, bell):
                 try:
-                    bell.get(timeout=None if scratch.memory is None else IDLE_SECONDS)
+                    bell.get(timeout=IDLE_SECONDS if scratch.memory is not None or _FREES_LATE else None)
                 except Empty:
                     scratch.memory = None
         finally:

@@ -13,6 +13,7 @@ from .._core.node import Node, Value
 from .._vocabulary.array_spec import DType, Shape
 from .._vocabulary.device_spec import Device
 from .._vocabulary.op_def import Attrs, Blockwise, OpDef
+from .gate import GATE
 
 if TYPE_CHECKING:
     from .engine import Engine
@@ -47,7 +48,8 @@ class Place:
         key = (shape, dtype, memory, pinned, scalar, resource)
         kind = self._kinds.get(key)
         if kind is None:
-            kind = self._kinds[key] = Kind(shape, dtype, self, memory, pinned, scalar, resource)
+            with GATE:  # or two threads would each intern their own
+                kind = self._kinds.setdefault(key, Kind(shape, dtype, self, memory, pinned, scalar, resource))
         return kind
 
 

@@ -16,6 +16,7 @@ import asyncexec as ae
 from asyncexec._graphs.function import _MAX_TRACES
 from asyncexec.devices import Emulated
 from tests.support.checks import assert_same_bits
+from tests.support.marks import needs_prompt_frees
 
 X = np.linspace(-1, 1, 6).reshape(2, 3)
 Pair = collections.namedtuple("Pair", "left right")
@@ -401,6 +402,7 @@ def test_the_errstate_of_the_call_and_of_the_function_both_apply():
             assert isinstance(handle.future().exception(30), FloatingPointError) == (mode == "raise")
 
 
+@needs_prompt_frees
 def test_a_trace_keeps_no_argument_or_result(no_gc):
     f = ae.function(lambda x: x + 1)
     x = ae.asarray(X)

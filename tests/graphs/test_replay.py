@@ -7,6 +7,7 @@ import threading
 import tracemalloc
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import Context
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ import asyncexec as ae
 from asyncexec._runtime.fusion.run import FusedRun
 from asyncexec.devices import Cpu, Emulated
 from tests.support.checks import assert_same_bits, check_invariants
+from tests.support.marks import needs_prompt_frees
 from tests.support.processes import run_script
 from tests.support.stall import PATIENCE
 
@@ -102,7 +104,7 @@ def test_a_loop_that_another_request_needs_outlives_its_group(executor, stall):
         count = ae.while_loop(lambda i: i < 5, lambda i: stall(i, wait=False) + 1, 0)
         assert stall.started.wait(PATIENCE)
         needed = []
-        thread = threading.Thread(target=lambda: needed.append(count * 2))
+        thread = threading.Thread(target=Context().run, args=[lambda: needed.append(count * 2)])
         thread.start()
         thread.join()
         raise KeyError
@@ -121,6 +123,7 @@ def test_a_cancelled_call_leaves_its_variables_as_they_were(executor, stall):
     assert int(variable) == 0
 
 
+@needs_prompt_frees
 def test_a_cancelled_loop_frees_its_arrays(use_executor, no_gc, stall):
     executor = use_executor([Cpu(1), Emulated()])
     uploads = []
@@ -246,6 +249,7 @@ def test_calls_cancelled_at_any_moment_leave_the_others_right(use_executor, capl
     assert not caplog.records
 
 
+@needs_prompt_frees
 def test_what_waiting_calls_hold_counts_as_pending_bytes(executor, stall):
     pending = stall()
     handles = [ae.function(lambda x, y: x.sum() + y)(pending, LARGE), ae.cond(pending.any(), abs, abs, LARGE)]
@@ -265,6 +269,7 @@ def peak_bytes(call):
 
 @pytest.mark.parametrize("step", [np.sort, same_spec(lambda x: -x, pure=False)], ids=["built-in", "impure"])
 @pytest.mark.parametrize("in_loop", [False, True])
+@needs_prompt_frees
 def test_intermediates_are_freed_after_their_last_use(executor, no_gc, step, in_loop):
     def chain(x):
         for _ in range(20):
@@ -278,6 +283,7 @@ def test_intermediates_are_freed_after_their_last_use(executor, no_gc, step, in_
     assert peak_bytes(lambda: f(x).resolve()) < 4.5 * LARGE.nbytes
 
 
+@needs_prompt_frees
 def test_a_replay_fuses_as_eager_ops_do(use_executor, stall, monkeypatch):
     use_executor([Cpu(1)])
     runs, lead = [], FusedRun.lead
@@ -298,6 +304,7 @@ def test_a_replay_fuses_as_eager_ops_do(use_executor, stall, monkeypatch):
 
 
 @pytest.mark.parametrize("execution", ["auto", "queued"])
+@needs_prompt_frees
 def test_a_loop_uses_constant_memory(use_executor, no_gc, execution):
     use_executor(execution=execution)
     turns = ae.Variable(0)

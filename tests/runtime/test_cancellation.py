@@ -1,5 +1,6 @@
 import asyncio
 import threading
+from contextvars import Context
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import trio
 import asyncexec as ae
 from asyncexec.devices import Cpu, Emulated
 from tests.support.checks import check_invariants
+from tests.support.marks import needs_prompt_frees
 
 
 @pytest.fixture(autouse=True)
@@ -78,7 +80,7 @@ def test_what_a_live_node_outside_needs_is_spared(stall):
         needed = running + 1
         shared, abandoned = needed + 1, needed + 2
         after = shared + 1
-        thread = threading.Thread(target=lambda: outside.append(shared * 2) or abandoned * 2)
+        thread = threading.Thread(target=Context().run, args=[lambda: outside.append(shared * 2) or abandoned * 2])
         thread.start()
         thread.join()
         raise KeyError
@@ -130,6 +132,7 @@ def test_a_bad_priority_is_refused():
         pass
 
 
+@needs_prompt_frees
 def test_unreachable_pure_work_is_dropped_unrun(one_worker, stall, caplog):
     ran = []
     pure = ae.op(lambda x: ran.append("pure") or 1 / 0, pure=True)
@@ -146,6 +149,7 @@ def test_unreachable_pure_work_is_dropped_unrun(one_worker, stall, caplog):
 
 
 @pytest.mark.parametrize("ending", ["fail", "cancel", "drop", "finish"])
+@needs_prompt_frees
 def test_a_very_long_chain_needs_no_recursion(use_executor, stall, ending):
     executor = use_executor([Cpu(1)], max_pending_nodes=200_000)
     first = y = ae.op(lambda x: x[9 if ending == "fail" else ...], infer=lambda x: x, pure=True)(stall())

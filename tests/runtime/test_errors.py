@@ -9,6 +9,7 @@ import pytest
 
 import asyncexec as ae
 from asyncexec.devices import Cpu
+from tests.support.marks import needs_prompt_frees
 
 
 def fail(error):
@@ -42,6 +43,7 @@ async def test_one_failing_request_spoils_no_other(executor):
     assert isinstance(results[99], IndexError)
 
 
+@needs_prompt_frees
 def test_an_unretrieved_failure_is_logged_once_when_its_last_handle_goes(executor, caplog, no_gc):
     first = ae.submit(fail, KeyError("lost"))
     second = first + 1
@@ -143,6 +145,7 @@ def test_a_failed_write_is_not_applied_twice(executor):
 
 
 @pytest.mark.parametrize("execution", ["auto", "queued"])
+@needs_prompt_frees
 def test_a_failure_keeps_no_array_alive(use_executor, no_gc, execution):
     use_executor(execution=execution)
 

@@ -14,6 +14,7 @@ from asyncexec._runtime.fusion.run import FusedRun
 from asyncexec._runtime.fusion.scratch import scratch
 from asyncexec.devices import Cpu
 from tests.support.checks import assert_same_bits
+from tests.support.marks import needs_prompt_frees
 
 RANDOM = np.random.default_rng(0)
 
@@ -217,6 +218,7 @@ def test_a_result_that_nobody_waits_for_is_still_computed(executor):
     assert y.done()
 
 
+@needs_prompt_frees
 def test_scratch_is_kept_for_the_next_run_and_given_back_when_idle(use_executor, monkeypatch):
     use_executor([Cpu(1)])
     x = ae.asarray(np.ones(10**6))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import asyncexec as ae
+from tests.support.marks import needs_prompt_frees
 
 LARGE = 2**18
 
@@ -42,6 +43,7 @@ def test_a_borrowed_array_is_never_reused(executor, stall):
     assert (array == 1).all()
 
 
+@needs_prompt_frees
 def test_a_sole_owner_reuses_its_buffer(executor, stall):
     x = ae.asarray(np.ones(LARGE))
     buffer = buffer_of(x)
@@ -53,6 +55,7 @@ def test_a_sole_owner_reuses_its_buffer(executor, stall):
 
 
 @pytest.mark.parametrize("size", [4, LARGE])
+@needs_prompt_frees
 def test_nothing_idle_keeps_the_last_result_or_its_ancestors(use_executor, no_gc, size):
     executor = use_executor(execution="queued")
     x = ae.asarray(np.ones(size))

@@ -9,6 +9,7 @@ import pytest
 
 import asyncexec as ae
 from asyncexec.devices import Cpu
+from tests.support.marks import FREE_THREADED
 
 
 @pytest.fixture
@@ -100,7 +101,7 @@ def test_a_finaliser_may_enqueue_at_any_moment(use_executor):
         gc.set_threshold(*thresholds)
     gc.collect()
     assert [result.tolist() for result in results] == [[5.0, 2.0]] * 600
-    assert len(threads) > 1
+    assert len(threads) > 1 or FREE_THREADED  # whose collector pays little heed to the thresholds
     assert y.tolist() == [3.0, 3.0]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 import asyncexec as ae
 from asyncexec._runtime.fusion.eligibility import MIN_ELEMENTS
@@ -42,6 +42,8 @@ class Entry:
 
 
 class Machine(RuleBasedStateMachine):
+    """No rule has a precondition: timing decides which calls are refused, and Hypothesis must not depend on that."""
+
     executor = None
 
     @initialize(
@@ -59,6 +61,7 @@ class Machine(RuleBasedStateMachine):
         self.entries, self.gates, self.kept = [], [], []
         self.cancelled = set()  # calls that may have been cancelled
         self.closed = False
+        self.create(0, "CPU:0")
 
     @contextlib.contextmanager
     def calling(self, device=None):
@@ -90,14 +93,12 @@ class Machine(RuleBasedStateMachine):
         with self.calling(device):
             self.add(ae.asarray(array), array)
 
-    @precondition(lambda self: self.entries)
     @rule(a=PICK, b=PICK, ufunc=st.sampled_from([np.add, np.subtract, np.maximum]), device=DEVICES)
     def enqueue(self, a, b, ufunc, device):
         a, b = self.pick(a), self.pick(b)
         with self.calling(device):
             self.add(ufunc(a.handle, b.handle) % 11, ufunc(a.array, b.array) % 11, a, b)
 
-    @precondition(lambda self: self.entries)
     @rule(a=PICK, fails=st.booleans())
     def hold_back(self, a, fails):
         a, gate = self.pick(a), threading.Event()
@@ -117,14 +118,12 @@ class Machine(RuleBasedStateMachine):
         while self.gates:
             self.gates.pop().set()
 
-    @precondition(lambda self: self.entries)
     @rule(a=PICK)
     def view(self, a):
         a = self.pick(a)
         with self.calling():
             self.entries.append(Entry(a.handle[::-1], a.array[::-1], a.fate))
 
-    @precondition(lambda self: self.entries)
     @rule(a=PICK, b=PICK, adds=st.booleans())
     def write(self, a, b, adds):
         a, b = self.pick(a), self.pick(b)
@@ -137,16 +136,16 @@ class Machine(RuleBasedStateMachine):
                 a.array[1:] = b.array[:-1]
             vars(a.fate).update(vars(self.fate_of(a, b)))
 
-    @precondition(lambda self: self.entries)
     @rule(a=PICK, device=DEVICES.filter(bool))
     def copy(self, a, device):
         a = self.pick(a)
         with self.calling():
             self.add(a.handle.to_device(device), a.array.copy(), a)
 
-    @precondition(lambda self: self.entries and not self.closed)
     @rule(a=PICK)
     def cancel(self, a):
+        if self.closed:
+            return
         a = self.pick(a)
         with self.calling():
             if a.handle.cancel():
@@ -154,7 +153,6 @@ class Machine(RuleBasedStateMachine):
                 # A kept copy is shared by all that read the same value, so those may be cancelled too.
                 self.cancelled |= a.fate.sources
 
-    @precondition(lambda self: self.entries)
     @rule(a=PICK, priority=st.integers(-1, 1), device=DEVICES)
     def abandon_a_request(self, a, priority, device):
         a = self.pick(a)
@@ -163,12 +161,11 @@ class Machine(RuleBasedStateMachine):
             self.cancelled |= entry.fate.sources - a.fate.sources
             raise InjectedError
 
-    @precondition(lambda self: self.entries)
     @rule(a=PICK)
     def drop(self, a):
-        self.entries.remove(self.pick(a))
+        if len(self.entries) > 1:
+            self.entries.remove(self.pick(a))
 
-    @precondition(lambda self: self.entries)
     @rule(a=PICK)
     def wait(self, a):
         self.open_gates()
@@ -186,9 +183,10 @@ class Machine(RuleBasedStateMachine):
             assert_same_bits(result, entry.array)
             self.kept.append((result, entry.array.copy()))
 
-    @precondition(lambda self: len(self.entries) > 6)
     @rule(cancel=st.booleans())
     def close(self, cancel):
+        if len(self.entries) <= 6:  # or most sequences would end at once
+            return
         if cancel:
             self.cancelled = self.cancelled.union(*(entry.fate.sources for entry in self.entries))
         self.open_gates()
