@@ -23,5 +23,5 @@ def compare(sentences, tokens, at_least, rounds):
 
 
 def run():
-    yield compare(16, 64, at_least=1.2, rounds=15)
+    yield compare(16, 64, at_least=1.2, rounds=41)
     yield compare(1, 16, at_least=0.9, rounds=100)

@@ -199,6 +199,40 @@ def test_blocks_grow_only_beside_a_busy_python_thread(
     assert (max(later) > 2 * first) is grows
 
 
+def test_quick_steps_among_slow_ones_do_not_hide_a_busy_thread(monkeypatch):
+    clocks, verdicts = FakeClocks(monkeypatch, 0, 0), []
+    watch = convoy.ConvoyWatch()
+    for wall_step in [0.0051, 0.0001] * 3:
+        clocks.steps = wall_step, 0.0001
+        verdicts.append(watch.is_convoy())
+    assert verdicts.index(True) == 4
+
+
+@pytest.mark.parametrize(
+    ("may_repeat", "expected"), [(True, [(0, 50), (50, 100)]), (False, [(0, 10), (20, 60), (60, 100)])]
+)
+def test_grown_blocks_cover_all_that_was_handed_back(may_repeat, expected):
+    blocks = Blocks((100,), 10, whole_rows=False)
+    first, _finished, third = blocks.take(), blocks.take(), blocks.take()
+    blocks.pause(third)
+    assert blocks.take() is None
+    blocks.pause(first)
+    blocks.grow(2, may_repeat)
+    assert list(iter(blocks.take, None)) == expected
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_growing_at_any_step_changes_no_bit_of_a_run_that_reuses_its_input(all_pending, monkeypatch, seed):
+    rng = np.random.default_rng(seed)
+    monkeypatch.setattr(convoy.ConvoyWatch, "is_convoy", lambda _: rng.random() < 0.1)
+    array = RANDOM.normal(size=2**21)
+
+    def function(x):
+        return np.sort(x) * 3 + 1
+
+    assert_same_bits(all_pending(function, array), function(array))
+
+
 def test_a_worker_waits_a_moment_for_the_rest_of_a_formula(use_executor, runs, monkeypatch):
     use_executor([Cpu(1)])
     lingering, enqueued = threading.Event(), threading.Event()

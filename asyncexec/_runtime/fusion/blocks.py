@@ -55,11 +55,14 @@ class Blocks:
         self._step = max(1, elements // math.prod(self.trailing))
         self._next = 0
         self._returned: list[tuple[int, int]] = []
+        self.paused = False  # until ``grow``
         self.count = math.prod(self.leading) * math.ceil(self._length / self._step)
 
     def take(self) -> tuple[int, int] | None:
         """The next block, as a range over the leading axes and ``axis`` flattened."""
         with self._lock:
+            if self.paused:
+                return None
             if self._returned:
                 return self._returned.pop()
             start = self._next
@@ -68,14 +71,21 @@ class Blocks:
             self._next = min(start + self._step, (start // self._length + 1) * self._length)
             return start, self._next
 
-    def grow(self, unfinished: tuple[int, int], threads: int) -> None:
-        """Take back a block, and cut what is left into one block for each thread."""
+    def pause(self, unfinished: tuple[int, int]) -> None:
+        """Take back a block, and hand out no more."""
         with self._lock:
-            if unfinished[1] == self._next:
-                self._next = unfinished[0]
-            else:
-                self._returned.append(unfinished)
+            self._returned.append(unfinished)
+            self.paused = True
+
+    def grow(self, threads: int, may_repeat: bool) -> None:
+        """Once no block is in use: cut what is left into one block for each thread."""
+        with self._lock:
+            # A small block would now take as long as a large one, so it is better to do finished ones again.
+            self._returned.sort()
+            while self._returned and (may_repeat or self._returned[-1][1] == self._next):
+                self._next = self._returned.pop()[0]
             self._step = max(self._step, math.ceil((self._total - self._next) / threads))
+            self.paused = False
 
     def cancel(self) -> None:
         with self._lock:

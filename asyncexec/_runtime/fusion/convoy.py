@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import sys
 from time import perf_counter, thread_time
 
@@ -20,16 +19,15 @@ class ConvoyWatch:
         self._since = 0.0, 0.0  # the clocks after the first of those
 
     def is_convoy(self) -> bool:
-        """Call between steps. True, once, after several slow steps in a row that were mostly waiting."""
+        """Call between steps. True after several slow steps, if the time since the first was mostly waiting."""
         now = perf_counter()
         elapsed, self._last = now - self._last, now
-        self._slow_steps = self._slow_steps + 1 if elapsed >= self._interval else 0
+        if elapsed < self._interval:
+            return False  # also in a convoy: a short call can end before the busy thread has woken
+        self._slow_steps += 1
         if self._slow_steps == 1:
             self._since = now, thread_time()
         if self._slow_steps < _SLOW_STEPS:
             return False
         self._slow_steps = 0
-        if 2 * (thread_time() - self._since[1]) > now - self._since[0]:
-            return False
-        self._interval = math.inf
-        return True
+        return 2 * (thread_time() - self._since[1]) <= now - self._since[0]

@@ -69,6 +69,7 @@ class FusedRun:
         self._complaints: dict[tuple[int, str], None] = {}
         self._error: BaseException | None = None
         self._overwrites_input = False
+        self._may_grow = True
         self._idle = threading.Condition()  # guards ``_assistants``
         self._assistants = 0
 
@@ -78,19 +79,25 @@ class FusedRun:
             results = self._prepare(lane.capacity)
         except MemoryError:
             return self._run_unfused()
-        if lane.capacity > 1 and self._blocks.count > 1:
-            lane.share(self)
-        self._run_blocks(lane, leading=True)
-        lane.unshare(self)
-        with self._idle:
-            self._idle.wait_for(lambda: not self._assistants)
-        self._run_blocks(lane, leading=True)  # an assistant may have handed one back
+        self._run_shared(lane)
+        if self._blocks.paused and self._error is None:
+            self._may_grow = False
+            self._blocks.grow(lane.capacity, may_repeat=not self._overwrites_input)
+            self._run_shared(lane)
         self._arrays.clear()
         if self._error is None:
             return self._outcomes(results)
         if self._overwrites_input:
             return [failure_of(self.nodes[0], self._error)] * len(self.nodes)
         return self._run_unfused()  # which tells whose error it is
+
+    def _run_shared(self, lane: Lane) -> None:
+        if lane.capacity > 1 and self._blocks.count > 1:
+            lane.share(self)
+        self._run_blocks(lane, leading=True)
+        lane.unshare(self)
+        with self._idle:
+            self._idle.wait_for(lambda: not self._assistants)
 
     def assist(self, lane: Lane) -> None:
         """Run blocks until none is left, or the device has other work: that must not wait for a whole run."""
@@ -180,9 +187,9 @@ class FusedRun:
             for register, array in self._arrays.items():
                 registers[register] = blocks.cut(array, block)
             for complaints.position, (run, operands, out) in enumerate(program.steps):
-                if watch.is_convoy():
-                    blocks.grow(block, lane.capacity)
-                    break
+                if self._may_grow and (blocks.paused or watch.is_convoy()):
+                    blocks.pause(block)
+                    return True
                 run(*[registers[operand] for operand in operands], out=registers[out])
             if not leading and (lane.queue.size or scheduler.inbox):
                 return False
