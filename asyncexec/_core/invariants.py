@@ -37,6 +37,7 @@ def validate(scheduler: Scheduler) -> None:
     for queue in {node.queue for node in pending}:
         assert (queue.size, queue.unstarted) == (ready[queue], unstarted[queue])
         entries = {node for callers in queue.levels.values() for heap in callers.values() for *_, node in heap}
+        entries.update([queue.only] if queue.only and queue.size == 1 else [])
         assert all(node in entries for node in pending if node.queue is queue and node.state == READY)
     memberships = {(group, node) for node in pending if node.group for group in node.group.lineage()}
     assert memberships == {(group, node) for group, nodes in scheduler.members.items() for node in nodes}

@@ -19,15 +19,31 @@ class ReadyQueue:
     A node that is cancelled, fused or promoted leaves its entry behind, and ``pop`` skips it.
     """
 
-    __slots__ = ("demanded", "levels", "size", "unstarted")
+    __slots__ = ("demanded", "levels", "only", "size", "unstarted")
 
     def __init__(self) -> None:
         self.levels: dict[float, OrderedDict[object, list[tuple[int, int, Node]]]] = {}
+        self.only: Node | None = None  # in a chain one node is ready at a time, and needs no ordering
         self.demanded: deque[Node] = deque()
         self.size = 0  # nodes that are ready
         self.unstarted = 0  # those, and the ones that wait for inputs
 
     def push(self, node: Node) -> None:
+        """Add a node that ``size`` already counts."""
+        if node.demanded:
+            self.demanded.append(node)
+        if self.size == 1 and not self.levels:
+            self.only = node
+            return
+        self._file_only()
+        self._file(node)
+
+    def _file_only(self) -> None:
+        if self.only is not None:
+            self._file(self.only)
+            self.only = None
+
+    def _file(self, node: Node) -> None:
         callers = self.levels.get(node.priority)
         if callers is None:
             callers = self.levels[node.priority] = OrderedDict()
@@ -36,11 +52,11 @@ class ReadyQueue:
             callers[node.caller] = [(node.rank, node.order, node)]
         else:
             heappush(heap, (node.rank, node.order, node))
-        if node.demanded:
-            self.demanded.append(node)
 
     def pop(self) -> Node:
-        """The next node. ``size`` must not be zero."""
+        """The next node, which the caller must start. ``size`` must not be zero."""
+        if self.only is not None:
+            return self.only
         levels = self.levels
         while True:
             priority = max(levels)
@@ -58,6 +74,7 @@ class ReadyQueue:
 
     def find(self, accepts: Callable[[Node], bool]) -> Node | None:
         """The oldest accepted node that is next for one of the latest callers of the highest priority."""
+        self._file_only()
         found = None
         for priority in sorted(self.levels, reverse=True):
             any_ready = False
@@ -93,5 +110,6 @@ class ReadyQueue:
         """A ready node has started or ended."""
         self.size -= 1
         if not self.size:
+            self.only = None
             self.levels.clear()
             self.demanded.clear()

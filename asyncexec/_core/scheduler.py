@@ -214,8 +214,8 @@ class Scheduler:
 
     def complete(self, node: Node, results: Sequence[Any]) -> None:
         """End a running node. A result is None if it was fused away."""
-        for cell, data in zip(node.outputs, results, strict=True):
-            cell.data = data
+        for position, cell in enumerate(node.outputs):  # zip with a keyword takes twice as long
+            cell.data = results[position]
         self._end(node, COMPLETED, None)
         if self._doomed or self.arrivals:
             self.follow_up()

@@ -53,11 +53,13 @@ class Lane:
 
     def ring(self) -> bool:
         """Wake the worker that went idle last, whose caches are warm and who may not be asleep yet, if there is one."""
-        for bell in self.idle[-1:]:
-            if bell.empty():
-                bell.put(None)
-            return True
-        return False
+        try:
+            bell = self.idle[-1]
+        except IndexError:
+            return False
+        if bell.empty():
+            bell.put(None)
+        return True
 
     def serve(self) -> None:
         """The life of one worker thread."""
