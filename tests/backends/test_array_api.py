@@ -52,6 +52,26 @@ def test_an_op_that_the_library_lacks_is_placed_on_the_host(use_executor, tanh):
         np.tanh(x)
 
 
+@pytest.mark.parametrize("name", ["cholesky", "eigvalsh"])
+def test_only_the_lower_triangle_counts_in_a_library_that_averages_both(use_executor, name):
+    linalg = types.SimpleNamespace(**{name: lambda x: getattr(xp.linalg, name)((x + xp.conj(x.mT)) / 2)})
+    _, device = use_executor([Cpu(1), ArrayApi(altered(linalg=linalg), DEVICE)]).devices
+    matrix = np.array([[4, 9], [1 + 1j, 3]])
+    result = getattr(np.linalg, name)(ae.asarray(matrix, device=device))
+    assert result.device == device
+    assert_close(result, getattr(np.linalg, name)(matrix))
+
+
+@pytest.mark.parametrize("options", [{}, {"axis": 0}, {"axis": 1, "keepdims": True}])
+def test_max_keeps_nan_in_a_library_that_skips_it(use_executor, options):
+    library = altered(max=lambda x, **options: xp.max(xp.where(xp.isnan(x), -np.inf, x), **options))
+    _, device = use_executor([Cpu(1), ArrayApi(library, DEVICE)]).devices
+    array = np.array([[1, np.nan, 2], [3, 4, 5]])
+    result = ae.asarray(array, device=device).max(**options)
+    assert result.device == device
+    assert_same_bits(result, array.max(**options))
+
+
 def test_dates_and_records_are_placed_on_the_host(use_executor):
     host, _ = use_executor([Cpu(1), ArrayApi(xp, DEVICE)]).devices
     for array in (np.array(["2024-02-28"], "M8[D]"), np.array([(1, 2.5)], "i4,f8")):

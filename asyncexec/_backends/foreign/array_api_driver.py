@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from ..._vocabulary.array_spec import DType, Shape
 from ..._vocabulary.errors import DeviceError
+from .array_api_functions import GUARDED
 from .calls import Call, Compute, map_nested, require, residents_in
-from .functions import STANDARD
 from .layout import Buffer, Resident
 from .library import Library
 from .probes import agrees, awkward_values
@@ -36,7 +36,7 @@ _OUT_OF_MEMORY = re.compile("out of memory|can't allocate memory|RESOURCE_EXHAUS
 
 
 class ArrayApiDriver(Library):
-    table = STANDARD
+    table = GUARDED
 
     def __init__(self, xp: Any, device: Any, device_type: str) -> None:
         self.xp = xp
