@@ -29,6 +29,7 @@ from ._vocabulary.errors import (
     PlacementWarning,
     WouldBlockError,
 )
+from ._vocabulary.locks import IMPORTING as _IMPORTING
 
 __all__ = [
     "ArraySpec",
@@ -98,11 +99,11 @@ if _typing.TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        if name == "array_api":
-            return _importlib.import_module(".array_api", __name__)
-        if name not in _LAZY:
+        if name != "array_api" and name not in _LAZY:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return globals().setdefault(name, getattr(_importlib.import_module(_LAZY[name], __name__), name))
+        with _IMPORTING:
+            module = _importlib.import_module(_LAZY.get(name, ".array_api"), __name__)
+        return globals().setdefault(name, getattr(module, name) if name in _LAZY else module)
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *_LAZY})

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .._vocabulary.device_spec import checked_device_type
+from .._vocabulary.locks import IMPORTING
 from .interface import Backend, Driver
 
 
@@ -18,7 +19,8 @@ class ArrayApi(Backend):
         self._open()  # so that a wrong device is reported here
 
     def _open(self) -> Driver:
-        from .foreign.array_api_driver import ArrayApiDriver
+        with IMPORTING:
+            from .foreign.array_api_driver import ArrayApiDriver
 
         return ArrayApiDriver(self._namespace, self._device, self._device_type)
 
@@ -31,7 +33,8 @@ def _standard_namespace(namespace: Any) -> Any:
     if hasattr(namespace, "__array_namespace_info__"):
         return namespace
     try:
-        import array_api_compat
+        with IMPORTING:
+            import array_api_compat
 
         return array_api_compat.array_namespace(namespace.asarray(0))
     except (ImportError, AttributeError, TypeError) as error:

@@ -6,6 +6,7 @@ import operator
 import os
 
 from .._vocabulary.errors import DeviceError
+from .._vocabulary.locks import IMPORTING
 from .interface import Backend, Driver
 
 _OLDEST_CUPY = 14  # the first that promotes as NumPy 2 does
@@ -25,7 +26,8 @@ class Cuda(Backend):
 
     def _open(self) -> Driver:
         count_gpus()
-        from .foreign.cuda_driver import CudaDriver
+        with IMPORTING:
+            from .foreign.cuda_driver import CudaDriver
 
         return CudaDriver(self._index)
 
@@ -38,7 +40,8 @@ def count_gpus() -> int:
     if _first_user and _first_user[0] != os.getpid():
         raise DeviceError("CUDA does not survive fork. Start the process with the method 'spawn'.")
     try:
-        import cupy
+        with IMPORTING:
+            import cupy
     except Exception as error:  # a damaged installation raises all sorts
         raise DeviceError(f"Cuda needs CuPy, which the extra 'cuda' installs. Importing it failed: {error}") from error
     try:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .._vocabulary.errors import DeviceError
+from .._vocabulary.locks import IMPORTING
 from .interface import Backend, Driver
 
 
@@ -13,7 +14,8 @@ class DaskWorker(Backend):
         self._settings = (client, address, task, threads)
 
     def _open(self) -> Driver:
-        from .remote.driver import DaskDriver
+        with IMPORTING:
+            from .remote.driver import DaskDriver
 
         return DaskDriver(*self._settings)
 
@@ -24,10 +26,12 @@ class DaskWorker(Backend):
 def dask_workers(client: Any) -> list[Backend]:
     """A device for each worker that a ``distributed.Client`` has now, in the order of the workers' names."""
     try:
-        from distributed import Client
+        with IMPORTING:
+            from distributed import Client
+
+            from .remote.link import Link
     except ImportError as error:
         raise DeviceError(f"dask_workers needs distributed, which the extra 'dask' installs: {error}") from error
-    from .remote.link import Link
 
     if not isinstance(client, Client):
         raise TypeError(f"dask_workers takes a distributed.Client, not {client!r}")

@@ -23,6 +23,7 @@ from .._runtime.suspend import Steps, await_on
 from .._variables.ops import REPLACE
 from .._variables.variable import Variable
 from .._vocabulary.errors import CheckpointError
+from .._vocabulary.locks import IMPORTING
 from .errand import Poll, in_own_thread
 
 PathLike = str | os.PathLike[str]
@@ -51,7 +52,8 @@ def saving(path: PathLike, variables: Mapping[str, Variable]) -> Steps[None]:
         publish = functools.partial(destination.publish, turn)
 
         def write(poll: Poll) -> None:
-            from .writing import write_arrays  # zipfile is slow to import
+            with IMPORTING:
+                from .writing import write_arrays  # zipfile is slow to import
 
             write_arrays(path, arrays, publish, poll)
 
@@ -64,7 +66,8 @@ def restoring(path: PathLike, variables: Mapping[str, Variable]) -> Steps[None]:
     path, variables = _checked("restore", path, variables)
 
     def read(poll: Poll) -> dict[str, NDArray[Any]]:
-        from .reading import read_arrays
+        with IMPORTING:
+            from .reading import read_arrays
 
         return read_arrays(path, {name: (v.shape, v.dtype) for name, v in variables.items()}, poll)
 

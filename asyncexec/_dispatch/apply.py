@@ -99,9 +99,7 @@ def _survey(op: OpDef, operands: list[Any], scope: Scope) -> tuple[Engine, list[
         parts.append(kind)
         if operand.data is None:
             ready = False
-            if kind.portable and operand.failure is not None:
-                continue
-        elif kind.portable:
+        if kind.portable and (operand.data is not None or operand.failure is not None):
             first = first or kind.engine
             continue
         if bound is not None and bound is not kind.engine:

@@ -9,7 +9,10 @@ from typing import Any
 
 from .._placement.scope import current_scope
 from .._runtime.executor import current_engine
+from .exports import chrome_trace, run_metadata
+from .picture import timeline_svg
 from .recording import Recording
+from .tables import summary
 
 SUFFIXES = (".json", ".svg")
 
@@ -22,26 +25,18 @@ class Profile:
 
     def run_metadata(self) -> dict[str, Any]:
         """A dict in the JSON form of TensorFlow's ``RunMetadata``. A copy is a ``_Send`` on its source device."""
-        from .exports import run_metadata
-
         return run_metadata(self._recording)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a Chrome trace for Perfetto (``.json``) or a timeline picture (``.svg``)."""
-        from .exports import chrome_trace
-
         text = chrome_trace(self._recording) if checked_suffix(path) == ".json" else self._repr_svg_()
         with open(path, "w", encoding="utf-8") as file:
             file.write(text)
 
     def _repr_svg_(self) -> str:
-        from .picture import timeline_svg
-
         return timeline_svg(self._recording)
 
     def __str__(self) -> str:
-        from .tables import summary
-
         return summary(self._recording)
 
     def __repr__(self) -> str:

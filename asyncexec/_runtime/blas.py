@@ -6,7 +6,7 @@ import contextlib
 import functools
 from typing import Any
 
-from .gate import fork_safe_lock
+from .._vocabulary.locks import fork_safe_lock
 
 # In elementwise additions: a few tenths of a millisecond. Smaller calls do not wait behind large ones.
 HEAVY_COST = 1_500_000

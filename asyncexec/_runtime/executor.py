@@ -19,8 +19,8 @@ from .._core.cancellation import abandon_pure, cancel_unstarted
 from .._placement.policy import DevicePolicy, as_policy
 from .._placement.scope import Scope, changed_scope, current_scope, enter_scope, leave_scope
 from .._vocabulary.device_spec import Device
+from .._vocabulary.locks import interrupt_safe_lock
 from .engine import Engine, Settings
-from .gate import interrupt_safe_lock
 from .stats import Stats, read_stats
 from .suspend import Steps, await_on, block_on
 from .trace import engine_watchers

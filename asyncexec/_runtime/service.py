@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from .._core.node import Node
 from .._core.signal import Event, Waiters, wake_all
-from .gate import fork_safe_lock
+from .._vocabulary.locks import IMPORTING
 from .kernel_call import run_async_node
 from .lane import Lane
 from .plan import Place
@@ -21,10 +21,6 @@ if TYPE_CHECKING:
     from anyio.abc import TaskGroup
 
     from .engine import Engine
-
-
-# Keeps a fork from catching a service thread in the middle of its imports.
-_starting = fork_safe_lock()
 
 
 class Service:
@@ -44,7 +40,7 @@ class Service:
         )
 
     def start(self) -> None:
-        with _starting:
+        with IMPORTING:  # the thread imports anyio
             self.thread.start()
             self._started.wait()
         if self._start_error is not None:

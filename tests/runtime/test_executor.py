@@ -231,3 +231,14 @@ def test_a_view_that_a_write_has_outdated_still_resolves_after_closing(device):
     threads = set(threading.enumerate())
     assert row.tolist() == [1, 5]
     assert set(threading.enumerate()) <= threads  # no default executor was started for it
+
+
+def test_a_failed_view_starts_no_default_executor_after_closing():
+    with ae.Executor([Cpu(1)]):
+        x = ae.asarray(np.zeros(4))
+        view = x[::-1]
+        x += ae.submit(lambda: 1 / 0)
+    threads = set(threading.enumerate())
+    with pytest.raises(ZeroDivisionError):
+        view.resolve()
+    assert set(threading.enumerate()) <= threads

@@ -196,6 +196,44 @@ def test_a_forked_child_computes_and_its_pending_handles_raise(scope):
     assert output == [str(4.0 * (2**18 - 1)), "True", "closed", "closed", "closed", "0", "4.0"]
 
 
+@pytest.mark.parametrize(
+    ("module", "use"),
+    [
+        ("cupy", "ae.Executor().close()"),
+        ("asyncexec._graphs.function", "ae.function"),
+        ("asyncexec._checkpoints.writing", "ae.sync.save(os.path.join(folder, 'a.npz'), {'v': ae.Variable(1)})"),
+    ],
+)
+def test_a_fork_waits_for_a_late_import_in_another_thread(module, use, tmp_path):
+    output = run(f"""
+        folder, importing, forking, parent = {str(tmp_path)!r}, threading.Event(), threading.Event(), os.getpid()
+
+        class SlowImport:
+            def find_spec(self, name, *_):
+                if name == {module!r} and os.getpid() == parent:
+                    importing.set()
+                    _imp.release_lock()  # which finders hold, and a module's body does not
+                    forking.wait(60)
+                    time.sleep(0.1)  # a fork that does not wait is over by now
+                    _imp.acquire_lock()
+
+        import _imp
+        sys.meta_path.insert(0, SlowImport())
+        os.register_at_fork(before=forking.set)
+        thread = threading.Thread(target=lambda: {use})
+        thread.start()
+        assert importing.wait(60)
+        child = os.fork()
+        if not child:
+            signal.alarm(20)
+            {use}
+            os._exit(0)
+        print(os.waitpid(child, 0)[1])
+        thread.join()
+    """)
+    assert output == ["0"]
+
+
 def test_forks_while_other_threads_enqueue_and_multiply():
     output = run(
         f"""
