@@ -153,7 +153,8 @@ def throttled(engine: Engine, after_turn: Callable[[Callable[[], object]], objec
 
     end_turn = functools.partial(engine.post, lambda: budget.end_turn(turn))
     try:
-        if not engine.call(join):
+        # Behind others the answer is known. Asking for it would hold up an event loop that is overloaded already.
+        if not (engine.post(lambda: budget.line.append(turn)) if budget.line else engine.call(join)):
             return
         yield turn
     except BaseException:
