@@ -91,8 +91,8 @@ def propagation():
 
 def run():
     yield cost_of_a_call()
-    yield model(16, 64, rounds=15)
-    yield model(1, 16, rounds=100)
+    yield model(16, 64, rounds=31)
+    yield model(1, 16, rounds=200)
     yield loop(16, 2000)
     yield loop(2**20, 10)
     yield propagation()
