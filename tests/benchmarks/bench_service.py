@@ -167,15 +167,16 @@ def compare_overload():
         "to_thread behind a semaphore": ("to_thread", shedding_with_semaphore),
     }
     capacities, answers = dict.fromkeys(SIDES, 0), dict.fromkeys(rivals, 0)
-    for _ in range(ROUNDS):
+    rounds = 2 * ROUNDS  # the machine's speed drifts between measuring a capacity and offering twice that
+    for _ in range(rounds):
         capacity = {}
         for name, serve in SIDES.items():
             _, capacity[name] = run_round(under_load(serve, AT_ONCE, lambda _: asyncio.sleep(ROUND_SECONDS)))
-            capacities[name] += capacity[name] / ROUNDS
+            capacities[name] += capacity[name] / rounds
         for name, (side, make) in rivals.items():
             timeout = 20 / capacity[side]
             offered = answered_in_time(make(max_wait=timeout / 4), 2 * capacity[side], timeout)
-            answers[name] += run_round(offered, max_pending_nodes=2 * AT_ONCE * NODES_PER_REQUEST) / ROUNDS
+            answers[name] += run_round(offered, max_pending_nodes=2 * AT_ONCE * NODES_PER_REQUEST) / rounds
     shares = {name: 100 * answers[name] / capacities[side] for name, (side, _) in rivals.items()}
     detail = ", ".join(f"{name} {answers[name]:.0f} a second ({share:.0f}%)" for name, share in shares.items())
     return Row("Answered in time at twice the load", shares["asyncexec"], "% of capacity", detail, at_least=80)
