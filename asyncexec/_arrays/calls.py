@@ -69,8 +69,8 @@ def call_simple(op: OpDef, left: Any, right: Any = _ABSENT) -> Handle:
         return call(op, left, right)
 
     if engine is not None and (plan := engine.plans.get(key)) is not None:
-        ready = a is not None and b is not None and engine.runs_inline
-        if ready and (kind := plan.inline_kind or (plan.idle_kind and is_idle(engine, scope) and plan.idle_kind)):
+        kind = plan.inline_kind if a is not None and b is not None and engine.runs_inline else None
+        if kind is not None and (not plan.inlines_when_idle or is_idle(engine, scope)):
             try:
                 data = plan.kernel(a) if b is _ABSENT else plan.kernel(a, b)
             except Exception:
@@ -86,7 +86,6 @@ def call_simple(op: OpDef, left: Any, right: Any = _ABSENT) -> Handle:
                 handle._value = value
                 handle._path = None
                 return handle
-        elif a is None or b is None or not plan.may_inline or (ready and plan.idle_kind):  # noqa: SIM102
-            if not (plan.has_guests or engine.closed):
-                return wrap(launch(plan, [x] if y is _ABSENT else [x, y], scope)[0])
+        elif not (plan.has_guests or engine.closed) and (a is None or b is None or not plan.may_inline or kind):
+            return wrap(launch(plan, [x] if y is _ABSENT else [x, y], scope)[0])
     return wrap(apply(op, [x] if y is _ABSENT else [x, y], right if cls is FixedAttrs else NO_ATTRS)[0])

@@ -157,7 +157,7 @@ def _plan_execution(plan: Plan, specs: Sequence[Any], results: Sequence[Result])
         plan.may_inline = cost <= (_MEDIUM_BLAS if op.uses_blas else CHEAP if op.mutates else _MEDIUM)
         plan.inlines_when_idle = cost > CHEAP
         if plan.may_inline and op.outputs is None and not op.is_view:
-            plan.inline_kind, plan.idle_kind = (plan.kinds[0], None) if cost <= CHEAP else (None, plan.kinds[0])
+            plan.inline_kind = plan.kinds[0]
     if place.driver.owns_memory:
         return
     plan.is_heavy_blas = op.uses_blas and cost >= HEAVY_COST

@@ -77,7 +77,11 @@ class Replay:
                 values.clear()
             if step.origin.context or step.plan.op.custom is not None:
                 copy_context().run(self._take_in_context, step, spent, known)
-            elif step.plan.inline_kind is None or not self._take_simple(step, spent, known):
+            elif (
+                step.plan.inline_kind is None
+                or step.plan.inlines_when_idle
+                or not self._take_simple(step, spent, known)
+            ):
                 self._take(step, spent, known)
         return [known[symbol] for symbol in program.results]
 

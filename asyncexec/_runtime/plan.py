@@ -111,10 +111,8 @@ class Plan:
     lane: Lane
     kernel: Kernel
     kinds: tuple[Kind, ...]
-    # The result's kind, if the plan runs on the caller as soon as its inputs are ready and has one bare result.
+    # The result's kind, if the plan ``may_inline`` and has one bare result.
     inline_kind: Kind | None = None
-    # The same, for a plan that ``inlines_when_idle``.
-    idle_kind: Kind | None = None
     # It may run on the caller: a cheap built-in host op that needs no copy.
     may_inline: bool = False
     # It may do so only if the executor is idle and the caller has no event loop to keep free.
