@@ -6,7 +6,7 @@ import contextlib
 import functools
 from typing import Any
 
-from .._vocabulary.locks import fork_safe_lock
+from .._vocabulary.locks import IMPORTING, fork_safe_lock
 
 # In elementwise additions: a few tenths of a millisecond. Smaller calls do not wait behind large ones.
 HEAVY_COST = 1_500_000
@@ -23,7 +23,7 @@ def blas_turn() -> contextlib.AbstractContextManager[Any]:
 
 @functools.cache
 def _libraries() -> list[Any]:
-    with _turn:  # so that no fork comes in the middle of the import
+    with IMPORTING:
         import threadpoolctl
 
         return list(threadpoolctl.ThreadpoolController().select(user_api="blas").lib_controllers)
