@@ -148,8 +148,7 @@ def test_unreachable_pure_work_is_dropped_unrun(one_worker, stall, caplog):
     assert not caplog.records
 
 
-@pytest.mark.parametrize("ending", ["fail", "cancel", "drop", "finish"])
-@needs_prompt_frees
+@pytest.mark.parametrize("ending", ["fail", "cancel", pytest.param("drop", marks=needs_prompt_frees), "finish"])
 def test_a_very_long_chain_needs_no_recursion(use_executor, stall, ending):
     executor = use_executor([Cpu(1)], max_pending_nodes=200_000)
     first = y = ae.op(lambda x: x[9 if ending == "fail" else ...], infer=lambda x: x, pure=True)(stall())
