@@ -5,21 +5,14 @@ import typing as _typing
 
 from . import _ops as _ops  # fills the op table
 from . import devices, sync
-from ._arrays.creation import asarray, identity
-from ._arrays.handle import Handle
-from ._arrays.submit import submit
-from ._arrays.user_op import Op, op
-from ._arrays.waiting import as_completed, drain, gather, throttle, wait
-from ._checkpoints.api import restore, save
-from ._placement.memory_types import MemoryType, resource
-from ._placement.policy import DevicePolicy
-from ._placement.scope import current_device, device, device_policy, no_blocking
-from ._runtime.executor import Executor, current_executor, current_policy, set_default_executor
-from ._runtime.groups import group
-from ._variables.variable import Variable
-from ._vocabulary.array_spec import ArraySpec
-from ._vocabulary.device_spec import Device, DeviceSpec
-from ._vocabulary.errors import (
+from ._array.creation import asarray, identity
+from ._array.handle import Handle
+from ._array.submit import submit
+from ._array.user_op import Op, op
+from ._array.waiting import as_completed, drain, gather, throttle, wait
+from ._base.array_spec import ArraySpec
+from ._base.device_spec import Device, DeviceSpec
+from ._base.errors import (
     CheckpointError,
     DeviceError,
     Error,
@@ -29,7 +22,19 @@ from ._vocabulary.errors import (
     PlacementWarning,
     WouldBlockError,
 )
-from ._vocabulary.locks import IMPORTING as _IMPORTING
+from ._base.locks import IMPORTING as _IMPORTING
+from ._placement.memory_types import MemoryType, resource
+from ._placement.policy import DevicePolicy
+from ._placement.scope import current_device, device, device_policy, no_blocking
+from ._runtime.executor import Executor, current_executor, current_policy, set_default_executor
+from ._runtime.groups import group
+from ._state.checkpoints import restore, save
+from ._state.old_pickles import register_old_modules as _register_old_modules
+from ._state.variable import Variable
+
+_register_old_modules()
+# Pickles name these two, and must not name a module that may move.
+asarray.__module__ = Variable.__module__ = __name__
 
 __all__ = [
     "ArraySpec",
@@ -81,21 +86,21 @@ __all__ = [
 
 # Imported on first use, which keeps ``import asyncexec`` short.
 _LAZY = {
-    "Graph": "._graphs.graph",
-    "cond": "._graphs.control_flow",
-    "function": "._graphs.function",
-    "profile": "._profiles.profile",
-    "propagate_devices": "._graphs.propagation",
-    "while_loop": "._graphs.control_flow",
+    "Graph": "._tracing.graph",
+    "cond": "._tracing.control_flow",
+    "function": "._tracing.function",
+    "profile": "._profiling.profile",
+    "propagate_devices": "._tracing.propagation",
+    "while_loop": "._tracing.control_flow",
 }
 
 if _typing.TYPE_CHECKING:
     from . import array_api as array_api
-    from ._graphs.control_flow import cond, while_loop
-    from ._graphs.function import function
-    from ._graphs.graph import Graph
-    from ._graphs.propagation import propagate_devices
-    from ._profiles.profile import profile
+    from ._profiling.profile import profile
+    from ._tracing.control_flow import cond, while_loop
+    from ._tracing.function import function
+    from ._tracing.graph import Graph
+    from ._tracing.propagation import propagate_devices
 else:
 
     def __getattr__(name: str) -> object:

@@ -8,24 +8,24 @@ import os
 import runpy
 import sys
 
-from ._backends.discovery import default_backends
-from ._profiles.profile import Profile, checked_suffix
-from ._profiles.recording import Recording
-from ._runtime import trace
+from ._devices.discovery import default_backends
+from ._profiling.profile import Profile, checked_suffix
+from ._profiling.recording import Recording
+from ._runtime import records
 from ._runtime.executor import Executor, _close_at_exit
 
 
 def _list_devices() -> None:
     backends = default_backends()
     with Executor(backends) as executor:
-        for place, backend in zip(executor._engine.places, backends, strict=True):
-            workers = place.lane.capacity
-            print(f"{place.device}  {type(backend).__name__}, {workers} worker{'' if workers == 1 else 's'}")
+        for home, backend in zip(executor._runtime.homes, backends, strict=True):
+            workers = home.pool.capacity
+            print(f"{home.device}  {type(backend).__name__}, {workers} worker{'' if workers == 1 else 's'}")
 
 
 def _profile_script(script: str, arguments: list[str], output: str | None) -> None:
     recording = Recording()
-    trace.engine_watchers.append(recording.attach)  # the script may make executors of its own
+    records.runtime_watchers.append(recording.attach)  # the script may make executors of its own
     # At exit, so that the script's threads and its own exit handlers are recorded too, however it ends.
     atexit.register(_report, recording, output, os.getpid())
     sys.argv = [script, *arguments]

@@ -6,14 +6,14 @@ from collections import abc as _abc
 
 import numpy.typing as _npt
 
-from ._arrays.handle import Handle as _Handle
-from ._arrays.waiting import current_values as _current_values
-from ._checkpoints import api as _checkpoints
+from ._array.handle import Handle as _Handle
+from ._array.waiting import current_values as _current_values
 from ._placement.scope import current_scope as _current_scope
 from ._runtime import waits as _waits
-from ._runtime.executor import current_engine as _current_engine
+from ._runtime.executor import current_runtime as _current_runtime
 from ._runtime.suspend import block_on as _block_on
-from ._variables.variable import Variable as _Variable
+from ._state import checkpoints as _checkpoints
+from ._state.variable import Variable as _Variable
 
 __all__ = ["as_completed", "drain", "gather", "restore", "save", "throttle", "wait"]
 
@@ -43,13 +43,13 @@ def as_completed(handles: _abc.Iterable[_Handle], timeout: float | None = None) 
 
 def drain(timeout: float | None = None) -> None:
     """Wait until all that was enqueued before the call has ended. Raises no kernel's error."""
-    _block_on(_waits.drained(_current_engine(_current_scope())), timeout, "work is pending", "Await ae.drain().")
+    _block_on(_waits.drained(_current_runtime(_current_scope())), timeout, "work is pending", "Await ae.drain().")
 
 
 def throttle(timeout: float | None = None) -> None:
     """Wait until pending work is under half of both limits. First come, first served."""
     _waits.refuse_in_kernel("throttle")
-    steps = _waits.throttled(_current_engine(_current_scope()), lambda end_turn: end_turn())
+    steps = _waits.throttled(_current_runtime(_current_scope()), lambda end_turn: end_turn())
     _block_on(steps, timeout, "too much work is pending", "Await ae.throttle().")
 
 

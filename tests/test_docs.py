@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from asyncexec._arrays.table import FUNCTIONS
+from asyncexec._array.table import FUNCTIONS
 from tests.support.processes import ROOT, run_python
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from .._vocabulary.array_spec import Spec
-from .._vocabulary.op_def import Attrs
+from .._base.array_spec import Spec
+from .._base.op_def import Attrs
 
 NUMBER_TYPES = frozenset(
     {

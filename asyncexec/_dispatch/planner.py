@@ -1,4 +1,4 @@
-"""Deciding everything about a call that its operands' kinds, its attributes and the scope determine."""
+"""Deciding everything about a call that its operands' types, its attributes and the scope determine."""
 
 from __future__ import annotations
 
@@ -7,22 +7,22 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from .._backends.interface import Kernel
-from .._core.node import Value
+from .._base.array_spec import DType, Result, Spec, holds_objects
+from .._base.device_spec import Device
+from .._base.op_def import CHEAP, Attrs, CustomKernel, OpDef
+from .._devices.interface import Kernel
 from .._placement.memory_types import MemoryType, memory_type
 from .._placement.policy import judge_copy
 from .._placement.rules import Input, choose_device
 from .._placement.scope import Scope
 from .._runtime.batches import claim_batch
 from .._runtime.blas import HEAVY_COST
-from .._runtime.clerk import SHORT_COST
-from .._runtime.engine import Engine
+from .._runtime.coordinator import SHORT_COST
 from .._runtime.fusion.eligibility import MIN_ELEMENTS
 from .._runtime.fusion.run import claim_fused
-from .._runtime.plan import Kind, Place, Plan
-from .._vocabulary.array_spec import DType, Result, Spec, holds_objects
-from .._vocabulary.device_spec import Device
-from .._vocabulary.op_def import CHEAP, Attrs, CustomKernel, OpDef
+from .._runtime.plan import ArrayType, DeviceState, Plan
+from .._runtime.runtime import Runtime
+from .._scheduler.node import Value
 from .keys import literal_spec, snapshot_attribute
 
 # Handing over one op also queues every cheap op that follows it, and that costs more than ops of this size take.
@@ -31,16 +31,16 @@ _MEDIUM = MIN_ELEMENTS - 1
 _MEDIUM_BLAS = HEAVY_COST - 1
 
 
-def make_plan(engine: Engine, op: OpDef, operands: Sequence[Any], attrs: Attrs, scope: Scope) -> Plan:
+def make_plan(runtime: Runtime, op: OpDef, operands: Sequence[Any], attrs: Attrs, scope: Scope) -> Plan:
     attrs = snapshot_attribute(dict(attrs))
-    kinds = [operand.kind if type(operand) is Value else None for operand in operands]
+    types = [operand.type if type(operand) is Value else None for operand in operands]
     specs = [spec_of(operand, op.by_value) for operand in operands]
-    known = all(kind is None or kind.known for kind in kinds)
+    known = all(array_type is None or array_type.known for array_type in types)
     results = infer_results(op, specs, attrs, known)
 
     @functools.cache
     def kernel_on(device: Device) -> Kernel | None:
-        driver = engine.place_of[device].driver
+        driver = runtime.home_of[device].driver
         if op.custom is None:
             return driver.kernel(op, specs, results, attrs)
         custom = op.custom.get(device.device_type)
@@ -48,30 +48,34 @@ def make_plan(engine: Engine, op: OpDef, operands: Sequence[Any], attrs: Attrs, 
             return None
         return driver.custom_kernel(custom)
 
-    inputs = {position: _input(engine, kind, position in op.anchors) for position, kind in enumerate(kinds) if kind}
-    device, pinned = engine.host.device, False
+    inputs = {
+        position: _input(runtime, array_type, position in op.anchors)
+        for position, array_type in enumerate(types)
+        if array_type
+    }
+    device, pinned = runtime.host.device, False
     if not op.host_only:
         device, pinned = choose_device(
             op.name,
-            engine.devices,
+            runtime.devices,
             lambda device: kernel_on(device) is not None,
             list(inputs.values()),
             scope.request,
-            engine.settings.soft_placement,
+            runtime.settings.soft_placement,
         )
-    place = engine.place_of[device]
+    home = runtime.home_of[device]
     kernel = kernel_on(device)
     assert kernel is not None
     custom = op.custom[device.device_type] if op.custom else None
-    lane = engine.async_lane if custom and custom.is_async else place.lane
-    plan = Plan(op, attrs, place, lane, kernel, _result_kinds(op, place, custom, results, pinned, specs))
-    plan.has_guests = any(kind and kind.engine is not engine for kind in kinds)
+    pool = runtime.async_pool if custom and custom.is_async else home.pool
+    plan = Plan(op, attrs, home, pool, kernel, _result_types(op, home, custom, results, pinned, specs))
+    plan.has_guests = any(array_type and array_type.runtime is not runtime for array_type in types)
     _plan_copies(plan, inputs, specs, custom, scope)
-    if place.driver.batch_limit > 1 and not op.tolerant:
+    if home.driver.batch_limit > 1 and not op.tolerant:
         plan.claim = claim_batch
     if known:
         _plan_execution(plan, specs, results)
-        if op.check is not None and None in kinds:
+        if op.check is not None and None in types:
             plan.check = functools.partial(_check, op, specs, attrs)
     return plan
 
@@ -79,8 +83,8 @@ def make_plan(engine: Engine, op: OpDef, operands: Sequence[Any], attrs: Attrs, 
 def spec_of(operand: Any, by_value: bool = False) -> Any:
     if type(operand) is not Value:
         return literal_spec(operand, by_value)
-    kind = operand.kind
-    return Spec(kind.shape, kind.dtype, None, kind.scalar)  # type: ignore[arg-type]
+    array_type = operand.type
+    return Spec(array_type.shape, array_type.dtype, None, array_type.scalar)  # type: ignore[arg-type]
 
 
 def infer_results(op: OpDef, specs: Sequence[Any], attrs: Attrs, known: bool) -> list[Result]:
@@ -99,53 +103,57 @@ def _check(op: OpDef, specs: Sequence[Any], attrs: Attrs, operands: list[Any]) -
     op.check(*[specs[position] if type(item) is Value else item for position, item in enumerate(operands)], **attrs)
 
 
-def _input(engine: Engine, kind: Kind, is_anchor: bool) -> Input:
-    place, memory = (kind.place, kind.memory) if kind.engine is engine else (engine.host, engine.host)
-    return Input(place.device, memory.device, kind.pinned, kind.nbytes, kind.dtype, is_anchor)
+def _input(runtime: Runtime, array_type: ArrayType, is_anchor: bool) -> Input:
+    home, memory = (
+        (array_type.home, array_type.memory) if array_type.runtime is runtime else (runtime.host, runtime.host)
+    )
+    return Input(home.device, memory.device, array_type.pinned, array_type.nbytes, array_type.dtype, is_anchor)
 
 
-def memory_for(place: Place, dtype: DType | None, named: bool = False) -> Place:
-    return place.engine.host if memory_type(dtype, named=named) is MemoryType.HOST else place
+def memory_for(home: DeviceState, dtype: DType | None, named: bool = False) -> DeviceState:
+    return home.runtime.host if memory_type(dtype, named=named) is MemoryType.HOST else home
 
 
-def _result_kinds(
+def _result_types(
     op: OpDef,
-    place: Place,
+    home: DeviceState,
     custom: CustomKernel | None,
     results: Sequence[Result],
     pinned: bool,
     specs: Sequence[Any],
-) -> tuple[Kind, ...]:
+) -> tuple[ArrayType, ...]:
     may_be_scalar = op.drops_axes or all(spec is None or spec.scalar or spec.shape == () for spec in specs)
 
-    def kind(position: int, result: Result) -> Kind:
+    def array_type(position: int, result: Result) -> ArrayType:
         shape, dtype = result
-        memory = memory_for(place, dtype, custom is not None and position in custom.host_outputs)
+        memory = memory_for(home, dtype, custom is not None and position in custom.host_outputs)
         scalar = op.scalar_result and (may_be_scalar if shape is None else not shape)
-        return place.kind(shape, dtype, memory=memory, pinned=pinned, scalar=scalar, resource=position in op.resources)
+        return home.array_type(
+            shape, dtype, memory=memory, pinned=pinned, scalar=scalar, resource=position in op.resources
+        )
 
-    return tuple(kind(position, result) for position, result in enumerate(results))
+    return tuple(array_type(position, result) for position, result in enumerate(results))
 
 
 def _plan_copies(
     plan: Plan, inputs: dict[int, Input], specs: Sequence[Any], custom: CustomKernel | None, scope: Scope
 ) -> None:
-    place, op = plan.place, plan.op
-    policy = place.engine.settings.policy if scope.policy is None else scope.policy
+    home, op = plan.home, plan.op
+    policy = home.runtime.settings.policy if scope.policy is None else scope.policy
     for position, item in inputs.items():
         spec = specs[position]
-        target = memory_for(place, spec.dtype, custom is not None and position in custom.host_inputs)
+        target = memory_for(home, spec.dtype, custom is not None and position in custom.host_inputs)
         if item.memory == target.device:
             continue
         plan.copies += ((position, target),)
         # An anchor is away from its own device only if a kernel left it in host memory. That is no user's mistake.
         if not item.is_anchor:
-            warning = judge_copy(policy, op.name, place.device, position, spec[:2], item.memory, target.device)
+            warning = judge_copy(policy, op.name, home.device, position, spec[:2], item.memory, target.device)
             plan.warnings += () if warning is None else (warning,)
 
 
 def _plan_execution(plan: Plan, specs: Sequence[Any], results: Sequence[Result]) -> None:
-    op, place = plan.op, plan.place
+    op, home = plan.op, plan.home
     if op.custom is not None:
         return
     if callable(op.cost):
@@ -153,15 +161,15 @@ def _plan_execution(plan: Plan, specs: Sequence[Any], results: Sequence[Result])
     else:
         shapes = [spec.shape for spec in specs if spec is not None] + [shape for shape, _ in results if shape]
         cost = op.cost * max(map(math.prod, shapes), default=1)
-    if place is place.engine.host and not plan.copies and place.engine.settings.execution != "queued":
+    if home is home.runtime.host and not plan.copies and home.runtime.settings.execution != "queued":
         plan.may_inline = cost <= (_MEDIUM_BLAS if op.uses_blas else CHEAP if op.mutates else _MEDIUM)
         plan.inlines_when_idle = cost > CHEAP
         if plan.may_inline and op.outputs is None and not op.is_view:
-            plan.inline_kind = plan.kinds[0]
-    if place.driver.owns_memory:
+            plan.inline_type = plan.types[0]
+    if home.driver.owns_memory:
         return
     plan.is_heavy_blas = op.uses_blas and cost >= HEAVY_COST
-    if op.fusion is not None and place.engine.settings.fuse:
+    if op.fusion is not None and home.runtime.settings.fuse:
         plan.blockwise = op.fusion(specs, results[0], plan.attrs)
     if plan.blockwise is not None:
         plan.domain = specs[0].shape if plan.blockwise.reduces_rows else results[0][0] or ()

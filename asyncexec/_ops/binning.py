@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.array import Array, holds_arrays
-from .._arrays.table import implements
-from .._vocabulary.array_spec import Result, Shape, Spec
+from .._array.array import Array, holds_arrays
+from .._array.table import implements
+from .._base.array_spec import Result, Shape, Spec
 from .inference import numpy_op
 from .outputs import call_or_write
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.array import values
-from .._arrays.handle import Handle, wrap
-from .._arrays.table import implements
-from .._arrays.views import view, view_op
-from .._vocabulary.array_spec import Result, Shape, Spec, as_shape
+from .._array.array import values
+from .._array.handle import Handle, wrap
+from .._array.table import implements
+from .._array.views import view, view_op
+from .._base.array_spec import Result, Shape, Spec, as_shape
 from .definitions import settled
 from .inference import broadcast, phantom
 
@@ -50,11 +50,11 @@ def broadcast_to(array: Any, shape: Any, subok: bool = False) -> Handle:
 @implements(np.broadcast_arrays)
 def broadcast_arrays(*args: Any, subok: bool = False) -> tuple[Handle, ...]:
     handles = as_handles(*args)
-    if any(handle._kind().shape is None for handle in handles):
+    if any(handle._type().shape is None for handle in handles):
         return tuple(
             view(handle, BROADCAST_WITH, values(*handles[:i], *handles[i + 1 :]), keeps_scalar=False)
             for i, handle in enumerate(handles)
         )
     shape = broadcast(*(handle.shape for handle in handles))
-    handles = [handle[...] if handle._kind().scalar else handle for handle in handles]
+    handles = [handle[...] if handle._type().scalar else handle for handle in handles]
     return tuple(handle if handle.shape == shape else broadcast_to(handle, shape) for handle in handles)

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.array import Array
-from .._arrays.calls import call
-from .._arrays.creation import asarray
-from .._arrays.handle import Handle, method
-from .._arrays.table import implements
-from .._arrays.views import view, view_op
-from .._vocabulary.array_spec import DType, Result, Spec
-from .._vocabulary.op_def import Attrs, Blockwise, OpDef
+from .._array.array import Array
+from .._array.calls import call
+from .._array.creation import asarray
+from .._array.handle import Handle, method
+from .._array.table import implements
+from .._array.views import view, view_op
+from .._base.array_spec import DType, Result, Spec
+from .._base.op_def import Attrs, Blockwise, OpDef
 from .inference import is_plain_number
 
 
@@ -83,12 +83,12 @@ def _astype_method(
         return asarray(self.resolve().astype(casting=casting, **attrs), device=self.device)
     if casting != "unsafe":
         np.empty(0, self.dtype).astype(dtype, casting=casting)
-    kind = self._kind()
-    if not copy and (kind.dtype is None or kind.dtype == attrs["dtype"]):
-        if kind.dtype is not None and order == "K":
+    array_type = self._type()
+    if not copy and (array_type.dtype is None or array_type.dtype == attrs["dtype"]):
+        if array_type.dtype is not None and order == "K":
             return self
         return view(self, AS_IS, (), attrs, aliases=_needs_no_copy)
-    return call(ASTYPE_SCALAR if kind.scalar else ASTYPE, self, **attrs)
+    return call(ASTYPE_SCALAR if array_type.scalar else ASTYPE, self, **attrs)
 
 
 @implements(np.astype)
@@ -104,7 +104,7 @@ def copy(a: Handle, order: Any = "K", subok: bool = False) -> Handle:
 
 @method("copy")
 def _copy_method(self: Handle, order: Any = "C") -> Handle:
-    return call(COPY_SCALAR if self._kind().scalar else COPY, self, order=checked_order(order, "C"))
+    return call(COPY_SCALAR if self._type().scalar else COPY, self, order=checked_order(order, "C"))
 
 
 def _reinterpret(array: Any, *, dtype: DType) -> Any:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.calls import call
-from .._arrays.handle import Handle, method
-from .._arrays.table import implements
-from .._arrays.views import view, view_op
-from .._vocabulary.array_spec import Result, Spec
+from .._array.calls import call
+from .._array.handle import Handle, method
+from .._array.table import implements
+from .._array.views import view, view_op
+from .._base.array_spec import Result, Spec
 from .definitions import Function
 
 
@@ -26,15 +26,15 @@ def _define_part(function: Function) -> None:
 
     @implements(function)
     def part(val: Any) -> Handle:
-        kind = val._kind()
-        if kind.scalar or kind.dtype is None or kind.dtype.kind == "c":
+        array_type = val._type()
+        if array_type.scalar or array_type.dtype is None or array_type.dtype.kind == "c":
             return view(val, of_array)
         if function is np.imag:
             return view(call(zeros, val), _REAL, writable=False)
         return val if isinstance(val, Handle) else val[...]
 
     def assign(self: Handle, value: Any) -> None:
-        dtype = self._kind().dtype
+        dtype = self._type().dtype
         if function is np.imag and dtype is not None and dtype.kind != "c":
             raise TypeError("array does not have imaginary part to set")
         part(self)[...] = value

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from .._arrays.handle import Handle
-from .._arrays.table import implements
-from .._arrays.views import view, view_op
-from .._vocabulary.array_spec import Shape, Spec
-from .._vocabulary.op_def import OpDef
+from .._array.handle import Handle
+from .._array.table import implements
+from .._array.views import view, view_op
+from .._base.array_spec import Shape, Spec
+from .._base.op_def import OpDef
 from .definitions import call_with_out, define, dtypes_alone, probed, size
 from .gufuncs import BLAS_GAIN
 from .inference import broadcast, viewed

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.array import Array, holds_arrays
-from .._arrays.calls import call, call_many
-from .._arrays.handle import Handle, wrap
-from .._arrays.table import implements
-from .._arrays.writes import spec_for, write_operands
-from .._core.node import Value
-from .._vocabulary.array_spec import Spec
-from .._vocabulary.op_def import OpDef
+from .._array.array import Array, holds_arrays
+from .._array.calls import call, call_many
+from .._array.handle import Handle, wrap
+from .._array.table import implements
+from .._array.writes import spec_for, write_operands
+from .._base.array_spec import Spec
+from .._base.op_def import OpDef
+from .._scheduler.node import Value
 from .inference import dtype_of, miniature
 from .outputs import call_or_write
 

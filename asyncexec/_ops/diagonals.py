@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.array import Array
-from .._arrays.table import implements
-from .._arrays.views import view, view_op
-from .._vocabulary.array_spec import Shape
+from .._array.array import Array
+from .._array.table import implements
+from .._array.views import view, view_op
+from .._base.array_spec import Shape
 from .inference import numpy_op, viewed
 from .outputs import call_or_write
 from .reshaping import define_view
@@ -45,7 +45,7 @@ DIAG_OF_MATRIX = view_op("diag", np.diag, viewed(np.diag))
 
 @implements(np.diag)
 def diag(v: Array, k: int = 0) -> Any:
-    shape = v._kind().shape
+    shape = v._type().shape
     if shape is None:
         return view(v, DIAG_OF_MATRIX, (), {"k": k}, aliases=_is_matrix, keeps_scalar=False)
     if len(shape) == 2:

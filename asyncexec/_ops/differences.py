@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from .._arrays.table import implements
-from .._vocabulary.array_spec import Shape, Spec
+from .._array.table import implements
+from .._base.array_spec import Shape, Spec
 from .broadcasting import as_handles
 from .definitions import define, probed, size
 

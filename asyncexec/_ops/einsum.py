@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.array import Array
-from .._arrays.table import implements
-from .._arrays.views import view, view_op
-from .._vocabulary.array_spec import Shape, Spec
+from .._array.array import Array
+from .._array.table import implements
+from .._array.views import view, view_op
+from .._base.array_spec import Shape, Spec
 from .inference import broadcast, numpy_op
 from .outputs import call_or_write
 
@@ -87,7 +87,7 @@ def einsum(*operands: Any, out: Any = None, optimize: Any = False, **options: An
     terms, output = _terms(subscripts)
     if out is None and len(arrays) == 1 and isinstance(arrays[0], Array):
         sums_nothing = set(terms[0]) <= {".", *output}
-        if sums_nothing and terms[0] and arrays[0]._kind().shape != ():
+        if sums_nothing and terms[0] and arrays[0]._type().shape != ():
             if options:
                 return NotImplemented  # NumPy's version decides whether these make it a copy
             return view(arrays[0], _REARRANGE, (), {"subscripts": subscripts})

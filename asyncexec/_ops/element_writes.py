@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.handle import Handle
-from .._arrays.paths import Path
-from .._arrays.views import path_of
-from .._arrays.writes import Write
+from .._array.handle import Handle
+from .._array.paths import Path
+from .._array.views import path_of
+from .._array.writes import Write
 from .._dispatch.keys import NUMBER_TYPES
 from .._placement.scope import Scope, current_scope
-from .._runtime.gate import GATE
+from .._runtime.call_lock import CALL_LOCK
 from .index_keys import check_bounds
 
 # Bounds the memory that the executor's limits do not see.
@@ -30,10 +30,10 @@ class Elements:
         self.started = False
 
     def admits(self, scope: Scope, path: Path) -> bool:
-        """Under the gate. One scope means one group, so the entries would be cancelled together anyway."""
+        """Under the call lock. One scope means one group, so the entries would be cancelled together anyway."""
         assert path.root_value is not None
-        engine = path.root_value.kind.engine
-        return self.scope is scope and len(self.entries) < _MOST_ENTRIES and not engine.closed and not engine.profiles
+        runtime = path.root_value.type.runtime
+        return self.scope is scope and len(self.entries) < _MOST_ENTRIES and not runtime.closed and not runtime.profiles
 
 
 def _set_elements(target: Any, elements: Elements) -> None:
@@ -49,17 +49,17 @@ SET_ELEMENTS = Write("setitem", _set_elements)
 def set_element(array: Handle, key: tuple[int, ...], value: Any) -> bool:
     """False if this is no plain assignment of one number, in an array on the host that is no view."""
     path = array._path or path_of(array)
-    kind, scope = path.kind, current_scope()
-    shape, dtype = kind.shape, kind.dtype
+    array_type, scope = path.type, current_scope()
+    shape, dtype = array_type.shape, array_type.dtype
     if shape is None or dtype is None or len(key) != len(shape) or dtype.kind not in "biufc":
         return False
-    if path.parent is not None or not kind.portable or scope.tracer is not None:
+    if path.parent is not None or not array_type.portable or scope.tracer is not None:
         return False
     if type(value) is Handle:
         source = value._value
-        if source is None or source.data is None or not source.kind.portable:
+        if source is None or source.data is None or not source.type.portable:
             return False
-        if source.kind.shape != () or source.kind.dtype is not dtype:
+        if source.type.shape != () or source.type.dtype is not dtype:
             return False
         value = source.data[()]
     elif type(value) not in NUMBER_TYPES:
@@ -68,7 +68,7 @@ def set_element(array: Handle, key: tuple[int, ...], value: Any) -> bool:
     number = np.empty((), dtype)
     number[()] = value
     entry = key, number[()]
-    with GATE:
+    with CALL_LOCK:
         elements = path.family.open_write
         if elements is not None and elements.admits(scope, path):
             # Add first and look afterwards. If the kernel has started it may have seen the entry or not, and making

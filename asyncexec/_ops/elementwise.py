@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from .._vocabulary.array_spec import Result, Spec
-from .._vocabulary.op_def import Attrs, Blockwise, OpDef
+from .._base.array_spec import Result, Spec
+from .._base.op_def import Attrs, Blockwise, OpDef
 from .gufuncs import gufunc_op
 from .inference import broadcast, hollow, is_plain_number
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.table import implements
-from .._vocabulary.array_spec import Shape, Spec
+from .._array.table import implements
+from .._base.array_spec import Shape, Spec
 from .definitions import Function, define, probed, size
 from .gufuncs import BLAS_GAIN
 

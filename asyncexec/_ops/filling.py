@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.calls import call
-from .._arrays.handle import Handle
-from .._arrays.table import implements
+from .._array.calls import call
+from .._array.handle import Handle
+from .._array.table import implements
+from .._base.array_spec import DType, Result, Shape, Spec, as_shape
+from .._base.device_spec import HOST
+from .._base.op_def import OpDef
 from .._placement.policy import DevicePolicy
 from .._placement.scope import changed_scope, current_scope
-from .._vocabulary.array_spec import DType, Result, Shape, Spec, as_shape
-from .._vocabulary.device_spec import HOST
-from .._vocabulary.op_def import OpDef
 from .definitions import Function, is_deferred, settled
 from .inference import miniature, phantom
 
@@ -134,11 +134,11 @@ def _define_like(function: Function, plain: Function) -> Function:
             request = current_scope().request
             if request is None:
                 return call(beside, prototype, *extras, **fill, **attrs)
-            kind = prototype._kind()
-            if request.device_type != "CPU" and kind.known and not extras:
+            array_type = prototype._type()
+            if request.device_type != "CPU" and array_type.known and not extras:
                 # Only a CPU promises NumPy's layout, so nothing has to be copied.
-                attrs = {"shape": kind.shape, **attrs, "order": "F" if order == "F" else "C"}
-                attrs["dtype"] = kind.dtype if dtype is None else attrs["dtype"]
+                attrs = {"shape": array_type.shape, **attrs, "order": "F" if order == "F" else "C"}
+                attrs["dtype"] = array_type.dtype if dtype is None else attrs["dtype"]
                 return call(_FILL[plain], **fill, **attrs)
             with changed_scope(policy=DevicePolicy.SILENT):
                 return call(requested, prototype, *extras, **fill, **attrs)

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.handle import Handle
-from .._arrays.table import implements
-from .._vocabulary.array_spec import Result, Shape, Spec
-from .._vocabulary.op_def import OpDef
+from .._array.handle import Handle
+from .._array.table import implements
+from .._base.array_spec import Result, Shape, Spec
+from .._base.op_def import OpDef
 from .definitions import Function, define, probed, settled, size
 from .filling import create
 

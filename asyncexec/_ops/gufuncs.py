@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from .._vocabulary.array_spec import Shape, Spec
-from .._vocabulary.op_def import OpDef
+from .._base.array_spec import Shape, Spec
+from .._base.op_def import OpDef
 from .inference import broadcast, miniature
 
 # BLAS does about this many multiply-adds in the time of one elementwise addition.

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.array import converted
-from .._arrays.handle import Handle, method
-from .._arrays.table import implements
-from .._arrays.writes import Write, spec_for, write_operands
-from .._core.node import Value
+from .._array.array import converted
+from .._array.handle import Handle, method
+from .._array.table import implements
+from .._array.writes import Write, spec_for, write_operands
+from .._base.array_spec import Shape, Spec
+from .._base.op_def import NO_ATTRS, Attrs
 from .._dispatch.keys import Canonical
-from .._vocabulary.array_spec import Shape, Spec
-from .._vocabulary.op_def import NO_ATTRS, Attrs
+from .._scheduler.node import Value
 from .index_keys import build_index, check_bounds, parse_index, selection
 from .indexing import assigned_operand
 from .inference import broadcast
@@ -98,7 +98,7 @@ def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> Any:
         return NotImplemented
     indices = converted(ind, np.intp)
     if isinstance(indices, np.generic):
-        if mode == "raise" and (shape := a._kind().shape) is not None:
+        if mode == "raise" and (shape := a._type().shape) is not None:
             check_bounds((math.prod(shape),), (0,), (int(indices),))
         indices = np.asarray(indices)
     return write_checked(PUT, a, [*write_operands(a, indices), assigned_operand(a, v)], {"mode": mode})
@@ -164,7 +164,7 @@ class Flat:
     def __setitem__(self, key: Any, value: Any) -> None:
         handle = self._handle
         index, operands = parse_index(handle, key)
-        shape, specs = handle._kind().shape, tuple(map(spec_for, operands))
+        shape, specs = handle._type().shape, tuple(map(spec_for, operands))
         cost = math.inf
         if shape is not None and all(spec.shape is not None and spec.dtype is not None for spec in specs):
             _, cost, axes = selection((math.prod(shape),), index, specs)

@@ -13,11 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.array import Array, engine_beside, holds_arrays, values
-from .._backends.host_kernels import to_array
+from .._array.array import Array, holds_arrays, runtime_beside, values
+from .._base.array_spec import Shape, Spec
+from .._devices.host_kernels import to_array
 from .._dispatch.keys import Canonical
 from .._dispatch.transfers import host_value
-from .._vocabulary.array_spec import Shape, Spec
 
 # A template's other entries: None, Ellipsis, and (start, stop, step) for a slice.
 INTEGER, ARRAY = "integer", "array"
@@ -43,11 +43,16 @@ def parse_index(array: Array, key: Any) -> tuple[Canonical, list[Any]]:
             template.append(entry)
         elif isinstance(entry, Array) or holds_arrays(entry):
             [value] = values(entry)
-            kind = value.kind
-            if kind.dtype is not None and kind.dtype.kind not in "biu":
+            array_type = value.type
+            if array_type.dtype is not None and array_type.dtype.kind not in "biu":
                 raise IndexError("arrays used as indices must be of integer (or boolean) type")
             # A computed integer, such as an argmax, selects a view as a Python one does.
-            is_integer = kind.scalar and kind.shape == () and kind.dtype is not None and kind.dtype.kind != "b"
+            is_integer = (
+                array_type.scalar
+                and array_type.shape == ()
+                and array_type.dtype is not None
+                and array_type.dtype.kind != "b"
+            )
             template.append(INTEGER if is_integer else ARRAY)
             operands.append(value)
         elif hasattr(entry, "__index__") and not isinstance(entry, bool | np.ndarray):
@@ -77,7 +82,7 @@ def _index_array(array: Array, entry: Any) -> Any:
         raise IndexError(_BAD_INDEX)
     if indices.ndim == 0 and indices.dtype.kind == "b":
         return indices[()]
-    return host_value(indices, engine_beside([array]))
+    return host_value(indices, runtime_beside([array]))
 
 
 def build_index(template: Sequence[Any], operands: Sequence[Any]) -> tuple[Any, ...]:

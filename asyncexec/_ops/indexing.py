@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.array import Array, engine_beside, holds_arrays
-from .._arrays.handle import Handle, method, wrap
-from .._arrays.views import view, view_op
-from .._arrays.writes import Write, spec_for, write_operands
-from .._backends.host_kernels import to_array
-from .._core.node import Value
+from .._array.array import Array, holds_arrays, runtime_beside
+from .._array.handle import Handle, method, wrap
+from .._array.views import view, view_op
+from .._array.writes import Write, spec_for, write_operands
+from .._base.array_spec import Result, Shape, Spec
+from .._devices.host_kernels import to_array
 from .._dispatch.apply import apply
 from .._dispatch.keys import NUMBER_TYPES, Canonical
 from .._dispatch.transfers import host_value
-from .._vocabulary.array_spec import Result, Shape, Spec
+from .._scheduler.node import Value
 from .element_writes import set_element
 from .index_keys import ARRAY, INTEGER, build_index, check_bounds, parse_index, selection
 from .inference import viewed
@@ -63,8 +63,8 @@ def _integers_give_array(array: Any, *operands: Any, index: Canonical) -> bool:
 def _may_be_integer(operand: Any) -> bool:
     if type(operand) is not Value:
         return type(operand) is int
-    kind = operand.kind
-    return kind.scalar and (kind.dtype is None or kind.dtype.kind != "b")
+    array_type = operand.type
+    return array_type.scalar and (array_type.dtype is None or array_type.dtype.kind != "b")
 
 
 def _field(array: Any, *, names: Any) -> Any:
@@ -99,12 +99,12 @@ def getitem(array: Array, key: Any) -> Handle:
         return wrap(apply(GATHER, [array._current(), *operands], attrs)[0])
     if index.count(INTEGER) < len(index):
         return view(array, SLICE, operands, attrs, keeps_scalar=False)
-    kind = array._kind()
-    if kind.shape is None or kind.dtype is None:
+    array_type = array._type()
+    if array_type.shape is None or array_type.dtype is None:
         return view(array, ELEMENT_OR_SLICE, operands, attrs, aliases=_gives_array)
-    if len(index) != len(kind.shape):
+    if len(index) != len(array_type.shape):
         return view(array, SLICE, operands, attrs)
-    if kind.dtype.names is not None:  # one record is a view, where one number is a copy
+    if array_type.dtype.names is not None:  # one record is a view, where one number is a copy
         return view(array, SLICE, operands, {"index": Canonical((*index, ...))})
     return wrap(apply(ELEMENT, [array._current(), *operands], attrs)[0])
 
@@ -127,15 +127,15 @@ def setitem(array: Handle, key: Any, value: Any) -> None:
     index, operands = parse_index(array, key)
     if type(value) is Handle and _is_that_view(value, array, index, operands):
         return  # the last step of ``x[i] += y``
-    kind = array._kind()
+    array_type = array._type()
     source = assigned_operand(array, value)
     cost = math.inf
     specs = tuple([_AN_INTEGER if type(operand) is int else spec_for(operand) for operand in operands])
-    if kind.shape is not None and all(spec.shape is not None and spec.dtype is not None for spec in specs):
-        shape, cost, axes = selection(kind.shape, index, specs)
-        check_bounds(kind.shape, axes, operands)
+    if array_type.shape is not None and all(spec.shape is not None and spec.dtype is not None for spec in specs):
+        shape, cost, axes = selection(array_type.shape, index, specs)
+        check_bounds(array_type.shape, axes, operands)
         if type(source) not in NUMBER_TYPES:
-            _check_fits(spec_for(source).shape, shape, index, kind.shape)
+            _check_fits(spec_for(source).shape, shape, index, array_type.shape)
     SETITEM(array, [source, *operands], {"index": index}, cost=cost)
 
 
@@ -151,13 +151,13 @@ def assigned_operand(array: Handle, value: Any) -> Any:
     """The operand for ``value``. Scalars and lists are converted as an assignment to ``array`` converts them."""
     if type(value) is Handle:
         return value
-    dtype = array._kind().dtype
+    dtype = array._type().dtype
     if dtype is not None and not isinstance(value, Array | np.ndarray) and not holds_arrays(value):
         if type(value) in NUMBER_TYPES:
             with np.errstate(all="ignore"):
                 np.empty((), dtype)[()] = value.real if isinstance(value, np.generic) and dtype.kind != "c" else value
             return value
-        return host_value(to_array(value, dtype, copy=True, what="the value"), engine_beside([array]))
+        return host_value(to_array(value, dtype, copy=True, what="the value"), runtime_beside([array]))
     return write_operands(array, value)[0]
 
 

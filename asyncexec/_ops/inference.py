@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._vocabulary.array_spec import DType, Result, Shape, Spec
-from .._vocabulary.op_def import Attrs, OpDef
+from .._base.array_spec import DType, Result, Shape, Spec
+from .._base.op_def import Attrs, OpDef
 
 
 def phantom(spec: Spec) -> NDArray[Any]:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.array import Array
-from .._arrays.table import implements
-from .._vocabulary.array_spec import Spec
+from .._array.array import Array
+from .._array.table import implements
+from .._base.array_spec import Spec
 from .definitions import Function
 from .inference import phantom
 

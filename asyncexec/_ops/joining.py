@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from .._arrays.array import Array, holds_arrays
-from .._arrays.calls import call
-from .._arrays.handle import Handle
-from .._arrays.table import implements
-from .._vocabulary.array_spec import Result, Shape, Spec
-from .._vocabulary.op_def import OpDef
+from .._array.array import Array, holds_arrays
+from .._array.calls import call
+from .._array.handle import Handle
+from .._array.table import implements
+from .._base.array_spec import Result, Shape, Spec
+from .._base.op_def import OpDef
 from .inference import numpy_op
 from .outputs import call_or_write
 

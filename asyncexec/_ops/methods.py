@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.handle import Handle, method
-from .._arrays.views import view, view_op
-from .._vocabulary.array_spec import Spec
+from .._array.handle import Handle, method
+from .._array.views import view, view_op
+from .._base.array_spec import Spec
 from .protocols import as_method
 
 for _function in (
@@ -38,7 +38,7 @@ CONJ_OR_SAME = view_op("conj", lambda array: array.conj(), _same, infer_partly=_
 @method("conj", "conjugate")
 def _conjugate(self: Handle) -> Any:
     """A real array is its own conjugate, and no copy."""
-    dtype = self._kind().dtype
+    dtype = self._type().dtype
     if dtype is None:
         return view(self, CONJ_OR_SAME, aliases=lambda array: array.dtype.kind != "c")
     return self if dtype.kind in "biuf" else np.conjugate(self)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._vocabulary.array_spec import Shape, Spec
+from .._base.array_spec import Shape, Spec
 from .definitions import define, define_reduction, probed, size
 from .factorizations import define_lapack, lapack_cost, square
 from .inference import broadcast

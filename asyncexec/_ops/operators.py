@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.array import Array
-from .._arrays.calls import call, call_many, call_simple
-from .._arrays.fallback import call_numpy
-from .._arrays.handle import Handle, method
-from .._arrays.views import itself_unless_scalar
-from .._arrays.writes import Write, spec_for, write_operands
-from .._vocabulary.op_def import NO_ATTRS, OpDef
+from .._array.array import Array
+from .._array.calls import call, call_many, call_simple
+from .._array.fallback import call_numpy
+from .._array.handle import Handle, method
+from .._array.views import itself_unless_scalar
+from .._array.writes import Write, spec_for, write_operands
+from .._base.op_def import NO_ATTRS, OpDef
 from .elementwise import ufunc_op
 from .outputs import write_call
 
@@ -62,13 +62,13 @@ def _is_foreign(other: Any) -> bool:
 def _call_uncommon(op: OpDef, array: Array, other: Any, operands: tuple[Any, Any]) -> Any:
     if _is_foreign(other):
         return call_numpy(op.kernel, operands, {}) if isinstance(other, _PYTHON_VALUES) else NotImplemented
-    kind = array._kind()
-    if kind.scalar:
+    array_type = array._type()
+    if array_type.scalar:
         if (
             op.ufunc is np.multiply
             and type(other) in (list, tuple, str, bytes)
-            and kind.shape == ()
-            and kind.dtype != bool
+            and array_type.shape == ()
+            and array_type.dtype != bool
         ):
             return other * operator.index(array)  # type: ignore[arg-type]  # repeats the sequence
         if type(other) is complex:
@@ -101,9 +101,9 @@ def _in_place(op: OpDef, update: Callable[[Any, Any], Any]) -> Callable[[Handle,
         # A Series is read as NumPy reads it here. Leaving it the operator would rebind the name and lose the write.
         if type(other) not in _COMMON and _is_foreign(other) and getattr(other, "__array_ufunc__", None) is None:
             return NotImplemented
-        kind = self._kind()
-        if kind.scalar:
-            if kind.shape is not None:
+        array_type = self._type()
+        if array_type.scalar:
+            if array_type.shape is not None:
                 return NotImplemented  # NumPy's scalars cannot change, so Python makes a new one and rebinds the name
             return _update_or_rebind(op, update, self, other)
         return write_call(write, op, self, (self, other), NO_ATTRS, 2)

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.array import Array, converted, holds_arrays
-from .._arrays.calls import call
-from .._arrays.handle import Handle
-from .._arrays.writes import Write, spec_for, write_operands
-from .._vocabulary.array_spec import Spec
-from .._vocabulary.op_def import Attrs, OpDef
+from .._array.array import Array, converted, holds_arrays
+from .._array.calls import call
+from .._array.handle import Handle
+from .._array.writes import Write, spec_for, write_operands
+from .._base.array_spec import Spec
+from .._base.op_def import Attrs, OpDef
 from .elementwise import check_integers
 from .inference import broadcast, miniature
 

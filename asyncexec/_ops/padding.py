@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.array import Array
-from .._arrays.table import implements
-from .._vocabulary.array_spec import Shape
+from .._array.array import Array
+from .._array.table import implements
+from .._base.array_spec import Shape
 from .inference import numpy_op
 from .outputs import call_or_write
 

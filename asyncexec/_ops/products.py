@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from .._arrays.calls import call
-from .._arrays.table import implements
-from .._vocabulary.array_spec import Shape, Spec
-from .._vocabulary.op_def import OpDef
+from .._array.calls import call
+from .._array.table import implements
+from .._base.array_spec import Shape, Spec
+from .._base.op_def import OpDef
 from .gufuncs import blas_gain
 from .inference import broadcast, numpy_op
 from .outputs import call_or_write

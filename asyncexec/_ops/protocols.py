@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.array import Array
-from .._arrays.calls import call, call_many, call_simple
-from .._arrays.fallback import call_numpy
-from .._arrays.handle import Handle, method
-from .._arrays.table import FUNCTIONS
-from .._vocabulary.op_def import OpDef
+from .._array.array import Array
+from .._array.calls import call, call_many, call_simple
+from .._array.fallback import call_numpy
+from .._array.handle import Handle, method
+from .._array.table import FUNCTIONS
+from .._base.op_def import OpDef
 from .elementwise import ufunc_op
 from .outputs import call_into
 

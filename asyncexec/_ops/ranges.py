@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from .._arrays.calls import call_many
-from .._arrays.creation import asarray
-from .._arrays.handle import Handle
-from .._arrays.table import implements
-from .._vocabulary.array_spec import Result, Spec, as_shape
-from .._vocabulary.op_def import OpDef
+from .._array.calls import call_many
+from .._array.creation import asarray
+from .._array.handle import Handle
+from .._array.table import implements
+from .._base.array_spec import Result, Spec, as_shape
+from .._base.op_def import OpDef
 from .broadcasting import as_handles, broadcast_arrays
 from .definitions import dtypes_alone, is_deferred, settled
 from .filling import checked, create, creation_op, on_device

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from .._arrays.handle import Handle
-from .._arrays.table import implements
-from .._arrays.views import view, view_op
+from .._array.handle import Handle
+from .._array.table import implements
+from .._array.views import view, view_op
+from .._base.array_spec import Result, Shape, Spec, as_shape
+from .._base.op_def import OpDef
 from .._dispatch.keys import snapshot_attribute
-from .._vocabulary.array_spec import Result, Shape, Spec, as_shape
-from .._vocabulary.op_def import OpDef
 from .definitions import call_with_out, define, dtypes_alone, probed, settled, size
 from .inference import miniature, viewed
 
@@ -58,7 +58,7 @@ FLIP = view_op("flip", np.flip, viewed(np.flip))
 
 @implements(np.flip)
 def flip(m: Any, axis: Any = None) -> Any:
-    if m._kind().shape == ():
+    if m._type().shape == ():
         np.flip(np.empty(()), axis)
         return m[()]  # a scalar, so no view
     return view(m, FLIP, (), {"axis": snapshot_attribute(settled(axis))})
@@ -67,7 +67,7 @@ def flip(m: Any, axis: Any = None) -> Any:
 def _define_flip(function: Any, axis: int) -> None:
     @implements(function)
     def flip_along(m: Any) -> Any:
-        if (shape := m._kind().shape) is not None and len(shape) <= axis:
+        if (shape := m._type().shape) is not None and len(shape) <= axis:
             raise ValueError(f"Input must be >= {axis + 1}-d.")
         return flip(m, axis)
 

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from .._arrays.array import converted
-from .._arrays.calls import call_simple
-from .._arrays.handle import Handle
-from .._arrays.table import implements
+from .._array.array import converted
+from .._array.calls import call_simple
+from .._array.handle import Handle
+from .._array.table import implements
+from .._base.array_spec import Result, Shape, Spec
+from .._base.op_def import Attrs, Blockwise, OpDef
 from .._dispatch.keys import fixed_attrs
-from .._vocabulary.array_spec import Result, Shape, Spec
-from .._vocabulary.op_def import Attrs, Blockwise, OpDef
 from .inference import dtype_of, miniature, phantom
 from .outputs import call_or_write
 from .protocols import as_method

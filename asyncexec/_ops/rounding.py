@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.table import implements
-from .._vocabulary.array_spec import Result, Shape, Spec
-from .._vocabulary.op_def import Attrs, Blockwise, OpDef
+from .._array.table import implements
+from .._base.array_spec import Result, Shape, Spec
+from .._base.op_def import Attrs, Blockwise, OpDef
 from .definitions import NO_VALUE, call_with_out, define, dtypes_alone, probed
 from .elementwise import check_integers
 from .inference import broadcast, is_plain_number

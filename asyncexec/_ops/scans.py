@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.table import implements
+from .._array.table import implements
 from .inference import flat_or_same, numpy_op
 from .outputs import call_or_write
 

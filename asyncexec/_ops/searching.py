@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from .._vocabulary.array_spec import Result, Shape, Spec
+from .._base.array_spec import Result, Shape, Spec
 from .definitions import define, define_reduction, probed, size
 from .inference import miniature
 from .reductions import reduced_shape

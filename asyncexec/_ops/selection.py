@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from .._arrays.array import converted
-from .._arrays.calls import call
-from .._arrays.table import FUNCTIONS, implements
-from .._vocabulary.array_spec import Result, Shape, Spec
-from .._vocabulary.op_def import Attrs, Blockwise, OpDef
+from .._array.array import converted
+from .._array.calls import call
+from .._array.table import FUNCTIONS, implements
+from .._base.array_spec import Result, Shape, Spec
+from .._base.op_def import Attrs, Blockwise, OpDef
 from .inference import broadcast, hollow, is_plain_number
 from .outputs import call_or_write
 from .protocols import as_method

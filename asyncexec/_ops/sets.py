@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._vocabulary.array_spec import Spec
+from .._base.array_spec import Spec
 from .definitions import Function, define, probed
 
 _SORT_COST = 32

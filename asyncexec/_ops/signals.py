@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.table import implements
-from .._vocabulary.array_spec import Shape, Spec
+from .._array.table import implements
+from .._base.array_spec import Shape, Spec
 from .inference import numpy_op
 from .outputs import call_or_write
 

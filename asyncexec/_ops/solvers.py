@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.table import implements
-from .._arrays.views import view, view_op
-from .._vocabulary.array_spec import Shape, Spec
+from .._array.table import implements
+from .._array.views import view, view_op
+from .._base.array_spec import Shape, Spec
 from .definitions import probed, size
 from .factorizations import define_lapack, lapack_cost, square
 from .inference import broadcast

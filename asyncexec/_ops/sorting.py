@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.handle import Handle, method
-from .._arrays.table import implements
-from .._arrays.writes import Write, spec_for
+from .._array.handle import Handle, method
+from .._array.table import implements
+from .._array.writes import Write, spec_for
+from .._base.array_spec import Shape
+from .._base.op_def import OpDef
 from .._dispatch.keys import snapshot_attribute
-from .._vocabulary.array_spec import Shape
-from .._vocabulary.op_def import OpDef
 from .inference import flat_or_same, miniature, numpy_op
 from .outputs import call_or_write
 from .protocols import as_method

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from .._arrays.array import Array
-from .._arrays.table import implements
-from .._arrays.views import view, view_op
-from .._arrays.writes import spec_for
+from .._array.array import Array
+from .._array.table import implements
+from .._array.views import view, view_op
+from .._array.writes import spec_for
 from .inference import phantom, viewed
 
 

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from .._arrays.array import Array
-from .._arrays.calls import call_many
-from .._arrays.table import implements
-from .._vocabulary.array_spec import Result, Shape, Spec
-from .._vocabulary.op_def import OpDef
+from .._array.array import Array
+from .._array.calls import call_many
+from .._array.table import implements
+from .._base.array_spec import Result, Shape, Spec
+from .._base.op_def import OpDef
 from .gufuncs import BLAS_GAIN
 from .inference import miniature, numpy_op
 from .outputs import call_or_write

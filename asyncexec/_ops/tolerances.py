@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.handle import Handle
-from .._arrays.table import implements
-from .._arrays.writes import Write
+from .._array.handle import Handle
+from .._array.table import implements
+from .._array.writes import Write
 from .in_place import write_checked
 from .inference import broadcast, numpy_op
 from .outputs import call_or_write
@@ -28,7 +28,7 @@ def nan_to_num(x: Any, copy: Any = True, nan: Any = 0.0, posinf: Any = None, neg
     attrs = {"nan": nan, "posinf": posinf, "neginf": neginf}
     if not all(fill is None or np.isscalar(fill) for fill in attrs.values()):
         return NotImplemented
-    if copy or (x._kind().scalar and x._kind().shape == ()):
+    if copy or (x._type().scalar and x._type().shape == ()):
         return call_or_write(NAN_TO_NUM, None, x, **attrs)
     if not isinstance(x, Handle):
         return NotImplemented

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 from typing import Final
 
-from .._vocabulary.array_spec import DType, is_string
+from .._base.array_spec import DType, is_string
 
 
 class MemoryType(enum.Enum):

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import enum
 
-from .._vocabulary.array_spec import DType, Shape, describe
-from .._vocabulary.device_spec import Device, short_name
-from .._vocabulary.errors import PlacementError
+from .._base.array_spec import DType, Shape, describe
+from .._base.device_spec import Device, short_name
+from .._base.errors import PlacementError
 from .memory_types import is_int32
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from .._vocabulary.array_spec import DType
-from .._vocabulary.device_spec import HOST, Device, DeviceSpec, short_name
-from .._vocabulary.errors import PlacementError
+from .._base.array_spec import DType
+from .._base.device_spec import HOST, Device, DeviceSpec, short_name
+from .._base.errors import PlacementError
 
 
 class Input(NamedTuple):

@@ -8,25 +8,25 @@ from contextvars import ContextVar, Token
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-from .._core.group import Group
-from .._core.node import RUNNING, Node
-from .._vocabulary.device_spec import HOST, DeviceLike, DeviceSpec, as_device_spec
+from .._base.device_spec import HOST, DeviceLike, DeviceSpec, as_device_spec
+from .._scheduler.group import Group
+from .._scheduler.node import RUNNING, Node
 from .policy import DevicePolicy, as_policy
 
 if TYPE_CHECKING:
-    from .._runtime.engine import Engine
+    from .._runtime.runtime import Runtime
 
 
 @dataclass(frozen=True, slots=True)
 class Scope:
-    engine: Engine | None = None
+    runtime: Runtime | None = None
     request: DeviceSpec | None = None
     policy: DevicePolicy | None = None
     group: Group | None = None
     no_blocking: bool = False
     # The node whose kernel this code belongs to.
     kernel: Node | None = None
-    # While a function is traced, this takes every call in place of the engine.
+    # While a function is traced, this takes every call in place of the runtime.
     tracer: Any = None
     # The part that plans depend on, as text because a str caches its hash.
     rules: str = field(init=False)

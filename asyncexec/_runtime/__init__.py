@@ -1,1 +1,1 @@
-"""Running nodes: the engine, its threads, waiting, fusion and tracing."""
+"""Running nodes: the runtime, its threads, waiting, fusion and tracing."""

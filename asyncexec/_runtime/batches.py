@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from .._backends.interface import BatchCall, Earlier
-from .._core.failure import Failure
-from .._core.node import Cell, Node
-from .._core.runs import claim_run, is_needed_outside
-from .._core.scheduler import Scheduler
+from .._devices.interface import BatchCall, Earlier
+from .._scheduler.failure import Failure
+from .._scheduler.node import Cell, Node
+from .._scheduler.runs import claim_run, is_needed_outside
+from .._scheduler.scheduler import Scheduler
 from .kernel_call import Outcome, failure_of, inherited_failure
 
 if TYPE_CHECKING:
-    from .lane import Lane
+    from .pool import WorkerPool
 
 
 def claim_batch(scheduler: Scheduler, first: Node) -> Batch | None:
-    """Needs the engine's lock."""
-    driver = first.plan.place.driver
+    """Needs the runtime's lock."""
+    driver = first.plan.home.driver
 
     def joins(node: Node) -> bool:
         return node.plan.claim is claim_batch and driver.batches(node.plan.op)
@@ -34,7 +34,7 @@ class Batch:
         self.nodes = nodes
         self._kept = kept
 
-    def lead(self, lane: Lane) -> list[Outcome]:
+    def lead(self, pool: WorkerPool) -> list[Outcome]:
         results = self._call()
         failed: dict[Cell, Failure] = {}
         outcomes: list[Outcome] = []
@@ -60,7 +60,7 @@ class Batch:
                 [made.get(item, item.data) if type(item) is Cell else item for item in node.arguments],
                 kept,
                 node.context,
-                [(kind.shape, kind.dtype) for kind in node.plan.kinds],
+                [(array_type.shape, array_type.dtype) for array_type in node.plan.types],
             )
             for node, kept in zip(self.nodes, self._kept, strict=True)
         ]
@@ -68,4 +68,4 @@ class Batch:
             for cell in node.arguments[: node.plan.op.mutates]:
                 if not cell.held and len(cell.consumers) == 1:
                     cell.data = None  # so that the buffer can be written in place
-        return self.nodes[0].plan.place.driver.run_batch(calls)  # type: ignore[no-any-return]
+        return self.nodes[0].plan.home.driver.run_batch(calls)  # type: ignore[no-any-return]

@@ -6,7 +6,7 @@ import contextlib
 import functools
 from typing import Any
 
-from .._vocabulary.locks import IMPORTING, fork_safe_lock
+from .._base.locks import IMPORTING, fork_safe_lock
 
 # In elementwise additions: a few tenths of a millisecond. Smaller calls do not wait behind large ones.
 HEAVY_COST = 1_500_000

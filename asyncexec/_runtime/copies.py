@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from .._backends.interface import Driver, Kernel
-from .._core.node import Value
+from .._base.call_site import Site
+from .._base.op_def import NO_ATTRS, OpDef
+from .._devices.interface import Driver, Kernel
 from .._placement.scope import Scope
-from .._vocabulary.call_site import Site
-from .._vocabulary.op_def import NO_ATTRS, OpDef
+from .._scheduler.node import Value
+from .call_lock import CALL_LOCK
 from .enqueue import enqueue
-from .gate import GATE
-from .plan import Kind, Place, Plan
+from .plan import ArrayType, DeviceState, Plan
 
 
 def _same(data: Any) -> Any:
@@ -24,13 +24,13 @@ def _same(data: Any) -> Any:
 SEND = OpDef("_Send", _same, infer=_same)
 
 
-def copy_of(value: Value, target: Place, scope: Scope, site: Site | None = None) -> Value:
-    """The value in ``target``'s memory. Hold the gate until its consumer is enqueued, or a group could cancel it."""
-    with GATE:
+def copy_of(value: Value, target: DeviceState, scope: Scope, site: Site | None = None) -> Value:
+    """The value in ``target``'s memory. Hold CALL_LOCK until its consumer is enqueued, or a group may cancel it."""
+    with CALL_LOCK:
         copy = value.copies and value.copies.get(target)
         if copy and _is_usable(copy):
             return copy
-        [copy] = enqueue(_copy_plan(value.kind, target), [value], scope, limited=False, site=site)
+        [copy] = enqueue(_copy_plan(value.type, target), [value], scope, limited=False, site=site)
         if value.copies is None:
             value.copies = {}
         value.copies[target] = copy
@@ -46,16 +46,16 @@ def _is_usable(copy: Value) -> bool:
     return copy.failure is None
 
 
-def _copy_plan(kind: Kind, target: Place) -> Plan:
-    engine = target.engine
-    key = (SEND, kind, target)
-    plan = engine.plans.get(key)
+def _copy_plan(array_type: ArrayType, target: DeviceState) -> Plan:
+    runtime = target.runtime
+    key = (SEND, array_type, target)
+    plan = runtime.plans.get(key)
     if plan is None:
-        source = kind.memory if kind.engine is engine else engine.host
-        result = target.kind(kind.shape, kind.dtype, pinned=True, scalar=kind.scalar)
-        lane = target.copy_lane or source.copy_lane or target.lane
-        plan = Plan(SEND, NO_ATTRS, target, lane, transfer(source.driver, target.driver), (result,), source=source)
-        engine.remember(key, plan)
+        source = array_type.memory if array_type.runtime is runtime else runtime.host
+        result = target.array_type(array_type.shape, array_type.dtype, pinned=True, scalar=array_type.scalar)
+        pool = target.copy_pool or source.copy_pool or target.pool
+        plan = Plan(SEND, NO_ATTRS, target, pool, transfer(source.driver, target.driver), (result,), source=source)
+        runtime.remember(key, plan)
     return plan
 
 

@@ -9,16 +9,16 @@ from collections.abc import Hashable
 from contextvars import copy_context
 from typing import Any
 
-from .._core.node import NEW, Node, Value, next_node_id
-from .._core.signal import Event
-from .._core.stages import Stages
+from .._base.call_site import Site, user_site
 from .._placement.scope import Scope
-from .._vocabulary.call_site import Site, user_site
-from .engine import Engine
-from .gate import GATE
+from .._scheduler.node import NEW, Node, Value, next_node_id
+from .._scheduler.signal import Event
+from .._scheduler.stages import Stages
+from .call_lock import CALL_LOCK
 from .plan import Plan
+from .records import NodeRecord
+from .runtime import Runtime
 from .suspend import Steps, block_on, running_trio
-from .trace import Trace
 
 
 def enqueue(
@@ -32,14 +32,14 @@ def enqueue(
     stages: Stages | None = None,
 ) -> list[Value]:
     """Make the node for a call whose operands are all in the right memory. It takes over ``operands``."""
-    lane = plan.lane
-    engine = lane.engine
-    scheduler = engine.scheduler
+    pool = plan.pool
+    runtime = pool.runtime
+    scheduler = runtime.scheduler
     op = plan.op
     node = Node()
     node.id = node_id = next_node_id()
     node.plan = plan
-    node.queue = lane.queue
+    node.queue = pool.queue
     node.arguments = operands
     node.state = NEW
     node.pure = op.pure
@@ -52,11 +52,11 @@ def enqueue(
     node.caller = current_caller()
     group = node.group = scope.group and (None if op.tolerant else scope.group.innermost_open())
     node.priority = 0 if group is None else group.priority
-    node.trace = Trace.of(node_id, plan, operands, site, engine.profiles) if engine.profiles else None
+    node.record = NodeRecord.of(node_id, plan, operands, site, runtime.profiles) if runtime.profiles else None
     values = []
     cells = node.outputs = []
-    for kind in plan.kinds:
-        value = Value(node_id, kind)
+    for array_type in plan.types:
+        value = Value(node_id, array_type)
         if op.is_view:
             value.base = operands[0].base or operands[0]
         value.cell = cell = scheduler.new_cell(value, node)
@@ -64,54 +64,54 @@ def enqueue(
         cells.append(cell)
 
     while True:
-        with GATE:
-            if engine.closed and (engine.stopped or not (op.restates or scope.in_kernel())):
-                raise engine.closed_error()
-            if not (limited and _seems_full(engine)):
+        with CALL_LOCK:
+            if runtime.closed and (runtime.stopped or not (op.restates or scope.in_kernel())):
+                raise runtime.closed_error()
+            if not (limited and _seems_full(runtime)):
                 scheduler.inbox.append(node)
                 break
-        limited = _wait_for_room(engine, scope)
-    if not lane.ring():
-        engine.clerk.ring()
+        limited = _wait_for_room(runtime, scope)
+    if not pool.ring():
+        runtime.coordinator.ring()
     return values
 
 
-def make_room(engine: Engine, scope: Scope) -> None:
-    """Wait for room now, ahead of steps that hold the gate and so cannot."""
-    while _seems_full(engine) and not engine.closed and _wait_for_room(engine, scope):
+def make_room(runtime: Runtime, scope: Scope) -> None:
+    """Wait for room now, ahead of steps that hold the call lock and so cannot."""
+    while _seems_full(runtime) and not runtime.closed and _wait_for_room(runtime, scope):
         pass
 
 
-def _seems_full(engine: Engine) -> bool:
-    budget = engine.scheduler.budget
-    nodes = len(engine.scheduler.inbox) + budget.nodes
-    return nodes >= budget.max_nodes or (nodes > 0 and budget.bytes + engine.unheard_bytes >= budget.max_bytes)
+def _seems_full(runtime: Runtime) -> bool:
+    budget = runtime.scheduler.budget
+    nodes = len(runtime.scheduler.inbox) + budget.nodes
+    return nodes >= budget.max_nodes or (nodes > 0 and budget.bytes + runtime.unheard_bytes >= budget.max_bytes)
 
 
-def _wait_for_room(engine: Engine, scope: Scope) -> bool:
+def _wait_for_room(runtime: Runtime, scope: Scope) -> bool:
     """False if the limits do not apply to this caller."""
-    if scope.in_kernel() or not engine.may_wait():
+    if scope.in_kernel() or not runtime.may_wait():
         return False
-    block_on(_room(engine), None, "the executor's queue is full", "Await ae.throttle() before enqueuing.")
+    block_on(_room(runtime), None, "the executor's queue is full", "Await ae.throttle() before enqueuing.")
     return True
 
 
-def _room(engine: Engine) -> Steps[None]:
-    budget = engine.scheduler.budget
+def _room(runtime: Runtime) -> Steps[None]:
+    budget = runtime.scheduler.budget
     room = Event()
 
     def look() -> bool:
-        engine.unheard_bytes = 0
-        if full := budget.is_full() and not engine.closed:
+        runtime.unheard_bytes = 0
+        if full := budget.is_full() and not runtime.closed:
             budget.wanting_room.append(room)
         return full
 
-    if engine.call(look):
+    if runtime.call(look):
         try:
             yield room
         finally:
             if room.waiters is not None:
-                engine.post(lambda: budget.forget(room))
+                runtime.post(lambda: budget.forget(room))
 
 
 class _ThisThread(threading.local):

@@ -1,4 +1,4 @@
-"""The public face of an engine, the process's default, and what happens at fork and exit."""
+"""The public face of a runtime, the process's default, and what happens at fork and exit."""
 
 from __future__ import annotations
 
@@ -12,24 +12,24 @@ from contextvars import Token
 from types import TracebackType
 from typing import Any, Literal, Self
 
-from .._backends.cpu import Cpu
-from .._backends.discovery import default_backends
-from .._backends.interface import Backend
-from .._core.cancellation import abandon_pure, cancel_unstarted
+from .._base.device_spec import Device
+from .._base.locks import interrupt_safe_lock
+from .._devices.cpu import Cpu
+from .._devices.discovery import default_backends
+from .._devices.interface import Backend
 from .._placement.policy import DevicePolicy, as_policy
 from .._placement.scope import Scope, changed_scope, current_scope, enter_scope, leave_scope
-from .._vocabulary.device_spec import Device
-from .._vocabulary.locks import interrupt_safe_lock
-from .engine import Engine, Settings
+from .._scheduler.cancellation import abandon_pure, cancel_unstarted
+from .records import runtime_watchers
+from .runtime import Runtime, Settings
 from .stats import Stats, read_stats
 from .suspend import Steps, await_on, block_on
-from .trace import engine_watchers
 from .waits import refuse_in_kernel
 
 _EXECUTION_MODES = ("auto", "queued", "blocking")
 
-# Engines whose threads may be running. A dict is a set that other threads can copy while it changes.
-live_engines: dict[Engine, None] = {}
+# Runtimes whose threads may be running. A dict is a set that other threads can copy while it changes.
+live_runtimes: dict[Runtime, None] = {}
 
 
 class Executor:
@@ -57,27 +57,27 @@ class Executor:
             _limit("max_pending_bytes", max_pending_bytes),
         )
         self._tokens: list[Token[Scope]] = []
-        self._engine = engine = Engine(self, [backend._open() for backend in _host_first(devices)], settings)
-        for watch in engine_watchers:
-            watch(engine)
-        engine.service.start()
-        live_engines[engine] = None
-        engine.service.finished.subscribe(lambda: live_engines.pop(engine, None))
+        self._runtime = runtime = Runtime(self, [backend._open() for backend in _host_first(devices)], settings)
+        for watch in runtime_watchers:
+            watch(runtime)
+        runtime.service.start()
+        live_runtimes[runtime] = None
+        runtime.service.finished.subscribe(lambda: live_runtimes.pop(runtime, None))
 
     @property
     def devices(self) -> tuple[Device, ...]:
         """The devices, the host first."""
-        return self._engine.devices
+        return self._runtime.devices
 
     def stats(self) -> Stats:
         """A frozen snapshot of the counters."""
-        engine = self._engine
-        return engine.call(lambda: read_stats(engine)) if engine.may_wait() else read_stats(engine)
+        runtime = self._runtime
+        return runtime.call(lambda: read_stats(runtime)) if runtime.may_wait() else read_stats(runtime)
 
     @contextlib.contextmanager
     def activate(self) -> Iterator[Self]:
         """Make this the current executor, without closing it afterwards."""
-        with changed_scope(engine=self._engine):
+        with changed_scope(runtime=self._runtime):
             yield self
 
     def close(self, cancel: bool = False) -> None:
@@ -89,25 +89,25 @@ class Executor:
         await await_on(self._closing(cancel))
 
     def _closing(self, cancel: bool) -> Steps[None]:
-        engine = self._engine
-        if engine.forked:
+        runtime = self._runtime
+        if runtime.forked:
             return
         kernel = current_scope().kernel
-        if kernel is not None and kernel.queue in [lane.queue for lane in (*engine.lanes, engine.async_lane)]:
+        if kernel is not None and kernel.queue in [pool.queue for pool in (*runtime.pools, runtime.async_pool)]:
             refuse_in_kernel("close")
-        engine.begin_close(cancel_unstarted if cancel else None)
-        if threading.current_thread() in engine.service.own_threads() or not engine.may_wait():
+        runtime.begin_close(cancel_unstarted if cancel else None)
+        if threading.current_thread() in runtime.service.own_threads() or not runtime.may_wait():
             return  # a finaliser or a future's callback, which would wait for its own thread
         try:
-            if engine.service.finished.waiters is not None:
-                yield engine.service.finished
+            if runtime.service.finished.waiters is not None:
+                yield runtime.service.finished
         except BaseException:
-            engine.begin_close(cancel_unstarted)  # whoever gives up on closing does not want the rest
+            runtime.begin_close(cancel_unstarted)  # whoever gives up on closing does not want the rest
             raise
-        engine.service.thread.join()
+        runtime.service.thread.join()
 
     def __enter__(self) -> Self:
-        self._tokens.append(enter_scope(engine=self._engine))
+        self._tokens.append(enter_scope(runtime=self._runtime))
         return self
 
     def __exit__(
@@ -126,15 +126,15 @@ class Executor:
 
         leave_scope(self._tokens.pop())
         if error_type is GeneratorExit:  # an abandoned coroutine may not await
-            self._engine.begin_close(cancel_unstarted)
+            self._runtime.begin_close(cancel_unstarted)
             return
         # In a cancelled scope an unshielded wait would end at once, and leave threads behind.
         with anyio.CancelScope(shield=error_type is not None):
             await self.aclose(cancel=error_type is not None)
 
     def __repr__(self) -> str:
-        devices = ", ".join(place.lane.name for place in self._engine.places)
-        return f"<Executor on {devices}{', closed' if self._engine.closed else ''}>"
+        devices = ", ".join(home.pool.name for home in self._runtime.homes)
+        return f"<Executor on {devices}{', closed' if self._runtime.closed else ''}>"
 
 
 def _limit(name: str, value: Any) -> int:
@@ -159,28 +159,28 @@ def _host_first(devices: Iterable[Backend] | None) -> list[Backend]:
 
 
 class _Default:
-    engine: Engine | None = None
+    runtime: Runtime | None = None
     lock = interrupt_safe_lock()
 
 
-def default_engine() -> Engine:
-    engine = _Default.engine
-    if engine is None or engine.closed:
+def default_runtime() -> Runtime:
+    runtime = _Default.runtime
+    if runtime is None or runtime.closed:
         with _Default.lock:
-            engine = _Default.engine
-            if engine is None or engine.closed:
-                engine = _Default.engine = Executor()._engine
-    return engine
+            runtime = _Default.runtime
+            if runtime is None or runtime.closed:
+                runtime = _Default.runtime = Executor()._runtime
+    return runtime
 
 
-def current_engine(scope: Scope) -> Engine:
-    engine = scope.engine
-    return default_engine() if engine is None or engine.forked else engine
+def current_runtime(scope: Scope) -> Runtime:
+    runtime = scope.runtime
+    return default_runtime() if runtime is None or runtime.forked else runtime
 
 
 def current_executor() -> Executor:
     """The innermost active executor, else the process's default, which starts on first use."""
-    executor: Executor = current_engine(current_scope()).executor
+    executor: Executor = current_runtime(current_scope()).executor
     return executor
 
 
@@ -189,32 +189,32 @@ def set_default_executor(executor: Executor | None) -> None:
     if executor is not None and not isinstance(executor, Executor):
         raise TypeError(f"the default executor must be an Executor, not {executor!r}")
     with _Default.lock:
-        _Default.engine = None if executor is None else executor._engine
+        _Default.runtime = None if executor is None else executor._runtime
 
 
 def current_policy() -> DevicePolicy:
     """The device policy in force: the innermost ``device_policy``, else the current executor's."""
     scope = current_scope()
-    return current_engine(scope).settings.policy if scope.policy is None else scope.policy
+    return current_runtime(scope).settings.policy if scope.policy is None else scope.policy
 
 
 @atexit.register
 def _close_at_exit() -> None:
     # Oldest first and one at a time: an impure kernel that is finishing may still use another executor.
-    while live_engines:
-        engine = next(iter(live_engines.copy()), None)
-        if engine is not None:
-            engine.begin_close(abandon_pure)
-            engine.service.thread.join()
-            live_engines.pop(engine, None)
+    while live_runtimes:
+        runtime = next(iter(live_runtimes.copy()), None)
+        if runtime is not None:
+            runtime.begin_close(abandon_pure)
+            runtime.service.thread.join()
+            live_runtimes.pop(runtime, None)
 
 
 def _forget_in_child() -> None:
-    for engine in live_engines:
-        engine.closed = engine.stopped = engine.forked = True
-        engine.runs_inline = False
-    live_engines.clear()
-    _Default.engine = None
+    for runtime in live_runtimes:
+        runtime.closed = runtime.stopped = runtime.forked = True
+        runtime.runs_inline = False
+    live_runtimes.clear()
+    _Default.runtime = None
     _Default.lock = interrupt_safe_lock()
 
 

@@ -8,11 +8,11 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from .._core.failure import release_frames
-from .._core.node import Value
-from .._core.signal import Signal
 from .._placement.scope import current_scope
-from .lane import this_worker
+from .._scheduler.failure import release_frames
+from .._scheduler.node import Value
+from .._scheduler.signal import Signal
+from .pool import this_worker
 from .suspend import Steps, block_on
 from .waits import ended, on_host
 
@@ -21,7 +21,7 @@ class ValueFuture(concurrent.futures.Future[NDArray[Any]]):
     def __init__(self, value: Value) -> None:
         super().__init__()
         self._value: Value | None = value
-        self._service = value.kind.engine.service
+        self._service = value.type.runtime.service
         self._steps: Steps[NDArray[Any]] | None = on_host(value)
         self._signal: Signal | None = None
         self._advance()
@@ -41,7 +41,7 @@ class ValueFuture(concurrent.futures.Future[NDArray[Any]]):
             signal.subscribe(self._wake)
 
     def _wake(self) -> None:
-        # Users' callbacks may be slow or may wait, so they never run on a worker or the clerk.
+        # Users' callbacks may be slow or may wait, so they never run on a worker or the coordinator.
         if not self._service.call_soon(self._advance):
             contextvars.Context().run(self._advance)
 
@@ -65,7 +65,7 @@ class ValueFuture(concurrent.futures.Future[NDArray[Any]]):
 
     def _wait_as_a_handle_does(self, timeout: float | None) -> None:
         value = self._value
-        if value is not None and (this_worker.lane is not None or current_scope().no_blocking):
+        if value is not None and (this_worker.pool is not None or current_scope().no_blocking):
             block_on(ended(value), timeout)
 
     def result(self, timeout: float | None = None) -> NDArray[Any]:

@@ -7,11 +7,11 @@ import functools
 import numbers
 from collections.abc import Iterator
 
-from .._core.cancellation import cancel_group
-from .._core.group import Group
 from .._placement.scope import changed_scope, current_scope
-from .executor import live_engines
-from .gate import GATE
+from .._scheduler.cancellation import cancel_group
+from .._scheduler.group import Group
+from .call_lock import CALL_LOCK
+from .executor import live_runtimes
 
 
 @contextlib.contextmanager
@@ -32,8 +32,8 @@ def group(priority: float = 0) -> Iterator[None]:
 
 
 def cancel_work(group: Group) -> None:
-    with GATE:
+    with CALL_LOCK:
         group.open, group.cancelled = False, True
-    for engine in live_engines.copy():
-        if engine.scheduler.inbox or group in engine.scheduler.members:
-            engine.tell(functools.partial(cancel_group, engine.scheduler, group))
+    for runtime in live_runtimes.copy():
+        if runtime.scheduler.inbox or group in runtime.scheduler.members:
+            runtime.tell(functools.partial(cancel_group, runtime.scheduler, group))

@@ -7,11 +7,11 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from .._core.failure import Failure
-from .._core.node import Cell, Node
+from .._base.call_site import site_text
+from .._base.device_spec import short_name
 from .._placement.scope import enter_scope
-from .._vocabulary.call_site import site_text
-from .._vocabulary.device_spec import short_name
+from .._scheduler.failure import Failure
+from .._scheduler.node import Cell, Node
 from .blas import blas_turn
 from .plan import Plan
 
@@ -32,7 +32,7 @@ def _call(node: Node) -> Sequence[Any] | BaseException:
     operands = [argument.data if type(argument) is Cell else argument for argument in node.arguments]
     try:
         if op.custom is not None:
-            enter_scope(engine=plan.place.engine, kernel=node, no_blocking=False)
+            enter_scope(runtime=plan.home.runtime, kernel=node, no_blocking=False)
         elif op.mutates:
             _take_buffers(node, operands)
         if plan.is_heavy_blas:
@@ -41,7 +41,7 @@ def _call(node: Node) -> Sequence[Any] | BaseException:
         else:
             result = plan.kernel(*operands)
         results = (result,) if op.outputs is None else result
-        if op.custom is not None or len(results) != len(plan.kinds):
+        if op.custom is not None or len(results) != len(plan.types):
             _check_results(plan, results)
     except BaseException as error:
         return error
@@ -56,7 +56,7 @@ async def run_async_node(node: Node) -> Outcome:
 
 async def _call_async(node: Node) -> Sequence[Any] | BaseException:
     plan: Plan = node.plan
-    enter_scope(engine=plan.place.engine, kernel=node, no_blocking=True)
+    enter_scope(runtime=plan.home.runtime, kernel=node, no_blocking=True)
     if sniffio := sys.modules.get("sniffio"):
         sniffio.current_async_library_cvar.set("asyncio")  # the caller's context may say trio
     operands = [argument.data if type(argument) is Cell else argument for argument in node.arguments]
@@ -74,18 +74,20 @@ def _take_buffers(node: Node, operands: list[Any]) -> None:
         cell = node.arguments[position]
         if not cell.held and len(cell.consumers) == 1:
             cell.data = None
-        plan.kinds[position].memory.driver.make_exclusive(operands, position)
+        plan.types[position].memory.driver.make_exclusive(operands, position)
 
 
 def _check_results(plan: Plan, results: Sequence[Any]) -> None:
-    if len(results) != len(plan.kinds):
-        raise ValueError(f"{plan.op.name} gave {len(results)} results, but {len(plan.kinds)} were expected")
-    for position, (data, kind) in enumerate(zip(results, plan.kinds, strict=True)):
-        shape, dtype = kind.memory.driver.describe(data)
-        if (kind.shape is not None and shape != kind.shape) or (kind.dtype is not None and dtype != kind.dtype):
+    if len(results) != len(plan.types):
+        raise ValueError(f"{plan.op.name} gave {len(results)} results, but {len(plan.types)} were expected")
+    for position, (data, array_type) in enumerate(zip(results, plan.types, strict=True)):
+        shape, dtype = array_type.memory.driver.describe(data)
+        if (array_type.shape is not None and shape != array_type.shape) or (
+            array_type.dtype is not None and dtype != array_type.dtype
+        ):
             raise ValueError(
                 f"result {position} of {plan.op.name} has shape {shape} and dtype {dtype}, "
-                f"but infer promised shape {kind.shape} and dtype {kind.dtype}"
+                f"but infer promised shape {array_type.shape} and dtype {array_type.dtype}"
             )
 
 
@@ -99,7 +101,7 @@ def failure_of(node: Node, error: BaseException) -> Failure:
     if isinstance(error, _CONTROL_FLOW):
         cause, error = error, RuntimeError(f"the kernel of {plan.op.name} raised {error!r}")
         error.__cause__ = cause
-    device = short_name(plan.place.device.name)
+    device = short_name(plan.home.device.name)
     note = f"asyncexec: in {plan.op.name} (node {node.id}) on {device}, called at {site_text(node.site)}"
     vars(error)["__notes__"] = [*getattr(error, "__notes__", ()), note]  # add_note fails on a frozen exception
     return Failure(error)

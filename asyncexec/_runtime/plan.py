@@ -8,65 +8,69 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
-from .._backends.interface import Driver, Kernel
-from .._core.node import Node, Value
-from .._vocabulary.array_spec import DType, Shape
-from .._vocabulary.device_spec import Device
-from .._vocabulary.op_def import Attrs, Blockwise, OpDef
-from .gate import GATE
+from .._base.array_spec import DType, Shape
+from .._base.device_spec import Device
+from .._base.op_def import Attrs, Blockwise, OpDef
+from .._devices.interface import Driver, Kernel
+from .._scheduler.node import Node, Value
+from .call_lock import CALL_LOCK
 
 if TYPE_CHECKING:
-    from .engine import Engine
     from .kernel_call import Outcome
-    from .lane import Lane
+    from .pool import WorkerPool
+    from .runtime import Runtime
 
 
-class Place:
-    """A device within one engine."""
+class DeviceState:
+    """A device within one runtime."""
 
-    def __init__(self, engine: Engine, device: Device, driver: Driver, lane: Lane, copy_lane: Lane | None) -> None:
-        self.engine = engine
+    def __init__(
+        self, runtime: Runtime, device: Device, driver: Driver, pool: WorkerPool, copy_pool: WorkerPool | None
+    ) -> None:
+        self.runtime = runtime
         self.device = device
         self.driver = driver
-        self.lane = lane
-        self.copy_lane = copy_lane
-        self._kinds: weakref.WeakValueDictionary[Any, Kind] = weakref.WeakValueDictionary()
+        self.pool = pool
+        self.copy_pool = copy_pool
+        self._types: weakref.WeakValueDictionary[Any, ArrayType] = weakref.WeakValueDictionary()
         # The values that keep a copy here, by id.
         self.copied_values: weakref.WeakValueDictionary[int, Value] = weakref.WeakValueDictionary()
 
-    def kind(
+    def array_type(
         self,
         shape: Shape | None,
         dtype: DType | None,
         *,
-        memory: Place | None = None,
+        memory: DeviceState | None = None,
         pinned: bool = False,
         scalar: bool = False,
         resource: bool = False,
-    ) -> Kind:
+    ) -> ArrayType:
         memory = memory or self
         key = (shape, dtype, memory, pinned, scalar, resource)
-        kind = self._kinds.get(key)
-        if kind is None:
-            with GATE:  # or two threads would each intern their own
-                kind = self._kinds.setdefault(key, Kind(shape, dtype, self, memory, pinned, scalar, resource))
-        return kind
+        array_type = self._types.get(key)
+        if array_type is None:
+            with CALL_LOCK:  # or two threads would each intern their own
+                array_type = self._types.setdefault(
+                    key, ArrayType(shape, dtype, self, memory, pinned, scalar, resource)
+                )
+        return array_type
 
 
-class Kind:
+class ArrayType:
     """All that planning may know of a value. Kinds are interned, so plan keys hash them by identity."""
 
     __slots__ = (
         "__weakref__",
         "dtype",
-        "engine",
+        "home",
         "in_host_memory",
         "known",
         "memory",
         "nbytes",
         "pinned",
-        "place",
         "portable",
+        "runtime",
         "scalar",
         "shape",
     )
@@ -75,23 +79,23 @@ class Kind:
         self,
         shape: Shape | None,
         dtype: DType | None,
-        place: Place,
-        memory: Place,
+        home: DeviceState,
+        memory: DeviceState,
         pinned: bool,
         scalar: bool,
         resource: bool,
     ) -> None:
         self.shape = shape
         self.dtype = dtype
-        self.place = place
+        self.home = home
         self.memory = memory
         self.pinned = pinned
         self.scalar = scalar
-        self.engine = place.engine
+        self.runtime = home.runtime
         self.known = shape is not None and dtype is not None
         self.nbytes = 0 if shape is None or dtype is None else math.prod(shape) * dtype.itemsize
         # Once finished, such a value works on any executor. A variable's value (a resource) never does.
-        self.portable = place is memory is self.engine.host and not resource
+        self.portable = home is memory is self.runtime.host and not resource
         self.in_host_memory = not memory.driver.owns_memory
 
 
@@ -100,19 +104,19 @@ class Run(Protocol):
 
     nodes: list[Node]
 
-    def lead(self, lane: Lane) -> list[Outcome]: ...
+    def lead(self, pool: WorkerPool) -> list[Outcome]: ...
 
 
 @dataclass(slots=True, eq=False)
 class Plan:
     op: OpDef
     attrs: Attrs
-    place: Place
-    lane: Lane
+    home: DeviceState
+    pool: WorkerPool
     kernel: Kernel
-    kinds: tuple[Kind, ...]
+    types: tuple[ArrayType, ...]
     # The result's kind, if the plan ``may_inline`` and has one bare result.
-    inline_kind: Kind | None = None
+    inline_type: ArrayType | None = None
     # It may run on the caller: a cheap built-in host op that needs no copy.
     may_inline: bool = False
     # It may do so only if the executor is idle and the caller has no event loop to keep free.
@@ -120,7 +124,7 @@ class Plan:
     # Some operand comes from another executor, so whether it is finished decides where the call runs.
     has_guests: bool = False
     # Operands that need a copy, and where to.
-    copies: tuple[tuple[int, Place], ...] = ()
+    copies: tuple[tuple[int, DeviceState], ...] = ()
     warnings: tuple[str, ...] = ()
     # check(operands) raises what the values of literals decide.
     check: Callable[[list[Any]], None] | None = None
@@ -135,4 +139,4 @@ class Plan:
     is_short: bool = False
     is_long: bool = False
     # For a copy: where from.
-    source: Place | None = None
+    source: DeviceState | None = None

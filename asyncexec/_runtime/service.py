@@ -1,4 +1,4 @@
-"""The thread that owns an engine's other threads, and runs its ``async def`` kernels."""
+"""The thread that owns a runtime's other threads, and runs its ``async def`` kernels."""
 
 from __future__ import annotations
 
@@ -10,30 +10,30 @@ from collections.abc import Callable
 from time import perf_counter
 from typing import TYPE_CHECKING
 
-from .._core.node import Node
-from .._core.signal import Event, Waiters, wake_all
-from .._vocabulary.locks import IMPORTING
+from .._base.locks import IMPORTING
+from .._scheduler.node import Node
+from .._scheduler.signal import Event, Waiters, wake_all
 from .kernel_call import run_async_node
-from .lane import Lane
-from .plan import Place
+from .plan import DeviceState
+from .pool import WorkerPool
 
 if TYPE_CHECKING:
     from anyio.abc import TaskGroup
 
-    from .engine import Engine
+    from .runtime import Runtime
 
 
 class Service:
     """One anyio task group, with a worker task for each device. A local node never passes through it."""
 
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
         self._started = threading.Event()
         self._start_error: BaseException | None = None
         self._threads: set[threading.Thread] = set()
-        self._groups: dict[Lane, TaskGroup] = {}
+        self._groups: dict[WorkerPool, TaskGroup] = {}
         self.finished = Event()
-        # A daemon, since other threads are joined before atexit could close the engine. An empty context, since
+        # A daemon, since other threads are joined before atexit could close the runtime. An empty context, since
         # free-threaded builds pass on the starter's.
         self.thread = threading.Thread(
             target=contextvars.Context().run, args=(self._run,), name="asyncexec service", daemon=True
@@ -60,8 +60,8 @@ class Service:
             return False
         return True
 
-    def add_thread(self, lane: Lane) -> None:
-        self._request(lambda: self._groups[lane].start_soon(self._in_thread, lane.serve))
+    def add_thread(self, pool: WorkerPool) -> None:
+        self._request(lambda: self._groups[pool].start_soon(self._in_thread, pool.serve))
 
     def start_kernel(self, node: Node) -> None:
         self._request(lambda: self._tasks.start_soon(self._run_kernel, node))
@@ -95,25 +95,25 @@ class Service:
         self._stopping = anyio.Event()
         self._limiter = anyio.CapacityLimiter(math.inf)  # anyio's own admits only 40 threads
         async with anyio.create_task_group() as self._tasks:
-            self._tasks.start_soon(self._in_thread, self._engine.clerk.serve)
-            for place in self._engine.places:
-                self._tasks.start_soon(self._serve_device, place)
+            self._tasks.start_soon(self._in_thread, self._runtime.coordinator.serve)
+            for home in self._runtime.homes:
+                self._tasks.start_soon(self._serve_device, home)
             await anyio.lowlevel.checkpoint()
             self._started.set()
             while spawn := await self._requests.get():
                 spawn()
             self._stopping.set()
 
-    async def _serve_device(self, place: Place) -> None:
+    async def _serve_device(self, home: DeviceState) -> None:
         import anyio
 
         async with anyio.create_task_group() as threads:
-            for lane in filter(None, (place.lane, place.copy_lane)):
-                self._groups[lane] = threads
-                for _ in range(lane.capacity):
-                    threads.start_soon(self._in_thread, lane.serve)
+            for pool in filter(None, (home.pool, home.copy_pool)):
+                self._groups[pool] = threads
+                for _ in range(pool.capacity):
+                    threads.start_soon(self._in_thread, pool.serve)
             await self._stopping.wait()
-        place.driver.close()
+        home.driver.close()
 
     async def _in_thread(self, serve: Callable[[], None]) -> None:
         import anyio.to_thread
@@ -125,14 +125,14 @@ class Service:
         try:
             await anyio.to_thread.run_sync(run, limiter=self._limiter)
         except Exception as error:
-            self._engine.break_down(error)
+            self._runtime.break_down(error)
 
     async def _run_kernel(self, node: Node) -> None:
-        engine = self._engine
+        runtime = self._runtime
         start = perf_counter()
         outcomes = [await self._loop.create_task(run_async_node(node), context=node.context)]
-        with engine.lock:
-            engine.finish((node,), outcomes, engine.async_lane.name, start, perf_counter())
-            engine.scheduler.absorb()
-            woken = engine.stir()
+        with runtime.lock:
+            runtime.finish((node,), outcomes, runtime.async_pool.name, start, perf_counter())
+            runtime.scheduler.absorb()
+            woken = runtime.stir()
         wake_all(woken)

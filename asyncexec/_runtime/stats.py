@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
 
-from .._core.scheduler import CANCELLED, COMPLETED, DROPPED, FAILED
-from .engine import Engine
-from .plan import Place
+from .._scheduler.scheduler import CANCELLED, COMPLETED, DROPPED, FAILED
+from .plan import DeviceState
+from .runtime import Runtime
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,11 @@ class Stats:
     devices: Mapping[str, DeviceStats]
 
 
-def read_stats(engine: Engine) -> Stats:
-    """Needs the engine's lock."""
-    scheduler = engine.scheduler
-    inline = engine.count_inline() - engine.inline_readings
-    engine.inline_readings += 1
+def read_stats(runtime: Runtime) -> Stats:
+    """Needs the runtime's lock."""
+    scheduler = runtime.scheduler
+    inline = runtime.count_inline() - runtime.inline_readings
+    runtime.inline_readings += 1
     return Stats(
         submitted=scheduler.submitted + inline,
         completed=scheduler.ended[COMPLETED] + inline,
@@ -44,13 +44,13 @@ def read_stats(engine: Engine) -> Stats:
         dropped=scheduler.ended[DROPPED],
         pending_nodes=scheduler.budget.nodes,
         pending_bytes=scheduler.budget.bytes,
-        copies=engine.copies,
-        copied_bytes=engine.copied_bytes,
-        devices=MappingProxyType({place.device.name: _device_stats(place) for place in engine.places}),
+        copies=runtime.copies,
+        copied_bytes=runtime.copied_bytes,
+        devices=MappingProxyType({home.device.name: _device_stats(home) for home in runtime.homes}),
     )
 
 
-def _device_stats(place: Place) -> DeviceStats:
-    extra = place.engine.async_lane if place is place.engine.host else place.copy_lane
-    lanes = [lane for lane in (place.lane, extra) if lane]
-    return DeviceStats(sum(lane.queue.unstarted for lane in lanes), sum(lane.busy_seconds for lane in lanes))
+def _device_stats(home: DeviceState) -> DeviceStats:
+    extra = home.runtime.async_pool if home is home.runtime.host else home.copy_pool
+    pools = [pool for pool in (home.pool, extra) if pool]
+    return DeviceStats(sum(pool.queue.unstarted for pool in pools), sum(pool.busy_seconds for pool in pools))

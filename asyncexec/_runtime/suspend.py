@@ -14,12 +14,12 @@ from collections.abc import Awaitable, Callable, Generator
 from time import monotonic
 from typing import Any, TypeVar
 
-from .._core.signal import Signal
+from .._base.call_site import site_text, user_site
+from .._base.errors import WouldBlockError, logger
 from .._placement.scope import current_scope
-from .._vocabulary.call_site import site_text, user_site
-from .._vocabulary.errors import WouldBlockError, logger
-from .gate import holds_gate
-from .lane import this_worker
+from .._scheduler.signal import Signal
+from .call_lock import holds_call_lock
+from .pool import this_worker
 
 T = TypeVar("T")
 Steps = Generator[Signal, None, T]
@@ -52,15 +52,15 @@ def block_on(
 
 
 def _block(signal: Signal, start: float, timeout: float | None, reason: str, remedy: str) -> None:
-    lane = this_worker.lane
-    if holds_gate() or (lane is not None and not lane.engine.may_wait()):
+    pool = this_worker.pool
+    if holds_call_lock() or (pool is not None and not pool.runtime.may_wait()):
         raise WouldBlockError(f"a finaliser or signal handler that interrupts asyncexec cannot wait, and {reason}")
     latch = threading.Lock()
     latch.acquire()
     wake = latch.release
     try:
         signal.subscribe(wake)
-        with contextlib.nullcontext() if lane is None else lane.vacated():
+        with contextlib.nullcontext() if pool is None else pool.vacated():
             while True:
                 left = _SLICE_SECONDS if timeout is None else start + timeout - monotonic()
                 if latch.acquire(timeout=max(0.0, min(left, _SLICE_SECONDS))):
@@ -91,13 +91,13 @@ async def await_on(steps: Steps[T]) -> T:
             except StopIteration as stop:
                 return stop.value  # type: ignore[no-any-return]
             wake, woken = _task_waker()
-            lane = this_worker.lane
+            pool = this_worker.pool
             try:
                 signal.subscribe(wake)
-                if lane is None:
+                if pool is None:
                     await woken
                 else:  # a kernel that runs a loop of its own
-                    with lane.vacated():
+                    with pool.vacated():
                         await woken
             finally:
                 signal.unsubscribe(wake)

@@ -10,19 +10,19 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from .._backends.buffers import read_only
-from .._core.node import Cell, Value
-from .._core.signal import Event, Waiters, wake_all
+from .._base.errors import ExecutorClosedError
+from .._devices.buffers import read_only
 from .._placement.scope import current_scope
-from .._vocabulary.errors import ExecutorClosedError
+from .._scheduler.node import Cell, Value
+from .._scheduler.signal import Event, Waiters, wake_all
 from .copies import copy_of
-from .engine import Engine
-from .lane import this_worker
+from .pool import this_worker
+from .runtime import Runtime
 from .suspend import Steps
 
 
 def is_done(value: Value) -> bool:
-    return value.pending_cell() is None or value.kind.engine.forked
+    return value.pending_cell() is None or value.type.runtime.forked
 
 
 def _awaited_cell(value: Value) -> Cell | None:
@@ -30,11 +30,11 @@ def _awaited_cell(value: Value) -> Cell | None:
     cell = value.pending_cell()
     if cell is None:
         return None
-    engine = value.kind.engine
-    if engine.forked:
-        raise engine.closed_error()
-    if current_scope().kernel is not None or this_worker.lane is not None:
-        engine.post(functools.partial(engine.scheduler.demand, cell))
+    runtime = value.type.runtime
+    if runtime.forked:
+        raise runtime.closed_error()
+    if current_scope().kernel is not None or this_worker.pool is not None:
+        runtime.post(functools.partial(runtime.scheduler.demand, cell))
     return cell
 
 
@@ -58,17 +58,19 @@ def on_host(value: Value) -> Steps[NDArray[Any]]:
     # from their group's cancellation.
     if value.data is None:
         yield from computed(value)
-    kind = value.kind
-    if kind.in_host_memory:
+    array_type = value.type
+    if array_type.in_host_memory:
         return read_only(value.data)
     while True:
         try:
-            copy = copy_of(value, kind.engine.host, replace(current_scope(), group=None))
+            copy = copy_of(value, array_type.runtime.host, replace(current_scope(), group=None))
         except ExecutorClosedError:
-            if kind.engine.forked:
+            if array_type.runtime.forked:
                 raise
-            kept = value.copies and value.copies.get(kind.engine.host)
-            return read_only(kept.data if kept and kept.data is not None else kind.memory.driver.download(value.data))
+            kept = value.copies and value.copies.get(array_type.runtime.host)
+            return read_only(
+                kept.data if kept and kept.data is not None else array_type.memory.driver.download(value.data)
+            )
         yield from ended(copy)
         if copy.failure is None:
             return read_only(copy.data)
@@ -125,36 +127,36 @@ class Completions:
 
 
 def refuse_in_kernel(name: str) -> None:
-    if current_scope().in_kernel() or this_worker.lane is not None:
+    if current_scope().in_kernel() or this_worker.pool is not None:
         raise RuntimeError(f"{name}() cannot be called inside a kernel: it would wait for that very kernel")
 
 
-def drained(engine: Engine) -> Steps[None]:
+def drained(runtime: Runtime) -> Steps[None]:
     """Not a generator, so that the barrier goes down at the call."""
     refuse_in_kernel("drain")
     barrier = Event()
-    scheduler = engine.scheduler
-    waits = bool(scheduler.inbox or scheduler.pending) and engine.post(lambda: scheduler.add_barrier(barrier))
+    scheduler = runtime.scheduler
+    waits = bool(scheduler.inbox or scheduler.pending) and runtime.post(lambda: scheduler.add_barrier(barrier))
     return (signal for signal in [barrier] if waits)
 
 
-def throttled(engine: Engine, after_turn: Callable[[Callable[[], object]], object]) -> Steps[None]:
+def throttled(runtime: Runtime, after_turn: Callable[[Callable[[], object]], object]) -> Steps[None]:
     """``after_turn(callback)`` calls back once the caller has had its chance to enqueue."""
-    scheduler, budget = engine.scheduler, engine.scheduler.budget
+    scheduler, budget = runtime.scheduler, runtime.scheduler.budget
     quiet = not (scheduler.inbox or scheduler.released or budget.line or budget.admitted)
     if quiet and budget.is_under_half():
         return
     turn = Event()
 
     def join() -> bool:
-        if waits := not engine.stopped and bool(budget.line or budget.admitted or not budget.is_under_half()):
+        if waits := not runtime.stopped and bool(budget.line or budget.admitted or not budget.is_under_half()):
             budget.line.append(turn)
         return waits
 
-    end_turn = functools.partial(engine.post, lambda: budget.end_turn(turn))
+    end_turn = functools.partial(runtime.post, lambda: budget.end_turn(turn))
     try:
         # Behind others the answer is known. Asking for it would hold up an event loop that is overloaded already.
-        if not (engine.post(lambda: budget.line.append(turn)) if budget.line else engine.call(join)):
+        if not (runtime.post(lambda: budget.line.append(turn)) if budget.line else runtime.call(join)):
             return
         yield turn
     except BaseException:

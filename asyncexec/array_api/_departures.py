@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import creation
-from .._arrays.array import Array
-from .._arrays.handle import Handle
+from .._array import creation
+from .._array.array import Array
+from .._array.handle import Handle
 from .._ops.filling import named_device
 from ._lifting import as_array, lift
 
@@ -41,7 +41,7 @@ def argsort(x: Any, /, axis: Any = -1, *, descending: bool = False, stable: bool
         return _argsort(x, axis, stable=stable)
     # Sorting the reversed array keeps equal elements in their order.
     backwards = _flip(_argsort(_flip(x, axis), axis, stable=stable), axis)
-    shape = backwards._kind().shape
+    shape = backwards._type().shape
     last = backwards.max(axis, keepdims=True, initial=0) if shape is None else shape[axis or 0] - 1
     return last - backwards
 
@@ -61,7 +61,7 @@ def clip(x: Any, /, min: Any = None, max: Any = None, **options: Any) -> Any:
     """Wider bounds do not widen floats, as they would in NumPy. They widen integers, which could wrap."""
     x = as_array(x)
     result = np.clip(x, min, max, **options)
-    given, promoted = x._kind().dtype, result._kind().dtype
+    given, promoted = x._type().dtype, result._type().dtype
     if options or given is None or promoted is None or not given.kind == promoted.kind == "f":
         return result
     return result.astype(given, copy=False)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.table import FUNCTIONS
+from .._array.table import FUNCTIONS
+from .._base.array_spec import DType
+from .._base.device_spec import Device
 from .._runtime.executor import current_executor
-from .._vocabulary.array_spec import DType
-from .._vocabulary.device_spec import Device
 
 
 class NamespaceInfo:
@@ -35,7 +35,7 @@ class NamespaceInfo:
         dtypes: dict[str, DType] = np.__array_namespace_info__().dtypes(kind=kind)
         if device is None:
             return dtypes
-        driver = _empty(np.bool_, device)._kind().place.driver
+        driver = _empty(np.bool_, device)._type().home.driver
         return {name: dtype for name, dtype in dtypes.items() if driver.can_hold(dtype)}
 
 

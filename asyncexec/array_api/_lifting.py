@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.array import Array, values
-from .._arrays.handle import Handle, wrap
-from .._arrays.table import FUNCTIONS
+from .._array.array import Array, values
+from .._array.handle import Handle, wrap
+from .._array.table import FUNCTIONS
 
 Function = Callable[..., Handle]
 

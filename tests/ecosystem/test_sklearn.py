@@ -15,7 +15,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
 import asyncexec as ae
-from asyncexec._backends import buffers
+from asyncexec._devices import buffers
 from asyncexec._dispatch import inline
 from tests.support.ecosystem import assert_matches, compare
 

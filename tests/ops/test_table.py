@@ -5,7 +5,7 @@ import os
 import numpy as np
 import pytest
 
-from asyncexec._arrays.table import FUNCTIONS
+from asyncexec._array.table import FUNCTIONS
 from asyncexec.array_api import fft
 from tests.support import sweeps
 from tests.support.checks import assert_same_bits

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import asyncexec as ae
-from asyncexec._backends.emulated import EmulatedDriver
+from asyncexec._devices.emulated import EmulatedDriver
 from tests.support.placement import sends, short
 
 

@@ -189,7 +189,7 @@ def test_stats_add_up(use_executor, stall):
 def test_an_internal_error_ends_every_wait(use_executor, stall, monkeypatch, caplog):
     executor = use_executor([Cpu(1)])
     y = stall() + 1
-    monkeypatch.setattr(executor._engine.scheduler, "complete", lambda *_: 1 / 0)
+    monkeypatch.setattr(executor._runtime.scheduler, "complete", lambda *_: 1 / 0)
     stall.release()
     with pytest.raises(ZeroDivisionError):
         y.resolve(30)

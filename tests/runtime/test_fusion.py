@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import asyncexec as ae
-from asyncexec._runtime import lane
-from asyncexec._runtime.fusion import convoy
+from asyncexec._runtime import pool as lane
+from asyncexec._runtime.fusion import contention as convoy
 from asyncexec._runtime.fusion.blocks import Blocks
 from asyncexec._runtime.fusion.run import FusedRun
 from asyncexec._runtime.fusion.scratch import scratch
@@ -201,10 +201,10 @@ def test_blocks_grow_only_beside_a_busy_python_thread(
 
 def test_quick_steps_among_slow_ones_do_not_hide_a_busy_thread(monkeypatch):
     clocks, verdicts = FakeClocks(monkeypatch, 0, 0), []
-    watch = convoy.ConvoyWatch()
+    watch = convoy.GilContention()
     for wall_step in [0.0051, 0.0001] * 3:
         clocks.steps = wall_step, 0.0001
-        verdicts.append(watch.is_convoy())
+        verdicts.append(watch.is_contended())
     assert verdicts.index(True) == 4
 
 
@@ -224,7 +224,7 @@ def test_grown_blocks_cover_all_that_was_handed_back(may_repeat, expected):
 @pytest.mark.parametrize("seed", range(10))
 def test_growing_at_any_step_changes_no_bit_of_a_run_that_reuses_its_input(all_pending, monkeypatch, seed):
     rng = np.random.default_rng(seed)
-    monkeypatch.setattr(convoy.ConvoyWatch, "is_convoy", lambda _: rng.random() < 0.1)
+    monkeypatch.setattr(convoy.GilContention, "is_contended", lambda _: rng.random() < 0.1)
     array = RANDOM.normal(size=2**21)
 
     def function(x):

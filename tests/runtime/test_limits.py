@@ -52,7 +52,7 @@ def test_closing_ends_a_wait_for_room(use_executor, stall):
     with executor.activate():
         blocked = threading.Thread(target=enqueue)
         blocked.start()
-        executor._engine.begin_close(None)
+        executor._runtime.begin_close(None)
     blocked.join(30)
     assert len(errors) == 1
 

@@ -57,7 +57,7 @@ def test_an_async_kernel_may_enqueue_and_await_with_no_room(tight):
 
 def test_a_kernels_calls_are_accepted_while_closing(tight, stall):
     y = ae.submit(lambda: (ae.asarray(stall.kernel(1)) + 1).resolve())
-    tight._engine.begin_close(None)
+    tight._runtime.begin_close(None)
     stall.release()
     tight.close()
     assert y.item() == 2

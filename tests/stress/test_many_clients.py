@@ -16,9 +16,9 @@ import pytest
 import trio
 
 import asyncexec as ae
-from asyncexec._backends.emulated import EmulatedDriver
-from asyncexec._core.node import Node, Value
+from asyncexec._devices.emulated import EmulatedDriver
 from asyncexec._runtime.fusion.eligibility import MIN_ELEMENTS
+from asyncexec._scheduler.node import Node, Value
 from asyncexec.devices import Cpu, Emulated
 from tests.stress import SCALE, TIMEOUT
 from tests.support.checks import check_invariants

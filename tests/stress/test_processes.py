@@ -145,10 +145,10 @@ def test_exit_drops_pure_work_and_finishes_the_rest_quietly():
     output = run("""
         import atexit
         ae.set_default_executor(ae.Executor([Cpu(1)]))
-        engine = ae.current_executor()._engine
+        runtime = ae.current_executor()._runtime
 
         def until_exit(x):
-            while not engine._stop_when_idle:
+            while not runtime._stop_when_idle:
                 time.sleep(0.001)
             return x
 
@@ -200,8 +200,8 @@ def test_a_forked_child_computes_and_its_pending_handles_raise(scope):
     ("module", "use"),
     [
         ("cupy", "ae.Executor().close()"),
-        ("asyncexec._graphs.function", "ae.function"),
-        ("asyncexec._checkpoints.writing", "ae.sync.save(os.path.join(folder, 'a.npz'), {'v': ae.Variable(1)})"),
+        ("asyncexec._tracing.function", "ae.function"),
+        ("asyncexec._state.npz_writer", "ae.sync.save(os.path.join(folder, 'a.npz'), {'v': ae.Variable(1)})"),
     ],
 )
 def test_a_fork_waits_for_a_late_import_in_another_thread(module, use, tmp_path):

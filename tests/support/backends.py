@@ -62,7 +62,7 @@ class Rig:
     @property
     def detours(self):
         """How many kernels the device claimed, and then left to NumPy."""
-        return getattr(self.executor._engine.places[1].driver, "detours", 0)
+        return getattr(self.executor._runtime.homes[1].driver, "detours", 0)
 
     def put(self, array):
         return ae.asarray(array, device=self.device)

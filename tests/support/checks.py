@@ -3,7 +3,7 @@
 import numpy as np
 
 import asyncexec as ae
-from asyncexec._core.invariants import validate
+from asyncexec._scheduler.invariants import validate
 
 
 def assert_same_bits(actual, expected, context=""):
@@ -23,13 +23,13 @@ def assert_same_bits(actual, expected, context=""):
 
 
 def check_invariants(executor):
-    engine = executor._engine
+    runtime = executor._runtime
 
     def check():
         try:
-            validate(engine.scheduler)
+            validate(runtime.scheduler)
         except AssertionError as error:
             return error
 
-    if error := engine.call(check):
+    if error := runtime.call(check):
         raise error

@@ -166,7 +166,7 @@ def _compare(outcomes, late, exact=True):
 
 
 def _is_scalar(handle):
-    return handle._kind().scalar
+    return handle._type().scalar
 
 
 def _compare_errors(context, result, expected, late, exact):

@@ -11,7 +11,7 @@ def run_twice(program, *arrays, start=ae.asarray, then=lambda: None):
     copies = [np.copy(array) for array in arrays]
     expected = program(*copies)
     handles = list(map(start, arrays))
-    with ae.no_blocking() if ae.current_executor()._engine.settings.execution != "blocking" else ae.device(None):
+    with ae.no_blocking() if ae.current_executor()._runtime.settings.execution != "blocking" else ae.device(None):
         actual = program(*handles)
     then()
     if not isinstance(expected, tuple | list):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._vocabulary.array_spec import Shape
+from ..._base.array_spec import Shape
 
 
 def merge_axes(domain: Shape, arrays: Sequence[NDArray[Any]], keep_last: bool) -> tuple[Shape, list[NDArray[Any]]]:

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.node import Cell, Node
-from ..._vocabulary.array_spec import Shape
+from ..._base.array_spec import Shape
+from ..._scheduler.node import Cell, Node
 from ..plan import Plan
 
 # Below this many elements a whole array fits in cache, and blocks gain nothing.
@@ -35,7 +35,9 @@ def fits(node: Node, domain: Shape) -> bool:
             continue
         if cell.node is not None:
             # A reduction that dropped its axis would broadcast along the wrong one.
-            if any(kind.shape is None or len(kind.shape) != len(domain) for kind in cell.node.plan.kinds):
+            if any(
+                array_type.shape is None or len(array_type.shape) != len(domain) for array_type in cell.node.plan.types
+            ):
                 return False
         elif not (cell.data.flags.c_contiguous or (not on_rows and _is_row_major(cell.data))):
             return False

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import math
 
-from ..._core.ready_queue import ReadyQueue
-from ..._core.scheduler import Scheduler
+from ..._scheduler.ready_queue import ReadyQueue
+from ..._scheduler.scheduler import Scheduler
 from .run import MAX_NODES
 
 # Longer than a caller takes between two ops.

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._core.node import Cell, Node
-from ..._vocabulary.array_spec import DType, Shape
+from ..._base.array_spec import DType, Shape
+from ..._scheduler.node import Cell, Node
 
 
 class Step(NamedTuple):

@@ -10,20 +10,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._backends.buffers import is_sole_owner
-from ..._core.failure import Failure
-from ..._core.node import Cell, Node
-from ..._core.runs import claim_run, is_needed_outside
-from ..._core.scheduler import Scheduler
+from ..._devices.buffers import is_sole_owner
+from ..._scheduler.failure import Failure
+from ..._scheduler.node import Cell, Node
+from ..._scheduler.runs import claim_run, is_needed_outside
+from ..._scheduler.scheduler import Scheduler
 from ..kernel_call import Outcome, failure_of, inherited_failure, run_node
 from .blocks import Blocks, merge_axes
-from .convoy import ConvoyWatch
+from .contention import GilContention
 from .eligibility import fits
 from .program import compile_run
 from .scratch import scratch
 
 if TYPE_CHECKING:
-    from ..lane import Lane
+    from ..pool import WorkerPool
 
 # A claimed node can no longer be cancelled, so a run is kept to a length that ends soon.
 MAX_NODES = 48
@@ -35,7 +35,7 @@ _ERROR_KINDS = {"divide": "divide", "overflow": "over", "underflow": "under", "i
 
 
 def claim_fused(scheduler: Scheduler, first: Node) -> FusedRun | None:
-    """Needs the engine's lock."""
+    """Needs the runtime's lock."""
     domain = first.plan.domain
     if not fits(first, domain):
         return None
@@ -73,17 +73,17 @@ class FusedRun:
         self._idle = threading.Condition()  # guards ``_assistants``
         self._assistants = 0
 
-    def lead(self, lane: Lane) -> list[Outcome]:
+    def lead(self, pool: WorkerPool) -> list[Outcome]:
         """Run blocks until none is left, and give each node's outcome."""
         try:
-            results = self._prepare(lane.capacity)
+            results = self._prepare(pool.capacity)
         except MemoryError:
             return self._run_unfused()
-        self._run_shared(lane)
+        self._run_shared(pool)
         if self._blocks.paused and self._error is None:
             self._may_grow = False
-            self._blocks.grow(lane.capacity, may_repeat=not self._overwrites_input)
-            self._run_shared(lane)
+            self._blocks.grow(pool.capacity, may_repeat=not self._overwrites_input)
+            self._run_shared(pool)
         self._arrays.clear()
         if self._error is None:
             return self._outcomes(results)
@@ -91,21 +91,21 @@ class FusedRun:
             return [failure_of(self.nodes[0], self._error)] * len(self.nodes)
         return self._run_unfused()  # which tells whose error it is
 
-    def _run_shared(self, lane: Lane) -> None:
-        if lane.capacity > 1 and self._blocks.count > 1:
-            lane.share(self)
-        self._run_blocks(lane, leading=True)
-        lane.unshare(self)
+    def _run_shared(self, pool: WorkerPool) -> None:
+        if pool.capacity > 1 and self._blocks.count > 1:
+            pool.share(self)
+        self._run_blocks(pool, leading=True)
+        pool.unshare(self)
         with self._idle:
             self._idle.wait_for(lambda: not self._assistants)
 
-    def assist(self, lane: Lane) -> None:
+    def assist(self, pool: WorkerPool) -> None:
         """Run blocks until none is left, or the device has other work: that must not wait for a whole run."""
         with self._idle:
             self._assistants += 1
         try:
-            if self._run_blocks(lane, leading=False):
-                lane.unshare(self)
+            if self._run_blocks(pool, leading=False):
+                pool.unshare(self)
         finally:
             with self._idle:
                 self._assistants -= 1
@@ -121,7 +121,7 @@ class FusedRun:
             if reusable is not None and position == len(nodes) - 1:
                 result, self._overwrites_input = reusable, True
             else:
-                result = np.empty(nodes[position].plan.kinds[0].shape, buffer.dtype)
+                result = np.empty(nodes[position].plan.types[0].shape, buffer.dtype)
             results[position] = result
             arrays[register] = result.reshape(*domain[:-1], 1) if buffer.per_row else result
         buffers = [*program.scratch.values(), *(buffer for _, buffer in program.outputs.values())]
@@ -153,7 +153,7 @@ class FusedRun:
                 return array
         return None
 
-    def _run_blocks(self, lane: Lane, leading: bool) -> bool:
+    def _run_blocks(self, pool: WorkerPool, leading: bool) -> bool:
         """True if no block is left."""
         complaints = _Complaints(self._complaints)
         modes: Any = {
@@ -161,16 +161,16 @@ class FusedRun:
         }
         try:
             with np.errstate(call=complaints, **modes):
-                return self._loop(lane, leading, complaints)
+                return self._loop(pool, leading, complaints)
         except BaseException as error:
             self._error = error
             self._blocks.cancel()
             return True
 
-    def _loop(self, lane: Lane, leading: bool, complaints: _Complaints) -> bool:
-        program, blocks, scheduler = self._program, self._blocks, lane.engine.scheduler
+    def _loop(self, pool: WorkerPool, leading: bool, complaints: _Complaints) -> bool:
+        program, blocks, scheduler = self._program, self._blocks, pool.runtime.scheduler
         registers = list(program.registers)
-        watch = ConvoyWatch()
+        watch = GilContention()
         capacity = length = 0
         buffers: list[NDArray[Any]] = []
         while (block := blocks.take()) is not None:
@@ -187,11 +187,11 @@ class FusedRun:
             for register, array in self._arrays.items():
                 registers[register] = blocks.cut(array, block)
             for complaints.position, (run, operands, out) in enumerate(program.steps):
-                if self._may_grow and (blocks.paused or watch.is_convoy()):
+                if self._may_grow and (blocks.paused or watch.is_contended()):
                     blocks.pause(block)
                     return True
                 run(*[registers[operand] for operand in operands], out=registers[out])
-            if not leading and (lane.queue.size or scheduler.inbox):
+            if not leading and (pool.queue.size or scheduler.inbox):
                 return False
         return True
 

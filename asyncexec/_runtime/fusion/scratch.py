@@ -8,7 +8,7 @@ import threading
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._vocabulary.array_spec import DType, Shape
+from ..._base.array_spec import DType, Shape
 
 # A worker that has had nothing to do for this long gives its scratch back.
 IDLE_SECONDS = 1.0

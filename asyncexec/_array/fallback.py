@@ -1,0 +1,59 @@
+"""Calling NumPy itself, for the functions and arguments that have no op. This waits."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._devices.buffers import copy_with_strides
+from .array import Array
+from .handle import Handle, wrap
+
+# They change their first argument. Any other function gets read-only arrays, so a write can fail but not be lost.
+_IN_PLACE = {np.copyto, np.fill_diagonal, np.place, np.put, np.put_along_axis, np.putmask}
+
+
+def call_numpy(
+    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], writes_first: bool = False
+) -> Any:
+    named = _named_arguments(function, args, kwargs)
+    out = named.get("out")
+    targets = list(out) if isinstance(out, tuple) else [out]
+    if writes_first or function in _IN_PLACE or (function is np.nan_to_num and not named.get("copy", True)):
+        targets.append(args[0] if args else next(iter(named.values())))
+    if any(isinstance(item, Array) and not isinstance(item, Handle) for item in targets):
+        raise TypeError("a Variable changes only through assign(), assign_add() and assign_sub()")
+    written = {id(item): (item, copy_with_strides(item.resolve())) for item in targets if isinstance(item, Handle)}
+
+    def plain(item: Any) -> Any:
+        if id(item) in written:
+            return written[id(item)][1]
+        if isinstance(item, Array):
+            array = wrap(value := item._current()).resolve()
+            return array[()] if value.type.scalar and not array.ndim else array
+        return type(item)(map(plain, item)) if type(item) in (list, tuple) else item
+
+    options = {name: plain(item) for name, item in kwargs.items()}
+    if "overwrite_input" in options:
+        options["overwrite_input"] = False  # only a permission
+    # A handle inside some other container would bring the call straight back here.
+    result = getattr(function, "_implementation", function)(*plain(args), **options)
+    handles = {}
+    for handle, array in written.values():
+        handle[...] = array
+        handles[id(array)] = handle
+    if type(result) is tuple:
+        return tuple(handles.get(id(item), item) for item in result)
+    return handles.get(id(result), result)
+
+
+def _named_arguments(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    if len(args) > 1 or not args:
+        try:
+            return {**inspect.signature(function).bind(*args, **kwargs).arguments, **kwargs}
+        except (TypeError, ValueError):
+            pass  # it has no signature, or NumPy is about to say what is wrong with the call
+    return kwargs

@@ -1,0 +1,232 @@
+"""Users' own ops."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar, overload
+
+import numpy as np
+
+from .._base.array_spec import ArraySpec, DType, Result, is_string
+from .._base.device_spec import checked_device_type
+from .._base.op_def import CustomKernel, OpDef
+from .._dispatch.apply import apply
+from .._dispatch.keys import Canonical, snapshot_attribute
+from .._dispatch.planner import spec_of
+from .._placement.memory_types import MemoryType, Resource, memory_type
+from .array import Array, holds_arrays, operand
+from .handle import Handle, wrap
+from .submit import is_async
+from .user_kernel import Adapter, Contract, Layout, flatten, regroup
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class _Kernel(NamedTuple):
+    function: Callable[..., Any]
+    host_memory: frozenset[str]
+
+
+class _Form(NamedTuple):
+    """All of a call that its OpDef depends on. Positions count the flattened inputs or outputs."""
+
+    layout: Layout
+    out_layout: Layout
+    settled: bool
+    resources: tuple[int, ...]
+    string_inputs: frozenset[int]
+    string_outputs: frozenset[int]
+
+
+class Op:
+    """An op made by ``op``. Calling it enqueues a node."""
+
+    def __init__(
+        self,
+        fn: Callable[..., Any],
+        name: str | None,
+        outputs: Sequence[str],
+        infer: Callable[..., Any] | None,
+        pure: bool,
+    ) -> None:
+        if not callable(fn):
+            hint = f" To name it, write op(name={fn!r})." if isinstance(fn, str) else ""
+            raise TypeError(f"op() takes a function, not {type(fn).__name__}.{hint}")
+        if infer is not None and not callable(infer):
+            raise TypeError(f"infer must be a function that gives an ArraySpec, not {type(infer).__name__}")
+        functools.update_wrapper(self, fn, updated=())
+        self._name = str(getattr(fn, "__name__", "op") if name is None else name)
+        self._signature = inspect.signature(fn)
+        parameters = self._signature.parameters.values()
+        self._inputs = tuple(p.name for p in parameters if p.kind <= p.VAR_POSITIONAL)
+        self._outputs = (outputs,) if isinstance(outputs, str) else tuple(outputs)
+        names = self._inputs + self._outputs
+        if not self._outputs or len(set(names)) < len(names):
+            raise ValueError(f"{self._name} needs at least one output, and distinct names: it has {names}")
+        self._contract = Contract(self._name, self._outputs, infer)
+        self._pure = pure
+        self._kernels = {"CPU": _Kernel(fn, frozenset())}
+        self._defs: dict[_Form, OpDef] = {}
+
+    def kernel(self, device_type: str, *, host_memory: Iterable[str] = ()) -> Callable[[F], F]:
+        """Register the kernel for a device type. ``host_memory`` names inputs and outputs that stay on the host."""
+        device_type = checked_device_type(device_type)
+        on_host = frozenset([host_memory] if isinstance(host_memory, str) else host_memory)
+        if unknown := sorted(on_host.difference(self._inputs, self._outputs)):
+            raise ValueError(
+                f"host_memory names {unknown}, but the inputs of {self._name} are {list(self._inputs)} "
+                f"and its outputs are {list(self._outputs)}"
+            )
+
+        def register(function: F) -> F:
+            if is_async(function) and device_type != "CPU":
+                raise TypeError(f"only a CPU kernel may be async def, and this one is for {device_type}")
+            self._kernels[device_type] = _Kernel(function, on_host)
+            self._defs = {}
+            return function
+
+        return register
+
+    def memory_types(
+        self,
+        device_type: str,
+        dtypes: Mapping[str, Any],
+        *,
+        input_hostmem: Iterable[int] = (),
+        output_hostmem: Iterable[int] = (),
+    ) -> tuple[list[MemoryType], list[MemoryType]]:
+        """The memory types of the flattened inputs and outputs, given a dtype or a list of them for each name."""
+        kernel = self._kernels.get(checked_device_type(device_type))
+        if set(dtypes) != {*self._inputs, *self._outputs}:
+            raise ValueError(f"dtypes must name exactly {[*self._inputs, *self._outputs]}, not {list(dtypes)}")
+
+        def flat(names: Sequence[str], forced: set[int]) -> list[MemoryType]:
+            listed = (
+                (name, dtypes[name] if isinstance(dtypes[name], list | tuple) else [dtypes[name]]) for name in names
+            )
+            pairs = [(name, dtype) for name, entries in listed for dtype in entries]
+            return [
+                memory_type(
+                    _as_dtype(dtype),
+                    named=position in forced or (kernel is not None and name in kernel.host_memory),
+                    has_kernel=kernel is not None,
+                )
+                for position, (name, dtype) in enumerate(pairs)
+            ]
+
+        return flat(self._inputs, set(input_hostmem)), flat(self._outputs, set(output_hostmem))
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        try:
+            bound = self._signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise TypeError(f"{self._name}(): {error}") from None
+        bound.apply_defaults()
+        attrs = snapshot_attribute(bound.kwargs)
+        if holds_arrays(list(attrs.values())):
+            raise TypeError(f"{self._name}(): keyword-only parameters are attributes, and cannot be handles")
+        layout = tuple(len(given) if _is_list_of_arrays(given) else None for given in bound.args)
+        objects = flatten(bound.args, layout)
+        operands = [None if obj is None else operand(obj, objects) for obj in objects]
+        specs = [spec and ArraySpec(spec.shape, spec.dtype) for spec in map(spec_of, operands)]
+        results, out_layout, settled = self._contract.promise(specs, layout, attrs)
+        form = _Form(
+            layout,
+            out_layout,
+            settled,
+            tuple(i for i, obj in enumerate(objects) if isinstance(obj, Array) and not isinstance(obj, Handle)),
+            frozenset(i for i, spec in enumerate(specs) if spec and is_string(spec.dtype)),
+            frozenset(i for i, (_, dtype) in enumerate(results) if is_string(dtype)),
+        )
+        values = apply(self._def(form), [*operands, attrs], {"results": Canonical(results)})
+        handles = regroup([wrap(value) for value in values], out_layout)
+        return handles[0] if len(self._outputs) == 1 else tuple(handles)
+
+    def _def(self, form: _Form) -> OpDef:
+        defs = self._defs  # ``kernel`` replaces it, and a definition made meanwhile must not land in the new one
+        if (found := defs.get(form)) is None:
+            custom = {device_type: self._custom(kernel, form) for device_type, kernel in self._kernels.copy().items()}
+            found = defs[form] = OpDef(
+                self._name,
+                custom["CPU"].run,
+                _given_results,
+                sum(1 if length is None else length for length in form.out_layout),
+                _given_results,
+                scalar_result=False,
+                anchors=form.resources,
+                pure=self._pure,
+                custom=custom,
+            )
+        return found
+
+    def _custom(self, kernel: _Kernel, form: _Form) -> CustomKernel:
+        adapter = Adapter(kernel.function, self._contract, form.layout, form.out_layout, form.settled)
+        names = self._inputs + self._inputs[-1:] * (len(form.layout) - len(self._inputs))  # for *args
+        return CustomKernel(
+            adapter.run_async if is_async(kernel.function) else adapter.run,
+            # Of a resource only the reference is on the host. Its value stays on its device.
+            _positions(names, form.layout, kernel.host_memory).difference(form.resources) | form.string_inputs,
+            _positions(self._outputs, form.out_layout, kernel.host_memory) | form.string_outputs,
+            is_async(kernel.function),
+        )
+
+    def __repr__(self) -> str:
+        return f"<Op {self._name}>"
+
+
+def _as_dtype(dtype: Any) -> DType | Resource:
+    # np.dtype takes the class StringDType for the object dtype.
+    return dtype if isinstance(dtype, Resource) else np.dtype("T" if dtype is np.dtypes.StringDType else dtype)
+
+
+def _given_results(*specs: Any, results: Sequence[Result]) -> Sequence[Result]:
+    return results
+
+
+def _is_list_of_arrays(given: Any) -> bool:
+    """``[x, y]`` is a list of arrays, and ``[0, 1]`` is one array."""
+    return isinstance(given, list | tuple) and (not given or any(isinstance(x, Array | np.ndarray) for x in given))
+
+
+def _positions(names: Sequence[str], layout: Layout, chosen: frozenset[str]) -> frozenset[int]:
+    owners = [name for name, length in zip(names, layout, strict=False) for _ in range(1 if length is None else length)]
+    return frozenset(position for position, name in enumerate(owners) if name in chosen)
+
+
+@overload
+def op(
+    fn: Callable[..., Any],
+    *,
+    name: str | None = None,
+    outputs: Sequence[str] = ("out",),
+    infer: Callable[..., Any] | None = None,
+    pure: bool = False,
+) -> Op: ...
+@overload
+def op(
+    fn: None = None,
+    *,
+    name: str | None = None,
+    outputs: Sequence[str] = ("out",),
+    infer: Callable[..., Any] | None = None,
+    pure: bool = False,
+) -> Callable[[Callable[..., Any]], Op]: ...
+def op(
+    fn: Callable[..., Any] | None = None,
+    *,
+    name: str | None = None,
+    outputs: Sequence[str] = ("out",),
+    infer: Callable[..., Any] | None = None,
+    pure: bool = False,
+) -> Op | Callable[[Callable[..., Any]], Op]:
+    """Make an op of ``fn``, which is its CPU kernel.
+
+    Positional parameters are inputs (an array, or a list of arrays), and keyword-only ones are attributes. ``infer``
+    takes the same arguments, with an ArraySpec for each array, and gives the outputs' specs. The work of a ``pure``
+    op is dropped if nobody can reach its result.
+    """
+    if fn is None:
+        return lambda function: Op(function, name, outputs, infer, pure)
+    return Op(fn, name, outputs, infer, pure)

@@ -1,0 +1,55 @@
+"""The async functions that wait. Each reads its handles when it is called, not when it is first awaited."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Coroutine, Iterable, Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+from .._placement.scope import current_scope
+from .._runtime import waits
+from .._runtime.executor import current_runtime
+from .._runtime.suspend import after_this_step, await_on
+from .._scheduler.node import Value
+from .handle import Handle
+
+
+def current_values(name: str, handles: Sequence[Handle]) -> list[Value]:
+    for handle in handles:
+        if not isinstance(handle, Handle):
+            hint = f"Write {name}(*handles)." if isinstance(handle, list | tuple) else "Make one with asarray()."
+            raise TypeError(f"{name}() takes handles, not {type(handle).__name__}. {hint}")
+    return [handle._current() for handle in handles]
+
+
+def gather(*handles: Handle) -> Coroutine[Any, Any, list[NDArray[Any]]]:
+    """The handles' arrays. Raises the first failure in argument order."""
+    return await_on(waits.all_on_host(current_values("gather", handles)))
+
+
+def wait(*handles: Handle) -> Coroutine[Any, Any, None]:
+    """Wait until all are computed, and copy nothing to the host. Raises as ``gather`` does."""
+    return await_on(waits.all_computed(current_values("wait", handles)))
+
+
+async def as_completed(handles: Iterable[Handle]) -> AsyncIterator[Handle]:
+    """The handles as they finish, failed ones included."""
+    handles = list(handles)
+    completions = waits.Completions(current_values("as_completed", handles))
+    try:
+        for _ in handles:
+            yield handles[await await_on(completions.next())]
+    finally:
+        completions.close()
+
+
+def drain() -> Coroutine[Any, Any, None]:
+    """Wait until all that was enqueued before the call has ended. Raises no kernel's error."""
+    return await_on(waits.drained(current_runtime(current_scope())))
+
+
+async def throttle() -> None:
+    """Wait until pending work is under half of both limits. First come, first served."""
+    waits.refuse_in_kernel("throttle")
+    await await_on(waits.throttled(current_runtime(current_scope()), after_this_step))

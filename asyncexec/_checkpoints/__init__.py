@@ -1,1 +1,0 @@
-"""Saving variables to .npz files, and restoring them."""

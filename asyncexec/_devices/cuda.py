@@ -1,0 +1,54 @@
+"""NVIDIA GPUs, through CuPy. Importing this module does not import CuPy."""
+
+from __future__ import annotations
+
+import operator
+import os
+
+from .._base.errors import DeviceError
+from .._base.locks import IMPORTING
+from .interface import Backend, Driver
+
+_OLDEST_CUPY = 14  # the first that promotes as NumPy 2 does
+
+# The process that first used CUDA. A forked child inherits a driver that no longer works.
+_first_user: list[int] = []
+
+
+class Cuda(Backend):
+    """The CUDA device of that index. Raises ``DeviceError`` if it cannot be used."""
+
+    def __init__(self, index: int = 0) -> None:
+        self._index = operator.index(index)
+        count = count_gpus()
+        if not 0 <= self._index < count:
+            raise DeviceError(f"there is no CUDA device {index}: CuPy finds {count}")
+
+    def _open(self) -> Driver:
+        count_gpus()
+        with IMPORTING:
+            from .foreign.cuda_driver import CudaDriver
+
+        return CudaDriver(self._index)
+
+    def __repr__(self) -> str:
+        return f"Cuda({self._index})"
+
+
+def count_gpus() -> int:
+    """Raises ``DeviceError``, with the cause, if CUDA cannot be used at all."""
+    if _first_user and _first_user[0] != os.getpid():
+        raise DeviceError("CUDA does not survive fork. Start the process with the method 'spawn'.")
+    try:
+        with IMPORTING:
+            import cupy
+    except Exception as error:  # a damaged installation raises all sorts
+        raise DeviceError(f"Cuda needs CuPy, which the extra 'cuda' installs. Importing it failed: {error}") from error
+    try:
+        if int(cupy.__version__.partition(".")[0]) < _OLDEST_CUPY:
+            raise RuntimeError(f"CuPy {cupy.__version__} is installed, and {_OLDEST_CUPY} or later is needed")
+        count: int = cupy.cuda.runtime.getDeviceCount()
+    except Exception as error:
+        raise DeviceError(f"CUDA is not available: {error}") from error
+    _first_user[:] = [os.getpid()]
+    return count

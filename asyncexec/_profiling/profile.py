@@ -1,0 +1,62 @@
+"""``profile``, and the ``Profile`` that it gives."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from .._placement.scope import current_scope
+from .._runtime.executor import current_runtime
+from .exports import chrome_trace, run_metadata
+from .picture import timeline_svg
+from .recording import Recording
+from .tables import summary
+
+SUFFIXES = (".json", ".svg")
+
+
+class Profile:
+    """The nodes that were enqueued while it was open. Each shows once it has ended, even if that is later."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+
+    def run_metadata(self) -> dict[str, Any]:
+        """A dict in the JSON form of TensorFlow's ``RunMetadata``. A copy is a ``_Send`` on its source device."""
+        return run_metadata(self._recording)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a Chrome trace for Perfetto (``.json``) or a timeline picture (``.svg``)."""
+        text = chrome_trace(self._recording) if checked_suffix(path) == ".json" else self._repr_svg_()
+        with open(path, "w", encoding="utf-8") as file:
+            file.write(text)
+
+    def _repr_svg_(self) -> str:
+        return timeline_svg(self._recording)
+
+    def __str__(self) -> str:
+        return summary(self._recording)
+
+    def __repr__(self) -> str:
+        return f"<Profile of {len(self._recording.traces)} nodes>"
+
+
+def checked_suffix(path: str | os.PathLike[str]) -> str:
+    suffix = os.path.splitext(os.fsdecode(path))[1].lower()
+    if suffix not in SUFFIXES:
+        raise ValueError(f"a profile is saved as .json (a Chrome trace) or .svg (a picture), not {os.fspath(path)!r}")
+    return suffix
+
+
+@contextlib.contextmanager
+def profile() -> Iterator[Profile]:
+    """Record the nodes that any task or thread enqueues on the current executor meanwhile."""
+    runtime = current_runtime(current_scope())
+    recording = Recording()
+    try:
+        recording.attach(runtime)
+        yield Profile(recording)
+    finally:
+        recording.detach(runtime)

@@ -1,0 +1,67 @@
+"""A recording as text: time by op, and copies by the user's line."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from .._base.call_site import site_text
+from .._base.device_spec import short_name
+from .._runtime.records import NodeRecord
+from .recording import Recording
+from .text import duration, printable
+
+
+def summary(recording: Recording) -> str:
+    ops: dict[tuple[str, str], list[NodeRecord]] = defaultdict(list)
+    copies: dict[tuple[str, str, str], list[NodeRecord]] = defaultdict(list)
+    traces = recording.traces.copy()
+    for trace in traces:
+        if not trace.worker:
+            continue
+        device = short_name(trace.device.name)
+        if trace.source is None:
+            ops[trace.name, device].append(trace)
+        else:
+            copies[site_text(trace.site), short_name(trace.source.name), device].append(trace)
+    parts = [_by_op(ops) if ops else "No ops ran.", _by_line(copies) if copies else "No copies."]
+    if failed := sum(trace.failed for trace in traces if trace.worker):
+        parts.append(f"Failed: {failed}.")
+    if skipped := sum(not trace.worker for trace in traces):
+        parts.append(f"Not run (dropped, cancelled, or after a failure): {skipped}.")
+    return "\n\n".join(parts)
+
+
+def _by_op(ops: dict[tuple[str, str], list[NodeRecord]]) -> str:
+    total = sum(map(_seconds, ops.values())) or 1.0
+    rows = [
+        (*key, f"{len(traces):,}", duration(_seconds(traces)), f"{_seconds(traces) / total:.1%}")
+        for key, traces in sorted(ops.items(), key=lambda item: -_seconds(item[1]))
+    ]
+    return _table(("Op", "Device", "Calls", "Time", "Share"), rows, names=2)
+
+
+def _by_line(copies: dict[tuple[str, str, str], list[NodeRecord]]) -> str:
+    rows = [
+        (*key, f"{len(traces):,}", f"{_nbytes(traces):,}", duration(_seconds(traces)))
+        for key, traces in sorted(copies.items(), key=lambda item: -_nbytes(item[1]))
+    ]
+    return _table(("Line", "From", "To", "Copies", "Bytes", "Time"), rows, names=3)
+
+
+def _seconds(traces: list[NodeRecord]) -> float:
+    return sum(trace.end - trace.start for trace in traces)
+
+
+def _nbytes(traces: list[NodeRecord]) -> int:
+    return sum(trace.nbytes for trace in traces)
+
+
+def _table(heads: Sequence[str], rows: Sequence[Sequence[str]], names: int) -> str:
+    """The first ``names`` columns hold names, and the rest numbers."""
+    lines = [[printable(cell) for cell in row] for row in (heads, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join(
+        "  ".join(cell.ljust(widths[i]) if i < names else cell.rjust(widths[i]) for i, cell in enumerate(line))
+        for line in lines
+    )

@@ -1,0 +1,161 @@
+"""A ready queue and the threads that drain it."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from queue import Empty, SimpleQueue
+from time import perf_counter, sleep
+from typing import TYPE_CHECKING
+
+from .._scheduler.node import Node
+from .._scheduler.ready_queue import ReadyQueue
+from .._scheduler.signal import wake_all
+from .fusion.lingering import LINGER_SECONDS, is_mid_formula
+from .fusion.run import FusedRun
+from .fusion.scratch import IDLE_SECONDS, scratch
+from .kernel_call import Outcome, run_node
+
+if TYPE_CHECKING:
+    from .runtime import Runtime
+
+# Free-threaded Python leaves an object to the thread that made it to free, so an idle worker must look up at times.
+_FREES_LATE = "t" in getattr(sys, "abiflags", "")
+
+
+class _Worker(threading.local):
+    pool: WorkerPool | None = None
+
+
+this_worker = _Worker()
+
+
+class WorkerPool:
+    """The runtime's lock guards every field. ``ring`` does without it."""
+
+    def __init__(self, runtime: Runtime, name: str, capacity: int) -> None:
+        self.runtime = runtime
+        self.name = name
+        self.capacity = capacity
+        self.queue = ReadyQueue()
+        self.threads = capacity
+        # The bell of each idle worker. A token means that the worker will look for work after the token was put.
+        # There is no flag beside it that Ctrl-C could leave set.
+        self.idle: list[SimpleQueue[None]] = []
+        self.blocked = 0  # threads whose kernels are waiting for a handle
+        self.in_long_kernels = 0  # threads inside a built-in kernel or run that is known to be long
+        self.busy_seconds = 0.0
+        self.shared_runs: list[FusedRun] = []  # with blocks left for other workers to take
+        self._numbers = itertools.count()
+
+    def ring(self) -> bool:
+        """Wake the worker that went idle last, whose caches are warm and who may not be asleep yet, if there is one."""
+        try:
+            bell = self.idle[-1]
+        except IndexError:
+            return False
+        if bell.empty():
+            bell.put(None)
+        return True
+
+    def serve(self) -> None:
+        """The life of one worker thread."""
+        name = f"{self.name} #{next(self._numbers)}"
+        threading.current_thread().name = f"asyncexec {name}"
+        bell: SimpleQueue[None] = SimpleQueue()
+        with self.runtime.lock:
+            self.idle.append(bell)
+        this_worker.pool = self
+        try:
+            while self._work_until_idle(name, bell):
+                try:
+                    bell.get(timeout=IDLE_SECONDS if scratch.memory is not None or _FREES_LATE else None)
+                except Empty:
+                    scratch.memory = None
+        finally:
+            this_worker.pool = None
+
+    def _work_until_idle(self, name: str, bell: SimpleQueue[None]) -> bool:
+        """False when the thread should end. A frame of its own, so that an idle worker holds no arrays."""
+        runtime, scheduler = self.runtime, self.runtime.scheduler
+        lock, queue = runtime.lock, self.queue
+        nodes: Sequence[Node] = ()
+        outcomes: list[Outcome] = []
+        start = end = 0.0
+        is_long, was_idle = False, True
+        lingered_at = 0
+        while True:
+            node = run = None
+            lingers = False
+            with lock:
+                if was_idle:
+                    self.idle.remove(bell)
+                    was_idle = False
+                self.busy_seconds += end - start
+                if is_long:
+                    self.in_long_kernels, is_long = self.in_long_kernels - 1, False
+                if nodes:
+                    runtime.finish(nodes, outcomes, name, start, end)
+                scheduler.absorb()
+                leaving = runtime.stopped or self.threads - self.blocked > self.capacity
+                if leaving:
+                    self.threads -= 1
+                elif not nodes and lingered_at != scheduler.submitted and is_mid_formula(scheduler, queue):
+                    lingers, lingered_at = True, scheduler.submitted
+                elif (node := scheduler.start_next(queue, self.blocked > 0)) is not None:
+                    if is_long := node.plan.is_long:
+                        self.in_long_kernels += 1
+                    if node.plan.claim is not None:
+                        run = node.plan.claim(scheduler, node)
+                elif self.shared_runs:
+                    run = self.shared_runs[0]
+                else:
+                    self.idle.append(bell)
+                woken = runtime.stir()
+            if woken:
+                wake_all(woken)
+            if lingers:
+                sleep(LINGER_SECONDS)
+                start = end
+                continue
+            start = perf_counter()
+            if run is None:
+                if node is None:
+                    return not leaving
+                nodes, outcomes = (node,), [run_node(node)]
+            elif node is None:
+                nodes = ()
+                run.assist(self)
+                if (trace := run.nodes[0].record) is not None:
+                    trace.assists.append((name, start, perf_counter()))
+            else:
+                nodes, outcomes = run.nodes, run.lead(self)
+            end = perf_counter()
+
+    def share(self, run: FusedRun) -> None:
+        with self.runtime.lock:
+            self.shared_runs.append(run)
+            self.ring()
+
+    def unshare(self, run: FusedRun) -> None:
+        with self.runtime.lock:
+            if run in self.shared_runs:
+                self.shared_runs.remove(run)
+
+    @contextlib.contextmanager
+    def vacated(self) -> Iterator[None]:
+        """Lend this worker's place to a spare thread while its kernel waits, or one worker would deadlock."""
+        with self.runtime.lock:
+            self.blocked += 1
+            needs_spare = self.threads - self.blocked < self.capacity
+            self.threads += needs_spare
+        try:
+            if needs_spare:
+                self.runtime.service.add_thread(self)
+            yield
+        finally:
+            with self.runtime.lock:
+                self.blocked -= 1

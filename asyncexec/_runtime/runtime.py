@@ -1,0 +1,252 @@
+"""The working parts of an executor: its scheduler, devices and threads."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import threading
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+from .._base.device_spec import Device, short_name
+from .._base.errors import ExecutorClosedError, logger
+from .._devices.interface import Driver
+from .._placement.policy import DevicePolicy
+from .._scheduler import cancellation
+from .._scheduler.budget import Budget
+from .._scheduler.failure import Failure, release_frames
+from .._scheduler.node import Node, Value
+from .._scheduler.scheduler import Scheduler
+from .._scheduler.signal import Waiters, wake_all
+from .call_lock import CALL_LOCK, holds_call_lock
+from .coordinator import Coordinator
+from .kernel_call import Outcome
+from .plan import DeviceState, Plan
+from .pool import WorkerPool
+from .records import NodeRecord
+from .service import Service
+
+T = TypeVar("T")
+
+_MAX_PLANS = 8192
+
+
+@dataclass(frozen=True)
+class Settings:
+    policy: DevicePolicy
+    soft_placement: bool
+    execution: str
+    fuse: bool
+    max_pending_nodes: int
+    max_pending_bytes: int
+
+
+class Runtime:
+    def __init__(self, executor: Any, drivers: Sequence[Driver], settings: Settings) -> None:
+        self.executor = executor
+        self.settings = settings
+        self.plans: dict[Any, Plan] = {}
+        self.count_inline = itertools.count().__next__
+
+        # Guarded by CALL_LOCK.
+        self.closed = False  # only kernels may still enqueue
+        self.stopped = False  # nothing is pending, and nothing more is accepted
+        self.forked = False  # this is a child process, where none of the threads exist
+        self.profiles: tuple[list[NodeRecord], ...] = ()
+        self.runs_inline = settings.execution != "queued"  # the hot path's one test: open, and not profiled
+        # Bytes of snapshots that the budget may not have heard of yet. An estimate, so it needs no guard.
+        self.unheard_bytes = 0
+
+        # Guards the scheduler, the pools and the fields below. Never taken on the main thread, which gets signals.
+        self.lock = threading.RLock()
+        self.scheduler = Scheduler(Budget(settings.max_pending_nodes, settings.max_pending_bytes), _publish_trace)
+        self.copies = 0
+        self.copied_bytes = 0
+        self.inline_readings = 0  # reading ``count_inline`` advances it too
+        self._stop_when_idle = False
+
+        self.homes = self._make_places(drivers)
+        self.host = self.homes[0]
+        self.devices = tuple(home.device for home in self.homes)
+        self.home_of = dict(zip(self.devices, self.homes, strict=True))
+        self.pools = [pool for home in self.homes for pool in (home.pool, home.copy_pool) if pool]
+        self.async_pool = WorkerPool(self, "CPU:0 async", 0)
+        self.coordinator = Coordinator(self)
+        self.service = Service(self)
+
+    def _make_places(self, drivers: Sequence[Driver]) -> list[DeviceState]:
+        counts: Counter[Any] = Counter()
+        homes = []
+        for driver in drivers:
+            spec = replace(driver.process, device_type=driver.device_type, device_index=None)
+            index = counts[spec]
+            counts[spec] += 1
+            device = Device(replace(spec, device_index=index).to_string(), driver.device_type, index)
+            name = short_name(device.name)
+            copy_pool = WorkerPool(self, f"{name} copies", 1) if driver.owns_memory else None
+            home = DeviceState(self, device, driver, WorkerPool(self, name, driver.workers), copy_pool)
+            driver.free_kept_copies = functools.partial(_free_kept_copies, home)
+            homes.append(home)
+        return homes
+
+    def remember(self, key: Any, plan: Plan) -> None:
+        # Emptying a full cache costs the hot path nothing, and the plans in use are back within a few calls.
+        if len(self.plans) >= _MAX_PLANS:
+            self.plans.clear()
+        self.plans[key] = plan
+
+    def set_profiles(self, profiles: tuple[list[NodeRecord], ...]) -> None:
+        """Call with CALL_LOCK held."""
+        self.profiles = profiles
+        self.runs_inline = self.settings.execution != "queued" and not self.closed and not profiles
+
+    def closed_error(self) -> ExecutorClosedError:
+        if self.forked:
+            return ExecutorClosedError("the handle's executor belongs to the parent process, and does not survive fork")
+        return ExecutorClosedError("the executor is closed")
+
+    def may_wait(self) -> bool:
+        """False in a finaliser or signal handler that has interrupted this thread inside one of the locks."""
+        return not (holds_call_lock() or self.lock._is_owned())  # type: ignore[attr-defined]
+
+    def post(self, command: Callable[[], object]) -> bool:
+        """Have ``command`` run under the lock, after all that was enqueued so far. False if the runtime has stopped."""
+        with CALL_LOCK:
+            if self.stopped:
+                return False
+            self.scheduler.inbox.append(command)
+        self.coordinator.ring()
+        return True
+
+    def call(self, command: Callable[[], T]) -> T:
+        """Like ``post``, but wait for the answer. That never takes as long as a kernel. Needs ``may_wait``."""
+        answers: SimpleQueue[T] = SimpleQueue()
+        if not self.post(lambda: answers.put(command())):
+            return command()
+        if threading.current_thread() is not threading.main_thread():  # it may be the coordinator itself
+            with self.lock:
+                self.scheduler.absorb()
+                woken = self.stir()
+            wake_all(woken)
+        return answers.get()
+
+    def tell(self, command: Callable[[], object]) -> None:
+        """``call`` where that is safe, else ``post``."""
+        if self.may_wait():
+            self.call(command)
+        else:
+            self.post(command)
+
+    def begin_close(self, cancel: Callable[[Scheduler], None] | None) -> None:
+        def close() -> None:
+            self._stop_when_idle = True
+            self.scheduler.budget.wake_wanting_room(self.scheduler.woken)  # to learn that it is closed
+            if cancel is not None:
+                cancel(self.scheduler)
+
+        with CALL_LOCK:
+            self.closed, self.runs_inline = True, False
+            self.post(close)
+
+    # The methods below need the lock.
+
+    def finish(self, nodes: Sequence[Node], outcomes: list[Outcome], worker: str, start: float, end: float) -> None:
+        """End nodes that ran together. Empties ``outcomes``, so that the worker keeps no result alive."""
+        scheduler = self.scheduler
+        for position, node in enumerate(nodes):
+            outcome = outcomes[position]
+            if node.record is not None:
+                share = (end - start) / len(nodes)
+                node.record.ran(worker, start + position * share, start + (position + 1) * share)
+            if isinstance(outcome, Failure):
+                release_frames(outcome.error)
+                scheduler.abort(node, outcome)
+                continue
+            if node.plan.source is not None:
+                self._count_copy(node, outcome[0])
+            scheduler.complete(node, outcome)
+        outcomes.clear()
+
+    def _count_copy(self, node: Node, data: Any) -> None:
+        plan: Plan = node.plan
+        moved = data.nbytes if plan.pool is not plan.home.pool else 0
+        self.copies += 1
+        self.copied_bytes += moved
+        if node.record is not None:
+            node.record.nbytes = moved
+
+    def stir(self) -> list[Waiters] | None:
+        """After transitions: rouse the threads that now have work, and give the waiters to wake."""
+        scheduler = self.scheduler
+        self.unheard_bytes = 0
+        for pool in self.pools:
+            if pool.idle and ((pool.queue.size and scheduler.can_start(pool.queue)) or pool.shared_runs):
+                pool.ring()
+        if self.host.pool.in_long_kernels and self.coordinator.short_node() is not None:
+            self.coordinator.ring()
+        while self.async_pool.queue.size and (node := scheduler.start_next(self.async_pool.queue)):
+            self.service.start_kernel(node)
+        if self._stop_when_idle and not scheduler.pending:
+            self._stop()
+        woken = scheduler.woken
+        if not woken:
+            return None
+        scheduler.woken = []
+        return woken
+
+    def _stop(self) -> None:
+        with CALL_LOCK:
+            if self.scheduler.inbox:
+                return  # whoever absorbs it comes back here
+            self.stopped, self._stop_when_idle = True, False
+        budget = self.scheduler.budget
+        budget.wake_wanting_room(self.scheduler.woken)
+        for event in budget.line:
+            event.fire(self.scheduler.woken)
+        for pool in self.pools:
+            for bell in pool.idle:
+                bell.put(None)
+        self.coordinator.ring()
+        self.service.stop()
+        self.plans.clear()
+
+    def break_down(self, error: Exception) -> None:
+        """One of the runtime's own threads has failed. End every wait with its error, since none could be served."""
+        logger.critical("An executor stopped because of an internal error", exc_info=error)
+        failure = Failure(error)
+        failure.retrieved = True
+        with self.lock, CALL_LOCK:
+            scheduler = self.scheduler
+            self.closed, self.runs_inline = True, False
+            messages = [*scheduler.pending, *scheduler.inbox]
+            scheduler.inbox.clear()
+            self._stop()
+            for message in messages:
+                if not isinstance(message, Node):
+                    message()
+                    continue
+                for cell in message.outputs:
+                    cell.failure = failure
+                    cell.fire(scheduler.woken)
+            for _, barrier in scheduler.barriers:
+                barrier.fire(scheduler.woken)
+        wake_all(scheduler.woken)
+
+    def cancel_value(self, value: Value) -> None:
+        if (cell := value.pending_cell()) is not None:
+            self.tell(lambda: cancellation.cancel_value(self.scheduler, cell))
+
+
+def _publish_trace(node: Node, outcome: int) -> None:
+    node.record.publish(outcome)
+
+
+def _free_kept_copies(home: DeviceState) -> None:
+    with CALL_LOCK:
+        for value in list(home.copied_values.values()):
+            if value.copies is not None:
+                value.copies.pop(home, None)
+        home.copied_values.clear()

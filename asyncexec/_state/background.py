@@ -1,0 +1,53 @@
+"""File work on a thread of its own, so that it holds neither an event loop nor a worker."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from typing import TypeVar
+
+from .._runtime.suspend import Steps
+from .._scheduler.signal import Event, Waiters, wake_all
+
+T = TypeVar("T")
+
+# Raises once nobody waits for the work any more. The work calls it between pieces.
+Poll = Callable[[], None]
+PIECE_BYTES = 2**20
+
+
+class _Abandoned(BaseException):
+    """Not an Exception, so that nothing takes it for a damaged file."""
+
+
+def in_own_thread(work: Callable[[Poll], T]) -> Steps[T]:
+    results: list[T] = []
+    errors: list[BaseException] = []
+    done, abandoned = Event(), threading.Event()
+
+    def poll() -> None:
+        if abandoned.is_set():
+            raise _Abandoned
+
+    def run() -> None:
+        try:
+            results.append(work(poll))
+        except BaseException as error:
+            if not abandoned.is_set():
+                errors.append(error)
+        woken: list[Waiters] = []
+        done.fire(woken)
+        wake_all(woken)
+
+    try:
+        try:
+            # No daemon: at exit, an abandoned save still gets to remove its temporary file.
+            threading.Thread(target=run, name="asyncexec checkpoint", daemon=False).start()
+        except RuntimeError:  # from Python 3.12 on, an atexit handler cannot start a thread
+            run()
+        yield done
+    finally:
+        abandoned.set()
+    if errors:
+        raise errors.pop()
+    return results.pop()

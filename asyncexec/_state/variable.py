@@ -1,0 +1,150 @@
+"""``Variable``: a name for a value that assignments replace, in call order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+from numpy.typing import DTypeLike, NDArray
+
+from .._array.array import Array, operand, values
+from .._array.handle import Handle, wrap
+from .._base.array_spec import DType, Shape, describe
+from .._base.device_spec import HOST, Device, DeviceLike, as_device_spec, short_name
+from .._base.op_def import OpDef
+from .._dispatch.apply import apply, in_order
+from .._placement.policy import DevicePolicy
+from .._placement.scope import changed_scope, current_scope
+from .._runtime.plan import ArrayType
+from .._scheduler.node import Value
+from .ops import ASSIGN, ASSIGN_ADD, ASSIGN_SUB, CREATE, READ, REPLACE, STORE
+
+
+class Variable(Array):
+    """Shared mutable state on one device, placed as an op would be, with a fixed shape and dtype.
+
+    Reads and assignments take effect in call order, atomically across threads. A failed or cancelled assignment
+    leaves the value as it was.
+    """
+
+    __slots__ = ("_state",)
+
+    _state: Value  # replaced only under the call lock
+
+    def __init__(self, value: Any, *, device: DeviceLike | None = None) -> None:
+        scope = current_scope()
+        if scope.tracer is not None:
+            raise TypeError("a Variable cannot be made while a function is traced: make it outside, and use it inside")
+        request = scope.request if device is None else HOST.merge(as_device_spec(device))
+        [initial] = values(value)
+        if not initial.type.known:
+            wrap(initial)._known_type()
+        # Making a variable is how its value is put on its device, so no policy refuses that copy.
+        # It may outlive the request that made it, so that request's group must not cancel it.
+        with changed_scope(request=request, policy=DevicePolicy.SILENT, group=None):
+            [state] = apply(CREATE, [initial])
+        array_type = state.type
+        state.type = array_type.home.array_type(
+            array_type.shape, array_type.dtype, memory=array_type.memory, pinned=True, resource=True
+        )
+        self._value = None
+        self._state = state
+
+    def _current(self) -> Value:
+        tracer = current_scope().tracer
+        return self._state if tracer is None else tracer.load_variable(self)
+
+    def _type(self) -> ArrayType:
+        return self._state.type
+
+    def _store(self, state: Value) -> None:
+        tracer = current_scope().tracer
+        if tracer is None:
+            self._state = state
+        else:
+            tracer.store_variable(self, state)
+
+    @property
+    def shape(self) -> Shape:
+        return self._state.type.shape  # type: ignore[return-value]
+
+    @property
+    def dtype(self) -> DType:
+        return self._state.type.dtype  # type: ignore[return-value]
+
+    @property
+    def device(self) -> Device:
+        """Where its value lives, and where its ops run."""
+        return self._state.type.home.device
+
+    def read(self) -> Handle:
+        """A handle for the value as of this call."""
+        return wrap(apply(READ, [self._current()])[0])
+
+    def assign(self, v: Any) -> Handle:
+        """Replace the value by ``v``, broadcast and cast as by ``np.copyto``. Gives a handle for the new value."""
+        new = operand(v, (self,))
+        fits = type(new) is Value and new.type.known and (new.type.shape, new.type.dtype) == (self.shape, self.dtype)
+        return self._update(REPLACE if fits else ASSIGN, new)
+
+    def assign_add(self, v: Any) -> Handle:
+        """Add ``v``, as NumPy's ``+=`` does. Gives a handle for the new value."""
+        return self._update(ASSIGN_ADD, operand(v, (self,)))
+
+    def assign_sub(self, v: Any) -> Handle:
+        """Subtract ``v``, as NumPy's ``-=`` does. Gives a handle for the new value."""
+        return self._update(ASSIGN_SUB, operand(v, (self,)))
+
+    def _update(self, op: OpDef, given: Any) -> Handle:
+        return wrap(in_order(self._state.type.runtime, lambda: [self._apply_and_store(op, given)])[0])
+
+    def _apply_and_store(self, op: OpDef, given: Any) -> Value:
+        """Call with the call lock held."""
+        old = self._current()
+        [new] = apply(op, [old, given])
+        self._store(apply(STORE, [old, new])[0])
+        return new
+
+    def __repr__(self) -> str:
+        return f"<Variable {describe(self.shape, self.dtype)} on {short_name(self.device.name)}>"
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("len() of unsized object")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Handle]:
+        return iter(self.read())
+
+    def _refuse_write(self, *operands: Any) -> NoReturn:
+        # Left to Python, ``v += 1`` would rebind the name to a handle, and the variable would stay as it was.
+        raise TypeError("a Variable changes only through assign(), assign_add() and assign_sub()")
+
+    __setitem__ = __iadd__ = __isub__ = __imul__ = __itruediv__ = __ifloordiv__ = __imod__ = _refuse_write
+    __ipow__ = __imatmul__ = __iand__ = __ior__ = __ixor__ = __ilshift__ = __irshift__ = _refuse_write
+
+    def __copy__(self) -> Variable:
+        return Variable(self, device=self.device)
+
+    def __deepcopy__(self, memo: Any) -> Variable:
+        return self.__copy__()
+
+    # All below wait.
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return self.read().__array__(dtype, copy)
+
+    def __bool__(self) -> bool:
+        return bool(self.read())
+
+    def __int__(self) -> int:
+        return int(self.read())
+
+    def __float__(self) -> float:
+        return float(self.read())
+
+    def __complex__(self) -> complex:
+        return complex(self.read())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Variable, (self.__array__(),)

@@ -1,0 +1,198 @@
+"""The ``function`` decorator, and its cache of traces."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import itertools
+import sys
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._array.handle import Handle, wrap
+from .._base.errors import logger
+from .._base.op_def import OpDef
+from .._dispatch.apply import runtime_for
+from .._dispatch.keys import NoKeyError
+from .._placement.scope import current_scope
+from .._runtime.call_lock import CALL_LOCK
+from .._runtime.runtime import Runtime
+from .._scheduler.node import Value
+from .graph import Graph
+from .signatures import argument_key, argument_names, values_of
+from .tracer import Tracer, is_array, open_tracer, value_of
+from .traces import Trace, trace
+from .trees import label, leaves, map_tree
+
+_MAX_TRACES = 64
+_TRACES_BEFORE_WARNING = 8
+# How long a thread waits for another's trace before it makes its own: the other may be waiting for this one.
+_PATIENCE_SECONDS = 5.0
+
+_next_use = itertools.count().__next__
+
+
+class _Key(NamedTuple):
+    runtime: Runtime
+    scopes: str
+    errstate: Hashable
+    keywords: tuple[str, ...]
+    arguments: tuple[Hashable, ...]  # each with the kinds of its arrays
+
+
+class Function:
+    """A function that is traced once for each kind of input, and then replayed at the cost of one enqueue."""
+
+    def __init__(self, fn: Callable[..., Any]) -> None:
+        if not callable(fn):
+            raise TypeError(f"function() takes a function, not {type(fn).__name__}")
+        self._name = str(getattr(fn, "__name__", type(fn).__name__))
+        if inspect.iscoroutinefunction(fn):
+            raise TypeError(f"{self._name} is async def, but traced code cannot wait. Use def, and await its results.")
+        functools.update_wrapper(self, fn, updated=())
+        self._fn = fn
+        self._op = OpDef(self._name, fn, fn)  # only its name is used, by errors
+        self._traces: dict[_Key, Trace] = {}  # changed under the call lock
+        self._tracing = threading.RLock()
+        self._history: list[_Key] | None = []  # None once it has warned
+        # An np.errstate inside the function inherits from the caller's, which is then part of what is traced.
+        self._sets_context = False
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if (tracer := open_tracer()) is not None:
+            return self._inline(tracer, args, kwargs)
+        found, values = self._trace_for(args, kwargs)
+        return found(values)
+
+    def graph(self, /, *args: Any, **kwargs: Any) -> Graph:
+        """The graph that a call with these arguments runs. It runs nothing."""
+        names = argument_names(self._fn, len(args), tuple(kwargs))
+        return self._trace_for(args, kwargs)[0].graph(
+            [
+                label(name, path)
+                for name, argument in zip(names, (*args, *kwargs.values()), strict=True)
+                for path, leaf in leaves(argument).items()
+                if is_array(leaf)
+            ]
+        )
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        if instance is None:
+            return self
+        method: Any = functools.update_wrapper(functools.partial(self, instance), self._fn, updated=())
+        method.graph = functools.partial(self.graph, instance)
+        return method
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        # Where it has taken the plain function's name, pickle could not find that one. Traces stay behind.
+        name: str = getattr(self, "__qualname__", "")
+        found = sys.modules.get(self.__module__)
+        for part in name.split("."):
+            found = getattr(found, part, None)
+        return name if found is self else (Function, (self._fn,))  # type: ignore[comparison-overlap]
+
+    def __repr__(self) -> str:
+        return f"<function {self._name}, traced>"
+
+    def _inline(self, tracer: Tracer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Inside another trace its ops join that one, so that they fuse with those around them."""
+        args, kwargs = tracer.arguments((args, kwargs))
+        results: dict[int, Handle] = {}
+
+        def detach(path: Any, leaf: Any) -> Any:
+            return results.setdefault(id(leaf), wrap(value_of(leaf))) if is_array(leaf) else leaf
+
+        return map_tree(detach, self._fn(*args, **kwargs))
+
+    def _trace_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Trace, list[Value]]:
+        key, values = self._key(args, kwargs)
+        found = self._traces.get(key)
+        if found is None or not found.accepts(values):
+            is_alone = self._tracing.acquire(timeout=_PATIENCE_SECONDS)
+            try:
+                found = self._traces.get(key._replace(errstate=self._errstate()))
+                if found is None or not found.accepts(values):
+                    found = self._trace(key, args, kwargs, values)
+            finally:
+                if is_alone:
+                    self._tracing.release()
+        found.last_use = _next_use()
+        return found, values
+
+    def _key(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[_Key, list[Value]]:
+        arrays: list[Any] = []
+        outlines = []
+        try:
+            for argument in (*args, *kwargs.values()):
+                outlines.append((len(arrays), argument_key(argument, arrays), len(arrays)))
+        except NoKeyError as error:
+            name = argument_names(self._fn, len(args), tuple(kwargs))[len(outlines)]
+            raise TypeError(
+                f"argument {name!r} of {self._name} holds an object of type {error}, which cannot be hashed, so "
+                "calls cannot be told apart. Pass arrays and hashable values, in nested tuples, lists and dicts."
+            ) from None
+        values = values_of(arrays)
+        types = [value.type for value in values]
+        arguments = tuple([(outline, *types[start:end]) for start, outline, end in outlines])
+        scope = current_scope()
+        return _Key(
+            runtime_for(self._op, values, scope), scope.rules, self._errstate(), tuple(kwargs), arguments
+        ), values
+
+    def _errstate(self) -> Hashable:
+        return (*np.geterr().values(), id(np.geterrcall())) if self._sets_context else None
+
+    def _trace(self, key: _Key, args: tuple[Any, ...], kwargs: dict[str, Any], values: list[Value]) -> Trace:
+        def code(tracer: Tracer) -> Any:
+            parameters = map(tracer.parameter, values)
+            given = map_tree(lambda path, leaf: next(parameters) if is_array(leaf) else leaf, (args, kwargs))
+            return self._fn(*given[0], **given[1])
+
+        made = trace(key.runtime, self._name, code, is_kept=True)
+        made.last_use = _next_use()
+        self._sets_context |= made.sets_context
+        key = key._replace(errstate=self._errstate())
+        with CALL_LOCK:
+            traces = {old: kept for old, kept in self._traces.items() if kept.accepts(()) and not old.runtime.closed}
+            traces[key] = made
+            if len(traces) > _MAX_TRACES:
+                del traces[min(traces, key=lambda old: traces[old].last_use)]
+            replaced, self._traces = self._traces, traces
+        del replaced  # outside the call lock, since that may free arrays
+        self._note_trace(key)
+        return made
+
+    def _note_trace(self, key: _Key) -> None:
+        if (history := self._history) is None:
+            return
+        history[:] = [*(old for old in history if old.runtime is key.runtime), key]
+        if len(history) >= _TRACES_BEFORE_WARNING:
+            self._history = None
+            logger.warning("%s has been traced %d times, since %s", self._name, len(history), self._cause(history))
+
+    def _cause(self, history: list[_Key]) -> str:
+        if 2 * len(set(history)) <= len(history):
+            return "a handle that it captures keeps being written. Pass that as an argument, or use an ae.Variable."
+        seen: defaultdict[str, set[Hashable]] = defaultdict(set)
+        for key in history:
+            names = argument_names(self._fn, len(key.arguments) - len(key.keywords), key.keywords)
+            for name, argument in zip(names, key.arguments, strict=True):
+                seen[f"its argument {name!r}"].add(argument)
+            seen["the device scope, policy or np.errstate around it"].add((key.scopes, key.errstate))
+        return (
+            f"{max(seen, key=lambda name: len(seen[name]))} keeps changing. Each new shape, dtype, device or Python "
+            "value needs a trace: pad arrays to a few shapes, and pass numbers as arrays."
+        )
+
+
+def function(fn: Callable[..., Any]) -> Function:
+    """Trace ``fn`` once for each kind of input, and then replay it at the cost of one enqueue.
+
+    Arrays are told apart by shape, dtype and device, and other arguments by type and value. Arguments and results may
+    be nested tuples, lists and dicts. The Python code runs only while it is traced.
+    """
+    return Function(fn)

@@ -1,0 +1,184 @@
+"""Planning traced calls by the eager rules. A loop's body is planned again when its state moves to another device."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._base.array_spec import DType, Shape, describe
+from .._base.call_site import site_text
+from .._base.device_spec import Device, DeviceSpec
+from .._base.op_def import NO_ATTRS, Attrs, OpDef
+from .._dispatch.keys import NoKeyError, key_of, literal_key
+from .._dispatch.planner import make_plan, memory_for
+from .._dispatch.transfers import IDENTITY
+from .._placement.policy import judge_copy
+from .._placement.rules import find_requested
+from .._runtime.plan import ArrayType, DeviceState, Plan
+from .._runtime.runtime import Runtime
+from .._scheduler.node import Value
+from .program import Origin, PlannedCall, Program, Routine, symbol
+
+
+class Placer:
+    """Collects the steps of one program."""
+
+    def __init__(self, runtime: Runtime, steps: Sequence[PlannedCall] = ()) -> None:
+        self.runtime = runtime
+        self.steps = list(steps)
+
+    def emit(self, plan: Plan, operands: Sequence[Any], origin: Origin, routine: Routine | None = None) -> list[Value]:
+        outputs = [symbol(array_type) for array_type in plan.types]
+        self.steps.append(PlannedCall(plan, tuple(operands), tuple(outputs), origin, routine))
+        return outputs
+
+    def move(self, value: Value, home: DeviceState, origin: Origin, warning: str | None = None) -> Value:
+        """An explicit copy."""
+        array_type = value.type
+        memory = memory_for(home, array_type.dtype)
+        result = home.array_type(
+            array_type.shape, array_type.dtype, memory=memory, pinned=True, scalar=array_type.scalar
+        )
+        plan = Plan(IDENTITY, NO_ATTRS, home, home.pool, IDENTITY.kernel, (result,))
+        plan.copies = () if memory is array_type.memory else ((0, memory),)
+        plan.warnings = () if warning is None else (warning,)
+        plan.may_inline = home is self.runtime.host and not plan.copies
+        return self.emit(plan, [value], origin)[0]
+
+    def conform(
+        self, value: Value, array_type: ArrayType, origin: Origin, name: str, index: int, is_literal: bool
+    ) -> Value:
+        """Bring a branch's result or a loop's state into the memory that ``kind`` says, if the policy allows."""
+        source = value.type
+        if source.memory is array_type.memory:
+            return value
+        warning = None
+        if not is_literal:
+            policy = self.runtime.settings.policy if origin.scope.policy is None else origin.scope.policy
+            spec = (source.shape, source.dtype)
+            warning = judge_copy(
+                policy, name, array_type.home.device, index, spec, source.memory.device, array_type.memory.device
+            )
+        return self.move(value, array_type.memory, origin, warning)
+
+    def predicate(self, value: Value, what: str, origin: Origin) -> Value:
+        """The predicate on the host. Reading it is a wait, whose copy no policy refuses."""
+        array_type, host = value.type, self.runtime.host
+        if array_type.known and array_type.in_host_memory:
+            return value
+        if array_type.known:
+            return self.move(value, host, origin)
+
+        def kernel(data: Any) -> Any:
+            check_predicate(what, data.shape, data.dtype)
+            return data
+
+        result = host.array_type((), np.dtype(bool))
+        op = OpDef("predicate", kernel, lambda spec: (result.shape, result.dtype))
+        copies = () if array_type.in_host_memory else ((0, host),)
+        return self.emit(Plan(op, NO_ATTRS, host, host.pool, kernel, (result,), copies=copies), [value], origin)[0]
+
+
+def check_predicate(what: str, shape: Shape | None, dtype: DType | None) -> None:
+    if shape or (dtype is not None and dtype.kind != "b"):
+        remedy = "Reduce it with any() or all()." if shape else "Compare it with something, as in x != 0."
+        raise TypeError(f"{what} must be a boolean scalar, but it is {describe(shape, dtype)}. {remedy}")
+
+
+class Action(abc.ABC):
+    """What a traced call does, apart from where."""
+
+    @abc.abstractmethod
+    def place(self, placer: Placer, operands: list[Any], origin: Origin) -> list[Value]:
+        """Add its steps for operands of these types, and give its results."""
+
+
+@dataclass(frozen=True)
+class Apply(Action):
+    op: OpDef
+    attrs: Attrs
+
+    def place(self, placer: Placer, operands: list[Any], origin: Origin) -> list[Value]:
+        plan = self._plan(placer.runtime, operands, origin)
+        if plan.check is not None:
+            plan.check(operands)
+        return placer.emit(plan, operands, origin)
+
+    def _plan(self, runtime: Runtime, operands: list[Any], origin: Origin) -> Plan:
+        # Cached, since cond and while_loop outside a function trace at every call.
+        op = self.op
+        types = [item.type if type(item) is Value else literal_key(item, op.by_value) for item in operands]
+        try:
+            key = (Apply, op, origin.scope.rules, key_of(dict(self.attrs)), *types)
+        except NoKeyError:
+            return make_plan(runtime, op, operands, self.attrs, origin.scope)
+        plan = runtime.plans.get(key)
+        if plan is None:
+            runtime.remember(key, plan := make_plan(runtime, op, operands, self.attrs, origin.scope))
+        return plan
+
+
+@dataclass(frozen=True)
+class Move(Action):
+    request: DeviceSpec
+    name: str
+    otherwise_to_host: bool
+
+    def place(self, placer: Placer, operands: list[Any], origin: Origin) -> list[Value]:
+        runtime, dtype = placer.runtime, operands[0].type.dtype
+
+        def holds(device: Device) -> bool:
+            return memory_for(runtime.home_of[device], dtype).driver.can_hold(dtype)
+
+        device = find_requested(
+            self.name, [dtype], runtime.devices, holds, self.request, runtime.settings.soft_placement
+        )
+        if device is None and not self.otherwise_to_host:
+            return list(operands)
+        return [placer.move(operands[0], runtime.host if device is None else runtime.home_of[device], origin)]
+
+
+class Call(NamedTuple):
+    action: Action
+    operands: Sequence[Any]
+    results: Sequence[Value]
+    origin: Origin
+
+
+class Draft(NamedTuple):
+    """A program whose results may still be moved."""
+
+    inputs: Sequence[Value]
+    placer: Placer
+    results: Sequence[Value]
+
+    def finish(self, results: Sequence[Value]) -> Program:
+        return Program.of(self.inputs, self.placer.steps, results)
+
+
+class Body(NamedTuple):
+    """A traced callable, with the steps that it had for the types of its own inputs."""
+
+    inputs: Sequence[Value]
+    calls: Sequence[Call]
+    steps: Sequence[PlannedCall]
+    results: Sequence[Value]
+
+    def place(self, runtime: Runtime, types: Sequence[ArrayType]) -> Draft:
+        if all(value.type is array_type for value, array_type in zip(self.inputs, types, strict=True)):
+            return Draft(self.inputs, Placer(runtime, self.steps), self.results)
+        placer = Placer(runtime)
+        inputs = [symbol(array_type) for array_type in types]
+        renamed = dict(zip(self.inputs, inputs, strict=True))
+        for action, operands, results, origin in self.calls:
+            given = [renamed[operand] if type(operand) is Value else operand for operand in operands]
+            try:
+                renamed.update(zip(results, action.place(placer, given, origin), strict=True))
+            except Exception as error:
+                error.add_note(f"asyncexec: from a loop's second turn on, in the op called at {site_text(origin.site)}")
+                raise
+        return Draft(inputs, placer, [renamed[result] for result in self.results])
