@@ -55,7 +55,7 @@ def test_the_quick_start_runs_after_installing(repository, python, tmp_path, sou
     pip = [python, "-m", "pip", "--disable-pip-version-check"]
     if source == "wheel":
         run(*pip, "wheel", "--no-deps", repository, cwd=tmp_path)
-        [requirement] = tmp_path.glob("asyncexec-*-py3-none-any.whl")
+        [requirement] = tmp_path.glob("asyncexec-*.whl")
     else:
         requirement = f"git+{repository.as_uri()}"
     run(*pip, "uninstall", "-y", "asyncexec", cwd=tmp_path)

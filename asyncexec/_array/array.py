@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from .._devices.host_kernels import to_array
-from .._dispatch.keys import NUMBER_TYPES
-from .._dispatch.transfers import host_value
 from .._placement.scope import current_scope
 from .._runtime.executor import current_runtime
 from .._runtime.plan import ArrayType
 from .._runtime.runtime import Runtime
 from .._scheduler.node import Value
+from .keys import NUMBER_TYPES
 from .table import FUNCTIONS
+from .transfers import host_value
 
 if TYPE_CHECKING:
     from .handle import Handle

@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from .._base.op_def import NO_ATTRS, OpDef
-from .._dispatch.apply import apply, is_idle, launch
-from .._dispatch.keys import FixedAttrs
 from .._placement.scope import current_scope
 from .._scheduler.node import Value, next_node_id
+from .apply import apply, is_idle, launch
 from .array import operands
 from .handle import Handle, wrap
+from .keys import FixedAttrs
 
 _new = object.__new__
 
@@ -35,6 +35,8 @@ def call_simple(op: OpDef, left: Any, right: Any = _ABSENT) -> Handle:
     further Python call. Its keys must match theirs.
     """
     scope = current_scope()
+    if scope.before_op is not None:
+        scope.before_op()
     runtime = scope.runtime
     cls: Any = type(left)
     if cls is Handle:

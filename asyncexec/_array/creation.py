@@ -9,12 +9,12 @@ from numpy.typing import DTypeLike
 
 from .._base.device_spec import HOST, DeviceLike, DeviceSpec, as_device_spec
 from .._devices.host_kernels import to_array
-from .._dispatch.transfers import host_value, move
 from .._placement.scope import changed_scope, current_scope
 from .._runtime.executor import current_runtime
 from .array import Array, holds_arrays, values
 from .handle import Handle, wrap
 from .table import FUNCTIONS
+from .transfers import host_value, move
 
 
 def asarray(

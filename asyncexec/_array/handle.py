@@ -15,7 +15,6 @@ from numpy.typing import DTypeLike, NDArray
 from .._base.array_spec import DType, Shape, describe
 from .._base.device_spec import HOST, Device, DeviceLike, as_device_spec, short_name
 from .._devices.buffers import read_only
-from .._dispatch.transfers import move
 from .._runtime import waits
 from .._runtime.future import ValueFuture
 from .._runtime.plan import ArrayType
@@ -23,6 +22,7 @@ from .._runtime.suspend import await_on, block_on
 from .._scheduler.node import Value
 from .array import Array
 from .paths import Path, derive
+from .transfers import move
 
 if TYPE_CHECKING:
     from .array import Method

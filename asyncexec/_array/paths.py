@@ -11,13 +11,13 @@ import weakref
 from typing import Any
 
 from .._base.op_def import OpDef
-from .._dispatch.apply import apply
-from .._dispatch.keys import Canonical
 from .._placement.scope import changed_scope, current_scope
 from .._runtime.call_lock import CALL_LOCK
 from .._runtime.plan import ArrayType
 from .._scheduler.node import Value
+from .apply import apply
 from .array import Array
+from .keys import Canonical
 from .routes import Route, Slot, ViewStep
 from .watches import note_write
 

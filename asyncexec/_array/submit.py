@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._base.op_def import CustomKernel, OpDef
-from .._dispatch.apply import apply
+from .apply import apply
 from .array import Array, values
 from .handle import Handle, wrap
 from .routes import Slot

@@ -9,9 +9,9 @@ from typing import Any
 
 from .._base.array_spec import Spec
 from .._base.op_def import NO_ATTRS, Attrs, OpDef
-from .._dispatch.apply import apply
 from .._runtime.call_lock import CALL_LOCK
 from .._scheduler.node import Value
+from .apply import apply
 from .array import values
 from .handle import Handle, wrap
 from .paths import Path

@@ -8,13 +8,13 @@ from typing import Any
 
 from .._base.array_spec import Spec
 from .._base.op_def import CHEAP, NO_ATTRS, Attrs, OpDef
-from .._dispatch.apply import apply, in_order
-from .._dispatch.planner import spec_of
 from .._placement.scope import current_scope
 from .._scheduler.node import Value
+from .apply import apply, in_order
 from .array import Array, operand
 from .handle import Handle
 from .paths import Path, roots_of, route_along
+from .planner import spec_of
 from .routes import Route
 from .views import path_of
 from .watches import note_write

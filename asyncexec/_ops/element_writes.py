@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from .._array.handle import Handle
+from .._array.keys import NUMBER_TYPES
 from .._array.paths import Path
 from .._array.views import path_of
 from .._array.writes import Write
-from .._dispatch.keys import NUMBER_TYPES
 from .._placement.scope import Scope, current_scope
 from .._runtime.call_lock import CALL_LOCK
 from .index_keys import check_bounds

@@ -10,11 +10,11 @@ import numpy as np
 
 from .._array.array import converted
 from .._array.handle import Handle, method
+from .._array.keys import Canonical
 from .._array.table import implements
 from .._array.writes import Write, spec_for, write_operands
 from .._base.array_spec import Shape, Spec
 from .._base.op_def import NO_ATTRS, Attrs
-from .._dispatch.keys import Canonical
 from .._scheduler.node import Value
 from .index_keys import build_index, check_bounds, parse_index, selection
 from .indexing import assigned_operand

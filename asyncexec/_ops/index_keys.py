@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 
 from .._array.array import Array, holds_arrays, runtime_beside, values
+from .._array.keys import Canonical
+from .._array.transfers import host_value
 from .._base.array_spec import Shape, Spec
 from .._devices.host_kernels import to_array
-from .._dispatch.keys import Canonical
-from .._dispatch.transfers import host_value
 
 # A template's other entries: None, Ellipsis, and (start, stop, step) for a slice.
 INTEGER, ARRAY = "integer", "array"

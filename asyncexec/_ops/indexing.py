@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from .._array.apply import apply
 from .._array.array import Array, holds_arrays, runtime_beside
 from .._array.handle import Handle, method, wrap
+from .._array.keys import NUMBER_TYPES, Canonical
+from .._array.transfers import host_value
 from .._array.views import view, view_op
 from .._array.writes import Write, spec_for, write_operands
 from .._base.array_spec import Result, Shape, Spec
 from .._devices.host_kernels import to_array
-from .._dispatch.apply import apply
-from .._dispatch.keys import NUMBER_TYPES, Canonical
-from .._dispatch.transfers import host_value
 from .._scheduler.node import Value
 from .element_writes import set_element
 from .index_keys import ARRAY, INTEGER, build_index, check_bounds, parse_index, selection

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from .._array.handle import Handle
+from .._array.keys import snapshot_attribute
 from .._array.table import implements
 from .._array.views import view, view_op
 from .._base.array_spec import Result, Shape, Spec, as_shape
 from .._base.op_def import OpDef
-from .._dispatch.keys import snapshot_attribute
 from .definitions import call_with_out, define, dtypes_alone, probed, settled, size
 from .inference import miniature, viewed
 

@@ -13,10 +13,10 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from .._array.array import converted
 from .._array.calls import call_simple
 from .._array.handle import Handle
+from .._array.keys import fixed_attrs
 from .._array.table import implements
 from .._base.array_spec import Result, Shape, Spec
 from .._base.op_def import Attrs, Blockwise, OpDef
-from .._dispatch.keys import fixed_attrs
 from .inference import dtype_of, miniature, phantom
 from .outputs import call_or_write
 from .protocols import as_method

@@ -14,11 +14,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from .._array.array import Array
 from .._array.calls import call
 from .._array.handle import Handle, method
+from .._array.keys import fixed_attrs, snapshot_attribute
 from .._array.table import implements
 from .._array.views import view, view_op
 from .._base.array_spec import Result, Spec
 from .._base.op_def import Attrs, OpDef
-from .._dispatch.keys import fixed_attrs, snapshot_attribute
 from .inference import viewed
 from .protocols import as_method
 

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from .._array.handle import Handle, method
+from .._array.keys import snapshot_attribute
 from .._array.table import implements
 from .._array.writes import Write, spec_for
 from .._base.array_spec import Shape
 from .._base.op_def import OpDef
-from .._dispatch.keys import snapshot_attribute
 from .inference import flat_or_same, miniature, numpy_op
 from .outputs import call_or_write
 from .protocols import as_method

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar, Token
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -28,6 +28,8 @@ class Scope:
     kernel: Node | None = None
     # While a function is traced, this takes every call in place of the runtime.
     tracer: Any = None
+    # Called before each op. It may raise, to stop cancelled code, or wait, to give way to other code.
+    before_op: Callable[[], object] | None = None
     # The part that plans depend on, as text because a str caches its hash.
     rules: str = field(init=False)
 

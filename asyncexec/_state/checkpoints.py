@@ -13,9 +13,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from .._array.transfers import host_value
 from .._base.errors import CheckpointError
 from .._base.locks import IMPORTING
-from .._dispatch.transfers import host_value
 from .._placement.scope import changed_scope, current_scope
 from .._runtime import waits
 from .._runtime.call_lock import CALL_LOCK

@@ -7,12 +7,12 @@ from typing import Any, NoReturn
 
 from numpy.typing import DTypeLike, NDArray
 
+from .._array.apply import apply, in_order
 from .._array.array import Array, operand, values
 from .._array.handle import Handle, wrap
 from .._base.array_spec import DType, Shape, describe
 from .._base.device_spec import HOST, Device, DeviceLike, as_device_spec, short_name
 from .._base.op_def import OpDef
-from .._dispatch.apply import apply, in_order
 from .._placement.policy import DevicePolicy
 from .._placement.scope import changed_scope, current_scope
 from .._runtime.plan import ArrayType

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from .._dispatch.transfers import IDENTITY
+from .._array.transfers import IDENTITY
 from .._runtime.plan import ArrayType, DeviceState
 from .._scheduler.node import Value
 from .graph import Graph

@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._array.apply import runtime_for
 from .._array.handle import Handle, wrap
+from .._array.keys import NoKeyError
 from .._base.errors import logger
 from .._base.op_def import OpDef
-from .._dispatch.apply import runtime_for
-from .._dispatch.keys import NoKeyError
 from .._placement.scope import current_scope
 from .._runtime.call_lock import CALL_LOCK
 from .._runtime.runtime import Runtime

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._array.keys import NoKeyError, key_of, literal_key
+from .._array.planner import make_plan, memory_for
+from .._array.transfers import IDENTITY
 from .._base.array_spec import DType, Shape, describe
 from .._base.call_site import site_text
 from .._base.device_spec import Device, DeviceSpec
 from .._base.op_def import NO_ATTRS, Attrs, OpDef
-from .._dispatch.keys import NoKeyError, key_of, literal_key
-from .._dispatch.planner import make_plan, memory_for
-from .._dispatch.transfers import IDENTITY
 from .._placement.policy import judge_copy
 from .._placement.rules import find_requested
 from .._runtime.plan import ArrayType, DeviceState, Plan

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from .._array.inline import run_inline
 from .._base.op_def import NO_ATTRS, OpDef
-from .._dispatch.inline import run_inline
 from .._placement.scope import Scope, current_scope, enter_scope
 from .._runtime.call_lock import CALL_LOCK
 from .._runtime.copies import copy_of

@@ -9,7 +9,7 @@ from typing import Any
 
 from .._array.array import Array, operand
 from .._array.handle import Handle
-from .._dispatch.keys import NoKeyError, key_of
+from .._array.keys import NoKeyError, key_of
 from .._scheduler.node import Value
 from .tracer import is_array
 from .trees import is_mapping, is_sequence

@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from .._array.apply import apply
 from .._array.array import Array, values
 from .._array.handle import Handle, wrap
+from .._array.keys import snapshot_attribute
 from .._array.paths import Family, Path
+from .._array.transfers import move
 from .._array.views import path_of
 from .._array.watches import Watch
 from .._base.call_site import user_frame
 from .._base.device_spec import DeviceSpec
 from .._base.op_def import Attrs, OpDef
-from .._dispatch.apply import apply
-from .._dispatch.keys import snapshot_attribute
-from .._dispatch.transfers import move
 from .._placement.scope import Scope, changed_scope, current_scope
 from .._runtime.plan import ArrayType
 from .._runtime.runtime import Runtime

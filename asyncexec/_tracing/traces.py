@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from .._array.apply import apply, in_order, wait_if_blocking
 from .._array.handle import wrap
 from .._array.watches import Watch
 from .._base.device_spec import Device, DeviceSpec
-from .._dispatch.apply import apply, in_order, wait_if_blocking
 from .._placement.scope import changed_scope, current_scope
 from .._runtime.runtime import Runtime
 from .._scheduler.node import Value

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import asyncexec as ae
-from asyncexec._dispatch import apply
-from asyncexec._dispatch.keys import key_of
+from asyncexec._array import apply
+from asyncexec._array.keys import key_of
 from asyncexec._runtime import runtime
 from tests.support.checks import assert_same_bits
 

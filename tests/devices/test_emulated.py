@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import asyncexec as ae
-from asyncexec._dispatch import planner
+from asyncexec._array import planner
 from asyncexec.devices import Emulated
 
 KIB = np.ones(128)

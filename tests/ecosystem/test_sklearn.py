@@ -15,8 +15,8 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
 import asyncexec as ae
+from asyncexec._array import inline
 from asyncexec._devices import buffers
-from asyncexec._dispatch import inline
 from tests.support.ecosystem import assert_matches, compare
 
 WINE, GRAPES = datasets.load_wine(return_X_y=True)

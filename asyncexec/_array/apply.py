@@ -27,6 +27,8 @@ from .planner import make_plan
 def apply(op: OpDef, operands: list[Any], attrs: Attrs = NO_ATTRS) -> list[Value]:
     """Call ``op`` on values and literals. It takes over the list."""
     scope = current_scope()
+    if scope.before_op is not None:
+        scope.before_op()
     if scope.tracer is not None:
         return scope.tracer.record(op, operands, attrs, scope)  # type: ignore[no-any-return]
     runtime, parts, ready = _survey(op, operands, scope)

@@ -1,1 +1,0 @@
-"""Turning a call into nodes. Nothing here knows any one op."""

@@ -1,0 +1,60 @@
+"""Compiles the core where there is a C compiler. Without one the same library installs uncompiled."""
+
+import os
+import sysconfig
+from pathlib import Path
+
+import numpy
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import BaseError, CCompilerError
+
+DIRECTIVES = {
+    "annotation_typing": False,  # or a `tuple` would refuse subclasses, and a `float` convert np.float32
+    "auto_pickle": False,
+    "freethreading_compatible": True,
+    "language_level": 3,
+}
+JOBS = os.cpu_count() or 1
+
+
+def sources():
+    """Each .pyx, and each Python module that has its types in a .pxd beside it."""
+    native = sorted(Path("asyncexec").rglob("*.pyx"))
+    if sysconfig.get_config_var("Py_GIL_DISABLED"):
+        return native  # threads share the typed modules' fields, and only the interpreter reads those atomically
+    typed = [path.with_suffix(".py") for path in sorted(Path("asyncexec").rglob("*.pxd"))]
+    return native + [path for path in typed if path.exists() and not path.with_suffix(".pyx").exists()]
+
+
+def extension(path):
+    return Extension(
+        ".".join(path.with_suffix("").parts),
+        [path.as_posix()],
+        include_dirs=[numpy.get_include(), str(path.parent)],
+        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"), ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION")],
+        # No contraction: a fused multiply-add would change bits.
+        extra_compile_args=[] if os.name == "nt" else ["-O2", "-g0", "-ffp-contract=off"],
+    )
+
+
+class BuildAllOrNone(build_ext):
+    """Compiled modules use one another's C layouts, so some of them alone would not import."""
+
+    def run(self):
+        self.parallel = JOBS
+        try:
+            super().run()
+        except (BaseError, CCompilerError) as error:
+            self.warn(f"asyncexec is installed uncompiled, since compiling failed: {error}")
+            for output in self.get_outputs():
+                Path(output).unlink(missing_ok=True)
+            self.extensions = []
+
+
+if __name__ == "__main__":
+    modules = cythonize(
+        list(map(extension, sources())), nthreads=JOBS, compiler_directives=DIRECTIVES, build_dir="build"
+    )
+    setup(ext_modules=modules, cmdclass={"build_ext": BuildAllOrNone})
