@@ -6,24 +6,25 @@ import contextlib
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar, Token
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from threading import get_ident
+from typing import Any
 
 from .._base.device_spec import HOST, DeviceLike, DeviceSpec, as_device_spec
 from .._scheduler.group import Group
 from .._scheduler.node import RUNNING, Node
 from .policy import DevicePolicy, as_policy
 
-if TYPE_CHECKING:
-    from .._runtime.runtime import Runtime
-
 
 @dataclass(frozen=True, slots=True)
 class Scope:
-    runtime: Runtime | None = None
+    runtime: Any = None
     request: DeviceSpec | None = None
     policy: DevicePolicy | None = None
     group: Group | None = None
+    # These two are hints, since another thread may run in a copy of the context: ``forbids_blocking`` decides.
     no_blocking: bool = False
+    strict: bool = False
+    no_blocking_thread: int = 0
     # The node whose kernel this code belongs to.
     kernel: Node | None = None
     # While a function is traced, this takes every call in place of the runtime.
@@ -36,6 +37,9 @@ class Scope:
     def __post_init__(self) -> None:
         object.__setattr__(self, "rules", f"{self.request}|{self.policy}|{self.tracer is not None}")
 
+    def forbids_blocking(self) -> bool:
+        return self.no_blocking and self.no_blocking_thread == get_ident()
+
     def in_kernel(self) -> bool:
         return self.kernel is not None and self.kernel.state == RUNNING
 
@@ -45,6 +49,9 @@ current_scope = _scope.get
 
 
 def enter_scope(**changes: Any) -> Token[Scope]:
+    if "no_blocking" in changes:
+        changes.setdefault("strict", False)
+        changes["no_blocking_thread"] = get_ident()
     return _scope.set(replace(current_scope(), **changes))
 
 
@@ -82,6 +89,12 @@ def device_policy(policy: DevicePolicy | str) -> contextlib.AbstractContextManag
     return changed_scope(policy=as_policy(policy))
 
 
-def no_blocking() -> contextlib.AbstractContextManager[None]:
-    """Raise ``WouldBlockError`` from whatever would block the thread. ``await`` still works."""
-    return changed_scope(no_blocking=True)
+@contextlib.contextmanager
+def no_blocking(*, strict: bool = False) -> Iterator[None]:
+    """Raise ``WouldBlockError`` from whatever would block this thread. ``await`` still works.
+
+    With ``strict``, so does every call that needs a handle's value, even if that happens to be ready.
+    """
+    outer = current_scope()
+    with changed_scope(no_blocking=True, strict=bool(strict) or (outer.strict and outer.forbids_blocking())):
+        yield

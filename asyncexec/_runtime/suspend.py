@@ -27,8 +27,40 @@ Steps = Generator[Signal, None, T]
 # A blocked thread looks up this often, since not every platform lets Ctrl-C interrupt a lock.
 _SLICE_SECONDS = 0.1
 _LOOP_PATIENCE_SECONDS = 0.1
+# How long a task may go on through awaits that need not wait.
+_TURN_SECONDS = 0.001
 
 _warned_lines: set[str] = set()
+
+
+class _ThisThread(threading.local):
+    turn_ends = 0.0
+
+
+this_thread = _ThisThread()
+
+
+def refuse_if_strict() -> None:
+    """For every call that needs a handle's value, ready or not."""
+    scope = current_scope()
+    if scope.strict and scope.forbids_blocking():
+        raise WouldBlockError(
+            "this call needs a handle's value inside no_blocking(strict=True), and would block if that were not "
+            "computed yet. Await the handle and use the array that it gives, or move the code to ae.to_thread()."
+        )
+
+
+def loop_turn_is_due() -> bool:
+    """Whether an await that need not wait should ``yield_to_loop``, so that timeouts and other tasks can run."""
+    return monotonic() >= this_thread.turn_ends
+
+
+async def yield_to_loop() -> None:
+    if (trio := running_trio()) is not None:
+        await trio.lowlevel.checkpoint()
+    elif asyncio._get_running_loop() is not None:
+        await asyncio.sleep(0)
+    this_thread.turn_ends = monotonic() + _TURN_SECONDS
 
 
 def block_on(
@@ -44,7 +76,7 @@ def block_on(
                 signal = next(steps)
             except StopIteration as stop:
                 return stop.value  # type: ignore[no-any-return]
-            if current_scope().no_blocking:
+            if current_scope().forbids_blocking():
                 raise WouldBlockError(f"this call would block inside no_blocking(), since {reason}. {remedy}")
             _block(signal, start, timeout, reason, remedy)
     finally:
@@ -119,7 +151,16 @@ def has_event_loop() -> bool:
 
 def running_trio() -> Any:
     trio = sys.modules.get("trio")
-    return trio if trio is not None and trio.lowlevel.in_trio_task() else None
+    if trio is None:
+        return None
+    try:
+        return trio if trio.lowlevel.in_trio_task() else None
+    except AttributeError:  # older than 0.29, or another thread is still importing it
+        try:
+            trio.lowlevel.current_task()
+        except (AttributeError, RuntimeError):
+            return None
+        return trio
 
 
 def _task_waker() -> tuple[Callable[[], None], Awaitable[Any]]:
