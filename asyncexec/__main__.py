@@ -12,7 +12,8 @@ from ._devices.discovery import default_backends
 from ._profiling.profile import Profile, checked_suffix
 from ._profiling.recording import Recording
 from ._runtime import records
-from ._runtime.executor import Executor, _close_at_exit
+from ._runtime.executor import Executor
+from ._runtime.lifetimes import close_at_exit
 
 
 def _list_devices() -> None:
@@ -37,7 +38,7 @@ def _profile_script(script: str, arguments: list[str], output: str | None) -> No
 def _report(recording: Recording, output: str | None, process: int) -> None:
     if os.getpid() != process:
         return  # a child that the script forked
-    _close_at_exit()
+    close_at_exit()
     profile = Profile(recording)
     try:
         if output is not None:

@@ -19,6 +19,8 @@ from .interface import Backend, Driver, Kernel
 class Cpu(Backend):
     """NumPy on ``workers`` threads: by default, one for each core that the process may use."""
 
+    _survives_fork = True
+
     def __init__(self, workers: int | None = None) -> None:
         if workers is not None and (not isinstance(workers, int | np.integer) or workers < 1):
             raise ValueError(f"workers must be a positive integer or None, not {workers!r}")

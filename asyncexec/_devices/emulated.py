@@ -24,6 +24,8 @@ from .interface import Backend, Driver, Kernel
 class Emulated(Backend):
     """A pretend accelerator. Copies are real and take ``copy_seconds``; memory is limited to ``memory_bytes``."""
 
+    _survives_fork = True
+
     def __init__(self, device_type: str = "GPU", *, memory_bytes: int | None = None, copy_seconds: float = 0.0) -> None:
         if memory_bytes is not None and not memory_bytes >= 0:
             raise ValueError(f"memory_bytes must be None or at least 0, not {memory_bytes!r}")

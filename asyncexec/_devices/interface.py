@@ -36,6 +36,9 @@ class BatchCall(NamedTuple):
 class Backend(abc.ABC):
     """A description of a device. It holds no state, so several executors may be given the same one."""
 
+    # Whether a forked child can open it again.
+    _survives_fork = False
+
     @abc.abstractmethod
     def _open(self) -> Driver: ...
 

@@ -1,9 +1,9 @@
-"""The public face of a runtime, the process's default, and what happens at fork and exit."""
+"""The public face of a runtime, and the process's default."""
 
 from __future__ import annotations
 
-import atexit
 import contextlib
+import importlib.util
 import operator
 import os
 import threading
@@ -19,17 +19,17 @@ from .._devices.discovery import default_backends
 from .._devices.interface import Backend
 from .._placement.policy import DevicePolicy, as_policy
 from .._placement.scope import Scope, changed_scope, current_scope, enter_scope, leave_scope
-from .._scheduler.cancellation import abandon_pure, cancel_unstarted
+from .._scheduler.cancellation import cancel_unstarted
+from . import lifetimes
+from .call_lock import CALL_LOCK
 from .records import runtime_watchers
 from .runtime import Runtime, Settings
+from .runtime import live_runtimes as live_runtimes
 from .stats import Stats, read_stats
 from .suspend import Steps, await_on, block_on
 from .waits import refuse_in_kernel
 
 _EXECUTION_MODES = ("auto", "queued", "blocking")
-
-# Runtimes whose threads may be running. A dict is a set that other threads can copy while it changes.
-live_runtimes: dict[Runtime, None] = {}
 
 
 class Executor:
@@ -45,6 +45,7 @@ class Executor:
         fuse: bool = True,
         max_pending_nodes: int = 100_000,
         max_pending_bytes: int = 2**30,
+        jit: bool | None = None,
     ) -> None:
         if execution not in _EXECUTION_MODES:
             raise ValueError(f"execution must be one of {_EXECUTION_MODES}, not {execution!r}")
@@ -55,23 +56,24 @@ class Executor:
             bool(fuse),
             _limit("max_pending_nodes", max_pending_nodes),
             _limit("max_pending_bytes", max_pending_bytes),
+            _uses_jit(jit),
         )
         self._tokens: list[Token[Scope]] = []
-        self._runtime = runtime = Runtime(self, [backend._open() for backend in _host_first(devices)], settings)
-        for watch in runtime_watchers:
-            watch(runtime)
-        runtime.service.start()
-        live_runtimes[runtime] = None
-        runtime.service.finished.subscribe(lambda: live_runtimes.pop(runtime, None))
+        self._runtime = _start_runtime(self, _host_first(devices), settings)
+
+    def _own_runtime(self) -> Runtime:
+        if self._runtime.forked:
+            self._runtime = successor_of(self._runtime)
+        return self._runtime
 
     @property
     def devices(self) -> tuple[Device, ...]:
         """The devices, the host first."""
-        return self._runtime.devices
+        return self._own_runtime().devices
 
     def stats(self) -> Stats:
         """A frozen snapshot of the counters."""
-        runtime = self._runtime
+        runtime = self._own_runtime()
         return runtime.call(lambda: read_stats(runtime)) if runtime.may_wait() else read_stats(runtime)
 
     @contextlib.contextmanager
@@ -90,10 +92,12 @@ class Executor:
 
     def _closing(self, cancel: bool) -> Steps[None]:
         runtime = self._runtime
+        while runtime.successor is not None:
+            runtime = runtime.successor
         if runtime.forked:
             return
         kernel = current_scope().kernel
-        if kernel is not None and kernel.queue in [pool.queue for pool in (*runtime.pools, runtime.async_pool)]:
+        if kernel is not None and kernel.queue in runtime.queues():
             refuse_in_kernel("close")
         runtime.begin_close(cancel_unstarted if cancel else None)
         if threading.current_thread() in runtime.service.own_threads() or not runtime.may_wait():
@@ -104,7 +108,7 @@ class Executor:
         except BaseException:
             runtime.begin_close(cancel_unstarted)  # whoever gives up on closing does not want the rest
             raise
-        runtime.service.thread.join()
+        runtime.service.join()
 
     def __enter__(self) -> Self:
         self._tokens.append(enter_scope(runtime=self._runtime))
@@ -126,7 +130,7 @@ class Executor:
 
         leave_scope(self._tokens.pop())
         if error_type is GeneratorExit:  # an abandoned coroutine may not await
-            self._runtime.begin_close(cancel_unstarted)
+            self._own_runtime().begin_close(cancel_unstarted)
             return
         # In a cancelled scope an unshielded wait would end at once, and leave threads behind.
         with anyio.CancelScope(shield=error_type is not None):
@@ -134,7 +138,53 @@ class Executor:
 
     def __repr__(self) -> str:
         devices = ", ".join(home.pool.name for home in self._runtime.homes)
-        return f"<Executor on {devices}{', closed' if self._runtime.closed else ''}>"
+        return f"<Executor on {devices}{', closed' if self._runtime.closed and not self._runtime.forked else ''}>"
+
+
+def _start_runtime(executor: Executor, backends: list[Backend], settings: Settings) -> Runtime:
+    runtime = Runtime(executor, backends, settings)
+    for watch in runtime_watchers:
+        watch(runtime)
+    lifetimes.register(runtime)
+    runtime.start_threads()
+    runtime.mark_live()
+    return runtime
+
+
+def _executor_of(runtime: Runtime) -> Executor:
+    """The runtime's executor, or a new one if that was dropped while a scope or a handle kept the runtime."""
+    with _Default.lock:
+        executor: Executor | None = runtime.coordinator.executor()
+        if executor is None:
+            executor = Executor.__new__(Executor)
+            executor._tokens, executor._runtime = [], runtime
+            runtime.coordinator.watch(executor)
+        return executor
+
+
+def successor_of(runtime: Runtime) -> Runtime:
+    """In a forked child: a runtime with the settings of the parent's, and those of its devices that survive a fork."""
+    while runtime.forked:
+        if runtime.successor is None:
+            executor = _executor_of(runtime)
+            backends = [backend for backend in runtime.backends if backend._survives_fork]
+            # Started outside every lock. If two threads get here, the loser's is closed.
+            started = _start_runtime(executor, backends, runtime.settings)
+            with CALL_LOCK:
+                runtime.successor = runtime.successor or started
+            if runtime.successor is not started:
+                started.begin_close(None)
+        runtime = runtime.successor
+    return runtime
+
+
+def _uses_jit(jit: bool | None) -> bool:
+    if jit is not None and not jit:
+        return False
+    is_installed = importlib.util.find_spec("llvmlite") is not None
+    if jit and not is_installed:
+        raise ImportError("jit=True needs llvmlite: pip install 'asyncexec[jit]'", name="llvmlite")
+    return is_installed
 
 
 def _limit(name: str, value: Any) -> int:
@@ -159,29 +209,30 @@ def _host_first(devices: Iterable[Backend] | None) -> list[Backend]:
 
 
 class _Default:
-    runtime: Runtime | None = None
+    executor: Executor | None = None
     lock = interrupt_safe_lock()
 
 
 def default_runtime() -> Runtime:
-    runtime = _Default.runtime
-    if runtime is None or runtime.closed:
+    executor = _Default.executor
+    if executor is None or executor._runtime.closed:
         with _Default.lock:
-            runtime = _Default.runtime
-            if runtime is None or runtime.closed:
-                runtime = _Default.runtime = Executor()._runtime
-    return runtime
+            executor = _Default.executor
+            if executor is None or executor._own_runtime().closed:
+                executor = _Default.executor = Executor()
+    return executor._runtime
 
 
 def current_runtime(scope: Scope) -> Runtime:
     runtime = scope.runtime
-    return default_runtime() if runtime is None or runtime.forked else runtime
+    if runtime is None:
+        return default_runtime()
+    return successor_of(runtime) if runtime.forked else runtime
 
 
 def current_executor() -> Executor:
     """The innermost active executor, else the process's default, which starts on first use."""
-    executor: Executor = current_runtime(current_scope()).executor
-    return executor
+    return _executor_of(current_runtime(current_scope()))
 
 
 def set_default_executor(executor: Executor | None) -> None:
@@ -189,7 +240,7 @@ def set_default_executor(executor: Executor | None) -> None:
     if executor is not None and not isinstance(executor, Executor):
         raise TypeError(f"the default executor must be an Executor, not {executor!r}")
     with _Default.lock:
-        _Default.runtime = None if executor is None else executor._runtime
+        _Default.executor = executor
 
 
 def current_policy() -> DevicePolicy:
@@ -198,23 +249,7 @@ def current_policy() -> DevicePolicy:
     return current_runtime(scope).settings.policy if scope.policy is None else scope.policy
 
 
-@atexit.register
-def _close_at_exit() -> None:
-    # Oldest first and one at a time: an impure kernel that is finishing may still use another executor.
-    while live_runtimes:
-        runtime = next(iter(live_runtimes.copy()), None)
-        if runtime is not None:
-            runtime.begin_close(abandon_pure)
-            runtime.service.thread.join()
-            live_runtimes.pop(runtime, None)
-
-
 def _forget_in_child() -> None:
-    for runtime in live_runtimes:
-        runtime.closed = runtime.stopped = runtime.forked = True
-        runtime.runs_inline = False
-    live_runtimes.clear()
-    _Default.runtime = None
     _Default.lock = interrupt_safe_lock()
 
 

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import concurrent.futures
-import contextvars
+import functools
+import threading
+from collections.abc import Callable
 from typing import Any
 
 from numpy.typing import NDArray
 
+from .._base.errors import logger
 from .._placement.scope import current_scope
 from .._scheduler.failure import release_frames
 from .._scheduler.node import Value
@@ -24,6 +27,7 @@ class ValueFuture(concurrent.futures.Future[NDArray[Any]]):
         self._service = value.type.runtime.service
         self._steps: Steps[NDArray[Any]] | None = on_host(value)
         self._signal: Signal | None = None
+        self._settler: int | None = None  # the thread that is setting the outcome
         self._advance()
 
     def _advance(self) -> None:
@@ -41,16 +45,19 @@ class ValueFuture(concurrent.futures.Future[NDArray[Any]]):
             signal.subscribe(self._wake)
 
     def _wake(self) -> None:
-        # Users' callbacks may be slow or may wait, so they never run on a worker or the coordinator.
-        if not self._service.call_soon(self._advance):
-            contextvars.Context().run(self._advance)
+        self._service.futures.call_soon(self._advance)
 
     def _settle(self, setter: Any, outcome: Any) -> None:
         self._steps = self._value = self._signal = None
+        self._settler = threading.get_ident()
         try:
             setter(outcome)
         except concurrent.futures.InvalidStateError:
             pass  # cancelled meanwhile
+        self._settler = None
+
+    def add_done_callback(self, fn: Callable[[concurrent.futures.Future[NDArray[Any]]], object]) -> None:
+        super().add_done_callback(functools.partial(_call_back, fn))
 
     def cancel(self) -> bool:
         if not super().cancel():
@@ -65,7 +72,7 @@ class ValueFuture(concurrent.futures.Future[NDArray[Any]]):
 
     def _wait_as_a_handle_does(self, timeout: float | None) -> None:
         value = self._value
-        if value is not None and (this_worker.pool is not None or current_scope().no_blocking):
+        if value is not None and (this_worker.pool or current_scope().no_blocking or value.type.runtime.forked):
             block_on(ended(value), timeout)
 
     def result(self, timeout: float | None = None) -> NDArray[Any]:
@@ -75,3 +82,18 @@ class ValueFuture(concurrent.futures.Future[NDArray[Any]]):
     def exception(self, timeout: float | None = None) -> BaseException | None:
         self._wait_as_a_handle_does(timeout)
         return super().exception(timeout)
+
+
+def _call_back(fn: Callable[[ValueFuture], object], future: Any) -> None:
+    # A user's callback may be slow, or wait for another future, so it must not hold up the thread that settles them.
+    if future._settler == threading.get_ident():
+        future._service.callbacks.call_soon(functools.partial(_call_and_log, fn, future))
+    else:
+        fn(future)
+
+
+def _call_and_log(fn: Callable[[ValueFuture], object], future: ValueFuture) -> None:
+    try:
+        fn(future)
+    except BaseException:  # SystemExit too, which would end the thread that the other callbacks need
+        logger.exception("The callback of a future raised")

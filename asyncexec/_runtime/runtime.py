@@ -13,15 +13,17 @@ from typing import Any, TypeVar
 
 from .._base.device_spec import Device, short_name
 from .._base.errors import ExecutorClosedError, logger
-from .._devices.interface import Driver
+from .._devices.interface import Backend, Driver
 from .._placement.policy import DevicePolicy
 from .._scheduler import cancellation
 from .._scheduler.budget import Budget
 from .._scheduler.failure import Failure, release_frames
 from .._scheduler.node import Node, Value
+from .._scheduler.ready_queue import ReadyQueue
 from .._scheduler.scheduler import Scheduler
 from .._scheduler.signal import Waiters, wake_all
-from .call_lock import CALL_LOCK, holds_call_lock
+from .async_kernels import AsyncKernels
+from .call_lock import CALL_LOCK, holds_call_lock, interrupted_callers
 from .coordinator import Coordinator
 from .kernel_call import Outcome
 from .plan import DeviceState, Plan
@@ -33,6 +35,9 @@ T = TypeVar("T")
 
 _MAX_PLANS = 8192
 
+# Runtimes whose threads may be running. A dict is a set that other threads can copy while it changes.
+live_runtimes: dict[Runtime, None] = {}
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -42,11 +47,12 @@ class Settings:
     fuse: bool
     max_pending_nodes: int
     max_pending_bytes: int
+    jit: bool
 
 
 class Runtime:
-    def __init__(self, executor: Any, drivers: Sequence[Driver], settings: Settings) -> None:
-        self.executor = executor
+    def __init__(self, executor: object, backends: Sequence[Backend], settings: Settings) -> None:
+        self.backends = backends
         self.settings = settings
         self.plans: dict[Any, Plan] = {}
         self.count_inline = itertools.count().__next__
@@ -55,6 +61,7 @@ class Runtime:
         self.closed = False  # only kernels may still enqueue
         self.stopped = False  # nothing is pending, and nothing more is accepted
         self.forked = False  # this is a child process, where none of the threads exist
+        self.successor: Runtime | None = None  # which stands in for it there
         self.profiles: tuple[list[NodeRecord], ...] = ()
         self.runs_inline = settings.execution != "queued"  # the hot path's one test: open, and not profiled
         # Bytes of snapshots that the budget may not have heard of yet. An estimate, so it needs no guard.
@@ -67,15 +74,66 @@ class Runtime:
         self.copied_bytes = 0
         self.inline_readings = 0  # reading ``count_inline`` advances it too
         self._stop_when_idle = False
+        self.crowded_pools: set[WorkerPool] = set()  # those that may have held kernels back
 
-        self.homes = self._make_places(drivers)
+        self.homes = self._make_places([backend._open() for backend in backends])
         self.host = self.homes[0]
         self.devices = tuple(home.device for home in self.homes)
         self.home_of = dict(zip(self.devices, self.homes, strict=True))
-        self.pools = [pool for home in self.homes for pool in (home.pool, home.copy_pool) if pool]
+        self._device_pools = [pool for home in self.homes for pool in (home.pool, home.copy_pool) if pool]
+        self.pools = list(self._device_pools)
         self.async_pool = WorkerPool(self, "CPU:0 async", 0)
-        self.coordinator = Coordinator(self)
-        self.service = Service(self)
+        self._async_kernels = AsyncKernels(self, self.async_pool)
+        self.coordinator = Coordinator(self, self.host.pool, executor)
+        self.service = Service(self.break_down)
+
+    def mark_live(self) -> None:
+        live_runtimes[self] = None
+
+    def start_threads(self) -> None:
+        """If one cannot start, this stops the runtime, and raises RuntimeError."""
+        has_coordinator = False
+        try:
+            self.service.start_thread(self._coordinate, "asyncexec coordinator")
+            has_coordinator = True
+            for pool in self._device_pools:
+                for _ in range(pool.capacity):
+                    pool.start_thread()
+        except RuntimeError as error:
+            self.break_down(error)
+            if not has_coordinator:
+                self.service.finish(self._clean_up)
+            raise
+
+    def _coordinate(self) -> None:
+        try:
+            if not self.coordinator.serve():
+                return
+        except Exception as error:
+            self.break_down(error)
+        self.service.finish(self._clean_up)
+
+    def _clean_up(self) -> None:
+        try:
+            for home in self.homes:
+                home.driver.close()
+        finally:
+            live_runtimes.pop(self, None)
+
+    def try_to_rest(self) -> bool:
+        """End the threads until the next call, if there is nothing for them to do."""
+        with self.lock, CALL_LOCK:
+            scheduler = self.scheduler
+            if self.closed or scheduler.inbox or scheduler.pending or scheduler.budget.line:
+                return False
+            if self._async_kernels.is_starting or any(len(pool.idle) < pool.threads for pool in self._device_pools):
+                return False
+            for pool in self._device_pools:
+                pool.dismiss()
+            self._async_kernels.stop()
+            self.coordinator.rest()
+            live_runtimes.pop(self, None)
+        return True
 
     def _make_places(self, drivers: Sequence[Driver]) -> list[DeviceState]:
         counts: Counter[Any] = Counter()
@@ -92,6 +150,10 @@ class Runtime:
             homes.append(home)
         return homes
 
+    def queues(self) -> list[ReadyQueue]:
+        held_back = [pool.held_back for pool in self._device_pools]
+        return [pool.queue for pool in (*self.pools, self.async_pool)] + held_back
+
     def remember(self, key: Any, plan: Plan) -> None:
         # Emptying a full cache costs the hot path nothing, and the plans in use are back within a few calls.
         if len(self.plans) >= _MAX_PLANS:
@@ -105,7 +167,11 @@ class Runtime:
 
     def closed_error(self) -> ExecutorClosedError:
         if self.forked:
-            return ExecutorClosedError("the handle's executor belongs to the parent process, and does not survive fork")
+            return ExecutorClosedError(
+                "this value was pending, or off the host, when the process forked, and the executor that has it "
+                "belongs to the parent process. Bring it to the host and wait for it before the fork, as with "
+                "ae.sync.drain(), or compute it in the child."
+            )
         return ExecutorClosedError("the executor is closed")
 
     def may_wait(self) -> bool:
@@ -187,8 +253,10 @@ class Runtime:
                 pool.ring()
         if self.host.pool.in_long_kernels and self.coordinator.short_node() is not None:
             self.coordinator.ring()
-        while self.async_pool.queue.size and (node := scheduler.start_next(self.async_pool.queue)):
-            self.service.start_kernel(node)
+        if self.crowded_pools:
+            self._stir_crowded_pools()
+        if self.async_pool.queue.size:
+            self._async_kernels.start_ready()
         if self._stop_when_idle and not scheduler.pending:
             self._stop()
         woken = scheduler.woken
@@ -197,10 +265,17 @@ class Runtime:
         scheduler.woken = []
         return woken
 
-    def _stop(self) -> None:
+    def _stir_crowded_pools(self) -> None:
+        for pool in list(self.crowded_pools):
+            if not pool.held_back.size:
+                self.crowded_pools.remove(pool)
+            elif pool.can_start_held_back():
+                pool.ring()
+
+    def _stop(self, at_once: bool = False) -> None:
         with CALL_LOCK:
-            if self.scheduler.inbox:
-                return  # whoever absorbs it comes back here
+            if not at_once and (self.scheduler.inbox or interrupted_callers):
+                return  # the coordinator comes back here
             self.stopped, self._stop_when_idle = True, False
         budget = self.scheduler.budget
         budget.wake_wanting_room(self.scheduler.woken)
@@ -210,7 +285,7 @@ class Runtime:
             for bell in pool.idle:
                 bell.put(None)
         self.coordinator.ring()
-        self.service.stop()
+        self._async_kernels.stop()
         self.plans.clear()
 
     def break_down(self, error: Exception) -> None:
@@ -223,7 +298,7 @@ class Runtime:
             self.closed, self.runs_inline = True, False
             messages = [*scheduler.pending, *scheduler.inbox]
             scheduler.inbox.clear()
-            self._stop()
+            self._stop(at_once=True)
             for message in messages:
                 if not isinstance(message, Node):
                     message()

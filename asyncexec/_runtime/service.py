@@ -1,138 +1,115 @@
-"""The thread that owns a runtime's other threads, and runs its ``async def`` kernels."""
+"""Starting a runtime's threads, and seeing them end."""
 
 from __future__ import annotations
 
-import asyncio
 import contextvars
-import math
 import threading
 from collections.abc import Callable
-from time import perf_counter
-from typing import TYPE_CHECKING
+from queue import Empty, SimpleQueue
 
-from .._base.locks import IMPORTING
-from .._scheduler.node import Node
+from .._base.locks import interrupt_safe_lock
 from .._scheduler.signal import Event, Waiters, wake_all
-from .kernel_call import run_async_node
-from .plan import DeviceState
-from .pool import WorkerPool
 
-if TYPE_CHECKING:
-    from anyio.abc import TaskGroup
-
-    from .runtime import Runtime
+# How long a thread that is started on demand outlasts its work.
+IDLE_SECONDS = 0.5
 
 
 class Service:
-    """One anyio task group, with a worker task for each device. A local node never passes through it."""
+    """Owns every thread of one runtime."""
 
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
-        self._started = threading.Event()
-        self._start_error: BaseException | None = None
+    def __init__(self, on_error: Callable[[Exception], object]) -> None:
+        self._on_error = on_error
         self._threads: set[threading.Thread] = set()
-        self._groups: dict[WorkerPool, TaskGroup] = {}
+        self._last: threading.Thread | None = None
         self.finished = Event()
+        # Two, so that a user's callback can wait for another future.
+        self.futures = SerialThread(self, "asyncexec futures")
+        self.callbacks = SerialThread(self, "asyncexec callbacks")
+
+    def start_thread(self, target: Callable[[], object], name: str) -> None:
+        """Start a thread that closing waits for. Raises RuntimeError if the system has none to give.
+
+        Hold no lock: this waits for the new thread, on which a finaliser may want that lock first.
+        """
+
+        def run() -> None:
+            self._threads.add(threading.current_thread())
+            try:
+                target()
+            except Exception as error:
+                self._on_error(error)
+
+        self._threads.difference_update([thread for thread in self.own_threads() if not thread.is_alive()])
         # A daemon, since other threads are joined before atexit could close the runtime. An empty context, since
         # free-threaded builds pass on the starter's.
-        self.thread = threading.Thread(
-            target=contextvars.Context().run, args=(self._run,), name="asyncexec service", daemon=True
-        )
-
-    def start(self) -> None:
-        with IMPORTING:  # the thread imports anyio
-            self.thread.start()
-            self._started.wait()
-        if self._start_error is not None:
-            raise self._start_error
+        thread = threading.Thread(target=contextvars.Context().run, args=(run,), name=name, daemon=True)
+        thread.start()
+        self._threads.add(thread)
 
     def own_threads(self) -> list[threading.Thread]:
-        return [self.thread, *self._threads.copy()]
+        return list(self._threads.copy())
 
-    def stop(self) -> None:
-        self._request(None)
-
-    def call_soon(self, callback: Callable[[], object]) -> bool:
-        """Run ``callback`` on the service's loop. False if that has ended."""
-        try:
-            self._loop.call_soon_threadsafe(callback, context=contextvars.Context())
-        except RuntimeError:
-            return False
-        return True
-
-    def add_thread(self, pool: WorkerPool) -> None:
-        self._request(lambda: self._groups[pool].start_soon(self._in_thread, pool.serve))
-
-    def start_kernel(self, node: Node) -> None:
-        self._request(lambda: self._tasks.start_soon(self._run_kernel, node))
-
-    def _request(self, spawn: Callable[[], object] | None) -> None:
-        # anyio starts tasks only from a task, so the root task does it.
-        self.call_soon(lambda: self._requests.put_nowait(spawn))
-
-    def _run(self) -> None:
-        try:
-            import anyio.to_thread
-
-            anyio.run(self._serve)
-        except BaseException as error:
-            if self._started.is_set():
-                raise
-            self._start_error = error
-        finally:
-            self._started.set()
-            for thread in self._threads:
+    def finish(self, clean_up: Callable[[], object]) -> None:
+        """Called by one thread once the runtime has stopped: outlast the others, clean up, and fire ``finished``."""
+        this = threading.current_thread()
+        self.futures.stop()
+        self.callbacks.stop()
+        while others := [thread for thread in self.own_threads() if thread is not this and thread.is_alive()]:
+            for thread in others:
                 thread.join()
+        try:
+            clean_up()
+        finally:
+            self._last = this
             woken: list[Waiters] = []
             self.finished.fire(woken)
             wake_all(woken)
 
-    async def _serve(self) -> None:
-        import anyio
+    def join(self) -> None:
+        """Wait for the thread that calls ``finish``."""
+        if self.finished.waiters is not None:
+            fired = threading.Event()
+            self.finished.subscribe(fired.set)
+            fired.wait()
+        assert self._last is not None
+        self._last.join()
 
-        self._loop = asyncio.get_running_loop()
-        self._requests: asyncio.Queue[Callable[[], object] | None] = asyncio.Queue()
-        self._stopping = anyio.Event()
-        self._limiter = anyio.CapacityLimiter(math.inf)  # anyio's own admits only 40 threads
-        async with anyio.create_task_group() as self._tasks:
-            self._tasks.start_soon(self._in_thread, self._runtime.coordinator.serve)
-            for home in self._runtime.homes:
-                self._tasks.start_soon(self._serve_device, home)
-            await anyio.lowlevel.checkpoint()
-            self._started.set()
-            while spawn := await self._requests.get():
-                spawn()
-            self._stopping.set()
 
-    async def _serve_device(self, home: DeviceState) -> None:
-        import anyio
+class SerialThread:
+    """Runs calls one after another, on a thread that exists only while there are some."""
 
-        async with anyio.create_task_group() as threads:
-            for pool in filter(None, (home.pool, home.copy_pool)):
-                self._groups[pool] = threads
-                for _ in range(pool.capacity):
-                    threads.start_soon(self._in_thread, pool.serve)
-            await self._stopping.wait()
-        home.driver.close()
+    def __init__(self, service: Service, name: str) -> None:
+        self._service, self._name = service, name
+        self._calls: SimpleQueue[Callable[[], object] | None] = SimpleQueue()
+        self._lock = interrupt_safe_lock()
+        self._is_served = False
+        self._patience = IDLE_SECONDS
 
-    async def _in_thread(self, serve: Callable[[], None]) -> None:
-        import anyio.to_thread
-
-        def run() -> None:
-            self._threads.add(threading.current_thread())
-            serve()
-
+    def call_soon(self, call: Callable[[], object]) -> None:
+        with self._lock:
+            self._calls.put(call)
+            was_served, self._is_served = self._is_served, True
+        if was_served:
+            return
         try:
-            await anyio.to_thread.run_sync(run, limiter=self._limiter)
-        except Exception as error:
-            self._runtime.break_down(error)
+            self._service.start_thread(lambda: self._serve(self._patience), self._name)
+        except RuntimeError:
+            contextvars.Context().run(self._serve, 0)  # better on this thread than never
 
-    async def _run_kernel(self, node: Node) -> None:
-        runtime = self._runtime
-        start = perf_counter()
-        outcomes = [await self._loop.create_task(run_async_node(node), context=node.context)]
-        with runtime.lock:
-            runtime.finish((node,), outcomes, runtime.async_pool.name, start, perf_counter())
-            runtime.scheduler.absorb()
-            woken = runtime.stir()
-        wake_all(woken)
+    def stop(self) -> None:
+        self._patience = 0
+        self._calls.put(None)
+
+    def _serve(self, patience: float) -> None:
+        while True:
+            try:
+                call = self._calls.get(timeout=min(patience, self._patience))
+            except Empty:
+                with self._lock:
+                    if self._calls.empty():
+                        self._is_served = False
+                        return
+                continue
+            if call is not None:
+                contextvars.Context().run(call)
+                del call  # it may hold an array

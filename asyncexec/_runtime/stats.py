@@ -53,4 +53,6 @@ def read_stats(runtime: Runtime) -> Stats:
 def _device_stats(home: DeviceState) -> DeviceStats:
     extra = home.runtime.async_pool if home is home.runtime.host else home.copy_pool
     pools = [pool for pool in (home.pool, extra) if pool]
-    return DeviceStats(sum(pool.queue.unstarted for pool in pools), sum(pool.busy_seconds for pool in pools))
+    return DeviceStats(
+        sum(pool.queue.unstarted + pool.held_back.unstarted for pool in pools), sum(pool.busy_seconds for pool in pools)
+    )

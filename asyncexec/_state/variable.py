@@ -15,6 +15,8 @@ from .._base.device_spec import HOST, Device, DeviceLike, as_device_spec, short_
 from .._base.op_def import OpDef
 from .._placement.policy import DevicePolicy
 from .._placement.scope import changed_scope, current_scope
+from .._runtime.call_lock import CALL_LOCK
+from .._runtime.executor import successor_of
 from .._runtime.plan import ArrayType
 from .._scheduler.node import Value
 from .ops import ASSIGN, ASSIGN_ADD, ASSIGN_SUB, CREATE, READ, REPLACE, STORE
@@ -52,10 +54,20 @@ class Variable(Array):
 
     def _current(self) -> Value:
         tracer = current_scope().tracer
-        return self._state if tracer is None else tracer.load_variable(self)
+        return self._own_state() if tracer is None else tracer.load_variable(self)
 
     def _type(self) -> ArrayType:
-        return self._state.type
+        return self._own_state().type
+
+    def _own_state(self) -> Value:
+        state = self._state
+        if state.type.runtime.forked and state.data is not None and state.type.in_host_memory:
+            moved = _in_forked_child(state)
+            with CALL_LOCK:
+                if self._state is state:
+                    self._state = moved
+            return self._state
+        return state
 
     def _store(self, state: Value) -> None:
         tracer = current_scope().tracer
@@ -96,14 +108,28 @@ class Variable(Array):
         return self._update(ASSIGN_SUB, operand(v, (self,)))
 
     def _update(self, op: OpDef, given: Any) -> Handle:
-        return wrap(in_order(self._state.type.runtime, lambda: [self._apply_and_store(op, given)])[0])
+        return wrap(in_order(self._type().runtime, lambda: [self._apply_and_store(op, given)])[0])
 
     def _apply_and_store(self, op: OpDef, given: Any) -> Value:
         """Call with the call lock held."""
-        old = self._current()
-        [new] = apply(op, [old, given])
-        self._store(apply(STORE, [old, new])[0])
-        return new
+        while True:
+            seen = self._own_state()
+            old = self._current()
+            [new] = apply(op, [old, given])
+            [state] = apply(STORE, [old, new])
+            if self._store_unless_changed(seen, state):
+                return new
+
+    def _store_unless_changed(self, seen: Value, state: Value) -> bool:
+        """False if a finaliser or signal handler, which the lock lets in, has assigned since ``seen`` was the state."""
+        if current_scope().tracer is not None:
+            self._store(state)
+            return True
+        # Python runs neither between this comparison and the assignment, since no call or allocation lies between.
+        if self._state is not seen:
+            return False
+        self._state = state
+        return True
 
     def __repr__(self) -> str:
         return f"<Variable {describe(self.shape, self.dtype)} on {short_name(self.device.name)}>"
@@ -148,3 +174,13 @@ class Variable(Array):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Variable, (self.__array__(),)
+
+
+def _in_forked_child(state: Value) -> Value:
+    """A finished state in host memory, on the runtime that stands in for its own."""
+    array_type = state.type
+    runtime = successor_of(array_type.runtime)
+    home = runtime.home_of.get(array_type.home.device, runtime.host)
+    memory = runtime.home_of.get(array_type.memory.device, runtime.host)
+    moved_type = home.array_type(array_type.shape, array_type.dtype, memory=memory, pinned=True, resource=True)
+    return Value(state.node_id, moved_type, state.data)

@@ -1,6 +1,7 @@
 import asyncio
 import contextvars
 import dataclasses
+import sys
 import threading
 
 import numpy as np
@@ -34,7 +35,7 @@ def test_the_host_comes_first_and_indices_count_per_type(make_executor):
 
 
 def test_independent_nodes_run_in_parallel(use_executor):
-    use_executor([Cpu(45)])  # more than anyio's own limiter admits
+    use_executor([Cpu(45)])
     barrier = threading.Barrier(45, timeout=30)
     assert sorted(ae.sync.gather(*(ae.submit(barrier.wait) for _ in range(45)))) == list(range(45))
 
@@ -242,3 +243,10 @@ def test_a_failed_view_starts_no_default_executor_after_closing():
     with pytest.raises(ZeroDivisionError):
         view.resolve()
     assert set(threading.enumerate()) <= threads
+
+
+def test_jit_needs_its_extra_only_when_asked_for(make_executor, monkeypatch):
+    monkeypatch.setitem(sys.modules, "llvmlite", None)
+    assert [make_executor(jit=jit)._runtime.settings.jit for jit in (None, False)] == [False, False]
+    with pytest.raises(ImportError, match=r"asyncexec\[jit\]"):
+        ae.Executor(jit=True)
