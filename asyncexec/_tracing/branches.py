@@ -8,10 +8,9 @@ from typing import Any
 
 from .._runtime.plan import ArrayType
 from .._scheduler.node import Value
-from .drawing import Drawing
 from .placer import Action, Body, Placer
-from .program import Origin, PlannedCall, Program, Routine, Stages
-from .replay import Replay, routine_plan
+from .program import Canvas, Origin, PlannedCall, Program, Routine, Runner, Stages
+from .replay import routine_plan
 
 PREDICATE = "the predicate of cond"
 
@@ -62,13 +61,13 @@ class Cond(Action):
 class _Branch(Routine):
     programs: Sequence[Program]
 
-    def run(self, replay: Replay, values: list[Value]) -> Stages:
+    def run(self, replay: Runner, values: list[Value]) -> Stages:
         predicate = values.pop()
         if predicate.failure is not None:
             return [predicate] * len(self.programs[0].results)
         return (yield from replay.run(self.programs[0 if predicate.data else 1], values))
 
-    def draw(self, drawing: Drawing, inputs: list[str], step: PlannedCall) -> list[str]:
+    def draw(self, drawing: Canvas, inputs: list[str], step: PlannedCall) -> list[str]:
         *given, predicate = inputs
         switches = [
             drawing.add("Switch", [name, predicate], value.type.home)

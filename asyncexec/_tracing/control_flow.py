@@ -21,9 +21,10 @@ from .._state.variable import Variable
 from . import branches, loops
 from .placer import Body, check_predicate
 from .program import symbol
+from .surroundings import Surroundings
 from .tracer import Tracer, open_tracer, value_of
 from .traces import store_all, trace
-from .trees import TreePath, filled, label, leaves, outline
+from .trees import TreePath, argument_members, comparable, filled, label, leaves, outline
 
 _NUMBERS = (int, float, complex, np.number, np.bool_, np.datetime64)
 
@@ -56,12 +57,16 @@ def cond(pred: Any, true_fn: Callable[..., Any], false_fn: Callable[..., Any], *
 def while_loop(cond_fn: Callable[[Any], Any], body_fn: Callable[[Any], Any], state: Any) -> Any:
     """``while cond_fn(state): state = body_fn(state)``, without waiting. Gives the last state.
 
-    Both are traced once. The state may be nested tuples, lists and dicts, and keeps its shapes and dtypes.
+    Both are traced once. The state may be nested tuples, lists, dicts and dataclasses, and keeps its shapes and
+    dtypes.
     """
     _check_callables(while_loop, cond_fn=cond_fn, body_fn=body_fn)
     outer = open_tracer()
     if outer is None:
-        return _as_one_call(while_loop, cond_fn, body_fn, state)
+        surroundings = Surroundings(cond_fn, body_fn)
+        last = _as_one_call(while_loop, cond_fn, body_fn, state)
+        surroundings.warn_of_draws("while_loop", "turn")
+        return last
     first = _Arrays.of(outer, state, "state").symbols(outer).with_scalars_beside_arrays()
 
     def given_state(tracer: Tracer) -> Any:
@@ -92,7 +97,7 @@ def _check_callables(caller: Callable[..., Any], **callables: Any) -> None:
 
 def _as_one_call(caller: Callable[..., Any], *args: Any) -> Any:
     """Outside a function, control flow is a trace of its own."""
-    given = [leaf._current() for leaf in leaves(args).values() if isinstance(leaf, Handle)]
+    given = [leaf._current() for leaf in leaves(args, argument_members).values() if isinstance(leaf, Handle)]
     runtime = runtime_for(OpDef(caller.__name__, caller, caller), given, current_scope())
     return trace(runtime, caller.__name__, lambda tracer: caller(*args), is_kept=False)(())
 
@@ -149,7 +154,7 @@ class _Arrays(NamedTuple):
 
     def like(self, model: _Arrays, rule: str, is_next: bool = False) -> _Arrays:
         """In the order of ``model``, whose dicts may list their keys otherwise. Raises if the two differ."""
-        if self.outline != model.outline:
+        if comparable(self.outline) != comparable(model.outline):
             raise TypeError(f"{rule}, but {model.name} is {model.outline!r} and {self.name} is {self.outline!r}")
         positions = {path: position for position, path in enumerate(self.paths)}
         order = [positions[path] for path in model.paths]

@@ -12,9 +12,9 @@ from .._runtime.runtime import Runtime
 from .._scheduler.node import Value
 from .drawing import Drawing
 from .placer import Action, Body, Placer
-from .program import Origin, PlannedCall, Program, Routine, Stages
+from .program import Canvas, Origin, PlannedCall, Program, Routine, Runner, Stages
 from .propagation import propagate_devices
-from .replay import Replay, routine_plan
+from .replay import routine_plan
 
 PREDICATE = "the result of while_loop's cond_fn"
 
@@ -99,7 +99,7 @@ class _Loop(Routine):
     state: int
     carried: int
 
-    def run(self, replay: Replay, values: list[Value]) -> Stages:
+    def run(self, replay: Runner, values: list[Value]) -> Stages:
         test, body = self.programs
         while True:
             values = yield from replay.run(test, values)
@@ -111,10 +111,10 @@ class _Loop(Routine):
                 return values[: self.carried]
             values = yield from replay.run(body, values)
 
-    def draw(self, drawing: Drawing, inputs: list[str], step: PlannedCall) -> list[str]:
+    def draw(self, drawing: Canvas, inputs: list[str], step: PlannedCall) -> list[str]:
         return self.draw_turn(drawing, inputs)
 
-    def draw_turn(self, drawing: Drawing, inputs: list[str]) -> list[str]:
+    def draw_turn(self, drawing: Canvas, inputs: list[str]) -> list[str]:
         test, body = self.programs
         homes = [value.type.home for value in body.inputs]
 

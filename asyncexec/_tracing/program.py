@@ -7,18 +7,15 @@ import warnings
 from collections.abc import Generator, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from .._base.call_site import Site, file_and_line
 from .._base.errors import PlacementWarning
 from .._placement.scope import Scope
-from .._runtime.plan import ArrayType, Plan
+from .._runtime.plan import ArrayType, DeviceState, Plan
 from .._scheduler.failure import Failure
 from .._scheduler.node import Value, next_node_id
-
-if TYPE_CHECKING:
-    from .drawing import Drawing
-    from .replay import Replay
+from .graph import Graph
 
 # Yields values to wait for, is sent them back settled, and gives its results. Whoever is handed a list empties it, so
 # that nothing but the scheduler holds an array between two stages.
@@ -59,16 +56,34 @@ class Origin(NamedTuple):
         warnings.warn_explicit(text, PlacementWarning, *file_and_line(self.site), name, registry)
 
 
+class Runner(Protocol):
+    """What a routine needs in order to run."""
+
+    def run(self, program: Program, values: list[Value]) -> Stages: ...
+
+    def end_turn(self, values: list[Value]) -> Stages: ...
+
+
+class Canvas(Protocol):
+    """What a routine needs in order to draw itself."""
+
+    graph: Graph
+
+    def add(self, op: str, inputs: Sequence[str], home: DeviceState) -> str: ...
+
+    def program(self, program: Program, inputs: Sequence[str]) -> list[str]: ...
+
+
 class Routine(abc.ABC):
     """What a node with stages does: a function's body, a branch or a loop."""
 
     programs: Sequence[Program]
 
     @abc.abstractmethod
-    def run(self, replay: Replay, values: list[Value]) -> Stages: ...
+    def run(self, replay: Runner, values: list[Value]) -> Stages: ...
 
     @abc.abstractmethod
-    def draw(self, drawing: Drawing, inputs: list[str], step: PlannedCall) -> list[str]:
+    def draw(self, drawing: Canvas, inputs: list[str], step: PlannedCall) -> list[str]:
         """Add its nodes, and give those of its results."""
 
 

@@ -4,11 +4,17 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable
+from itertools import product
 
 from .graph import Graph, GraphNode, check_edges, device_of
 
 # From source op to consumer op. A loop's state follows its body, wherever its predicate and its first value are.
-_IGNORED_EDGES = frozenset({("LoopCond", "Switch"), ("Enter", "Merge")})
+_IGNORED_EDGES = frozenset(
+    {
+        *product(["LoopCond"], ["Switch", "RefSwitch", "_SwitchN"]),
+        *product(["Enter", "RefEnter"], ["Merge", "RefMerge", "_XlaMerge"]),
+    }
+)
 
 
 def propagate_devices(

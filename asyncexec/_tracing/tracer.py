@@ -26,7 +26,7 @@ from .._scheduler.node import Value, next_node_id
 from .._state.variable import Variable
 from .placer import Action, Apply, Body, Call, Move, Placer
 from .program import Origin, is_symbol, symbol
-from .trees import map_tree
+from .trees import argument_members, map_tree
 
 
 class OtherRuntime(BaseException):
@@ -72,7 +72,9 @@ class Tracer:
 
     def arguments(self, tree: Any) -> Any:
         """``tree`` with a handle that the traced code may not write in place of each array."""
-        return map_tree(lambda path, leaf: self._argument(value_of(leaf)) if is_array(leaf) else leaf, tree)
+        return map_tree(
+            lambda _, leaf: self._argument(value_of(leaf)) if is_array(leaf) else leaf, tree, argument_members
+        )
 
     def _argument(self, value: Value) -> Handle:
         handle = wrap(value)

@@ -20,8 +20,8 @@ from .._state.ops import STORE
 from .._state.variable import Variable
 from .drawing import Drawing
 from .graph import Graph
-from .program import PlannedCall, Program, Routine, Stages
-from .replay import Replay, enqueue_routine, routine_plan
+from .program import Canvas, PlannedCall, Program, Routine, Runner, Stages
+from .replay import enqueue_routine, routine_plan
 from .tracer import OtherRuntime, Tracer, is_array, is_bound_elsewhere, value_of
 from .trees import TreePath, label, map_tree
 
@@ -35,11 +35,11 @@ class _Function(Routine):
         self.programs = [program]
         self._constants = constants
 
-    def run(self, replay: Replay, values: list[Value]) -> Stages:
+    def run(self, replay: Runner, values: list[Value]) -> Stages:
         values += self._constants
         return replay.run(self.programs[0], values)
 
-    def draw(self, drawing: Drawing, inputs: list[str], step: PlannedCall) -> list[str]:
+    def draw(self, drawing: Canvas, inputs: list[str], step: PlannedCall) -> list[str]:
         return drawing.program(self.programs[0], inputs)
 
 
@@ -163,7 +163,7 @@ def _template_of(name: str, result: Any, tracer: Tracer, symbols: list[Value]) -
         if not is_array(leaf):
             raise TypeError(
                 f"{name} returns an object of type {type(leaf).__name__} as {label('result', path)}. A traced "
-                "function returns arrays, numbers, strings and None, in nested tuples, lists and dicts."
+                "function returns arrays, numbers, strings and None, in nested tuples, lists, dicts and dataclasses."
             )
         if id(leaf) not in outputs:
             outputs[id(leaf)] = _Output(len(symbols))

@@ -1,13 +1,24 @@
-"""Nested tuples, lists and dicts."""
+"""Nested tuples, lists, dicts and dataclasses."""
 
 from __future__ import annotations
 
+import copy
+import dataclasses
 from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any
 
-# The indices and keys that lead to a leaf.
+from .._array.handle import Handle
+from .._base.device_spec import Device, DeviceSpec
+
+# The indices, keys and attributes that lead to a leaf.
 TreePath = tuple[Any, ...]
+# Gives the attributes of a dataclass that is a container, and None for a leaf.
+Members = Callable[[Any], dict[str, Any] | None]
+
+
+class _Attribute(str):
+    __slots__ = ()
 
 
 def is_sequence(item: Any) -> bool:
@@ -19,20 +30,52 @@ def is_mapping(item: Any) -> bool:
     return type(item) is dict or type(item) is OrderedDict
 
 
-def map_tree(function: Callable[[TreePath, Any], Any], tree: Any, path: TreePath = ()) -> Any:
+def fields_of(item: Any) -> dict[str, Any] | None:
+    if not hasattr(type(item), "__dataclass_fields__") or isinstance(item, Device | DeviceSpec):
+        return None
+    return {field.name: getattr(item, field.name) for field in dataclasses.fields(item) if hasattr(item, field.name)}
+
+
+def result_members(item: Any) -> dict[str, Any] | None:
+    """What ``__post_init__`` has added may be traced values too."""
+    fields = fields_of(item)
+    return None if fields is None else fields | getattr(item, "__dict__", {})
+
+
+def argument_members(item: Any) -> dict[str, Any] | None:
+    """Settings, and an object that only equals itself, reach the traced code as they are."""
+    fields = fields_of(item)
+    cls: Any = type(item)
+    return fields if fields and cls.__eq__ is not object.__eq__ and _holds_handles(fields) else None
+
+
+def _holds_handles(item: Any) -> bool:
+    if is_sequence(item) or is_mapping(item):
+        return any(map(_holds_handles, item.values() if is_mapping(item) else item))
+    return isinstance(item, Handle) or argument_members(item) is not None
+
+
+def map_tree(
+    function: Callable[[TreePath, Any], Any], tree: Any, members: Members = result_members, path: TreePath = ()
+) -> Any:
     """New containers of the same types, with ``function(path, leaf)`` for each leaf."""
     cls = type(tree)
     if is_sequence(tree):
-        entries = [map_tree(function, entry, (*path, index)) for index, entry in enumerate(tree)]
+        entries = [map_tree(function, entry, members, (*path, index)) for index, entry in enumerate(tree)]
         return getattr(cls, "_make", cls)(entries)
     if is_mapping(tree):
-        return cls((key, map_tree(function, entry, (*path, key))) for key, entry in tree.items())
-    return function(path, tree)
+        return cls((key, map_tree(function, entry, members, (*path, key))) for key, entry in tree.items())
+    if (attributes := members(tree)) is None:
+        return function(path, tree)
+    made = copy.copy(tree)  # its constructor would check or convert what is only a stand-in
+    for name, entry in attributes.items():
+        object.__setattr__(made, name, map_tree(function, entry, members, (*path, _Attribute(name))))
+    return made
 
 
-def leaves(tree: Any) -> dict[TreePath, Any]:
+def leaves(tree: Any, members: Members = result_members) -> dict[TreePath, Any]:
     found: dict[TreePath, Any] = {}
-    map_tree(found.__setitem__, tree)
+    map_tree(found.__setitem__, tree, members)
     return found
 
 
@@ -53,5 +96,15 @@ def outline(tree: Any) -> Any:
     return map_tree(lambda path, leaf: None if leaf is None else _BLANK, tree)
 
 
+def comparable(tree: Any) -> Any:
+    """An outline without dataclasses, whose own ``==`` may leave out fields or go by identity."""
+
+    def opened(path: TreePath, leaf: Any) -> Any:
+        attributes = result_members(leaf)
+        return leaf if attributes is None else (type(leaf), comparable(attributes))
+
+    return map_tree(opened, tree, lambda item: None)
+
+
 def label(name: str, path: TreePath) -> str:
-    return name + "".join(f"[{key!r}]" for key in path)
+    return name + "".join(f".{key}" if type(key) is _Attribute else f"[{key!r}]" for key in path)

@@ -4,8 +4,10 @@ import collections
 import copy
 import dataclasses
 import gc
+import os
 import pickle
 import threading
+import types
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -17,6 +19,7 @@ from asyncexec._tracing.function import _MAX_TRACES
 from asyncexec.devices import Emulated
 from tests.support.checks import assert_same_bits
 from tests.support.marks import needs_prompt_frees
+from tests.support.processes import run_script
 
 X = np.linspace(-1, 1, 6).reshape(2, 3)
 Pair = collections.namedtuple("Pair", "left right")
@@ -103,8 +106,8 @@ def test_what_cannot_be_traced_is_refused():
         ae.function(waits)
     with pytest.raises(TypeError, match="takes a function"):
         ae.function(3)
-    with pytest.raises(TypeError, match=r"Settings as result\[1\]"):
-        ae.function(lambda x: (x, Settings(x)))(X)
+    with pytest.raises(TypeError, match=r"SimpleNamespace as result\[1\].scale"):
+        ae.function(lambda x: (x, Settings(types.SimpleNamespace(x=x))))(X)
 
 
 def test_the_cache_is_bounded_and_keeps_what_is_in_use():
@@ -412,3 +415,32 @@ def test_a_trace_keeps_no_argument_or_result(no_gc):
     del x, result
     ae.current_executor().stats()
     assert [array() for array in arrays] == [None, None]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs POSIX")
+def test_a_child_forked_during_a_trace_does_not_wait_for_that_trace():
+    # With endless patience, a child that waited for its parent's thread would never report.
+    result = run_script("""
+        import importlib, os, signal, threading
+        import asyncexec as ae
+
+        importlib.import_module("asyncexec._tracing.function")._PATIENCE_SECONDS = -1
+        parent, tracing, gate = os.getpid(), threading.Event(), threading.Event()
+
+        @ae.function
+        def double(x):
+            if os.getpid() == parent:
+                tracing.set()
+                gate.wait(60)
+            return x * 2
+
+        threading.Thread(target=lambda: double(ae.asarray([1, 2]))).start()
+        tracing.wait(30)
+        if os.fork() == 0:
+            signal.alarm(30)
+            print(double(ae.asarray([1, 2])).tolist(), flush=True)
+            os._exit(0)
+        os.wait()
+        gate.set()
+    """)
+    assert result.stdout == "[2, 4]\n"

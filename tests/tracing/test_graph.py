@@ -98,3 +98,16 @@ def test_dot_quotes_names_and_dashes_control_edges():
     assert r'  "a\"\\" -> "b";' in lines
     assert r'  "a\"\\" -> "b" [style=dashed];' in lines
     assert any(r'label="a\"\\\nPlaceholder\nGPU:0"' in line for line in lines)
+
+
+@pytest.mark.parametrize(
+    ("ignored", "op"),
+    [("LoopCond", "RefSwitch"), ("LoopCond", "_SwitchN"), ("Enter", "RefMerge"), ("RefEnter", "Merge")],
+)
+def test_variants_of_switch_merge_and_enter_follow_the_loops_body(ignored, op):
+    graph = ae.Graph()
+    graph.add("ignored", ignored, assigned_device="CPU:0")
+    graph.add("body", "Add", assigned_device="GPU:0")
+    graph.add("node", op, ["body", "ignored"])
+    ae.propagate_devices(graph)
+    assert graph["node"].assigned_device == "GPU:0"
