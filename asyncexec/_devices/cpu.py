@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,12 +11,13 @@ from numpy.typing import NDArray
 from .._base.array_spec import DType, Result
 from .._base.op_def import Attrs, CustomKernel, OpDef
 from . import buffers
+from .cores import default_workers
 from .host_kernels import adopt, lend, numpy_kernel
 from .interface import Backend, Driver, Kernel
 
 
 class Cpu(Backend):
-    """NumPy on ``workers`` threads: by default, one for each core that the process may use."""
+    """NumPy on ``workers`` threads: by default ``ASYNCEXEC_NUM_THREADS``, else one for each core that it may use."""
 
     _survives_fork = True
 
@@ -27,7 +27,7 @@ class Cpu(Backend):
         self._workers = workers
 
     def _open(self) -> Driver:
-        return CpuDriver(int(self._workers or _usable_cores()))
+        return CpuDriver(int(self._workers or default_workers()))
 
     def __repr__(self) -> str:
         return f"Cpu(workers={self._workers})"
@@ -59,9 +59,3 @@ class CpuDriver(Driver):
 
     def can_hold(self, dtype: DType | None) -> bool:
         return True
-
-
-def _usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
