@@ -5,6 +5,7 @@ import pickle
 import signal
 import threading
 import time
+import warnings
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ import pytest
 import asyncexec as ae
 from asyncexec.devices import Cpu, dask_workers
 from tests.support.backends import assert_close, loopback_cluster
+from tests.support.cases import CLUSTER, script
 from tests.support.checks import assert_same_bits
 
 distributed = pytest.importorskip("distributed")
@@ -171,3 +173,64 @@ def test_a_killed_worker_and_then_a_lost_scheduler(use_executor, tmp_path):
             with pytest.raises(ae.DeviceError, match="lost"):
                 handle.resolve(timeout=15)
         assert_close(ae.asarray([1]) + 1, np.array([2]))
+
+
+def test_a_value_stays_on_its_dask_worker_when_the_memory_manager_runs():
+    pytest.importorskip("distributed")
+    megabytes_on_the_first_worker = script(
+        prelude=CLUSTER,
+        source="""
+        def imbalance(dask_scheduler):
+            used = [worker.memory.optimistic for worker in dask_scheduler.workers.values()]
+            return max(used) - min(used)
+
+        def case(client, here, there):
+            ballast = ae.asarray(np.ones(2**23), device=here)  # the manager takes from the fuller worker
+            x = ae.asarray(np.ones(2**20), device=here)
+            ae.sync.wait(ballast, x, timeout=5)
+            deadline = time.monotonic() + 3
+            while client.run_on_scheduler(imbalance) < 48 * 2**20 and time.monotonic() < deadline:
+                time.sleep(0.05)
+            copy = x.to_device(there)
+            ae.sync.wait(copy, timeout=5)
+            for _ in range(5):
+                client.amm.run_once()
+                time.sleep(0.1)
+            sizes = client.nbytes(summary=False)
+            return max(sum(sizes.get(key, 0) for key in keys) // 2**20 for keys in client.has_what().values())
+
+        on_cluster(case)
+    """,
+    )
+    assert megabytes_on_the_first_worker >= 64 + 8
+
+
+def test_a_runtime_warning_on_a_dask_worker_reaches_the_program():
+    pytest.importorskip("distributed")
+    assert "RuntimeWarning" in script(
+        prelude=CLUSTER,
+        source="""
+        import warnings
+
+        def case(client, here, there):
+            x = ae.asarray(np.full(4, np.nan), device=here)
+            with warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("always")
+                np.nanmax(x).resolve(5)
+            return [warning.category.__name__ for warning in caught]
+
+        on_cluster(case)
+    """,
+    )
+
+
+def test_every_warning_of_a_kernel_keeps_its_type_and_obeys_the_programs_filters(remote):
+    class CoarseWarning(UserWarning):
+        pass
+
+    coarse = ae.op(lambda x: warnings.warn("too coarse", CoarseWarning, stacklevel=1) or x, name="coarse")
+    x = remote.put(np.ones(2))
+    with pytest.warns(CoarseWarning, match="too coarse"):
+        coarse(x).resolve()
+    with warnings.catch_warnings(action="error"), pytest.raises(CoarseWarning):
+        coarse(x).resolve()

@@ -109,7 +109,10 @@ class DaskDriver(Driver):
             return super().receive(data, source)
 
         async def copy() -> Any:
-            future = self._client.submit(worker.same, data.future, **self._pinned)
+            # Under a key of its own. Otherwise the value would have a replica here, and Dask's memory manager might
+            # drop the original.
+            parcel = self._client.submit(worker.same, data.future, **source._pinned)
+            future = self._client.submit(worker.same, parcel, **self._pinned)
             await self._gather(self._client.submit(callable, future, **self._pinned))  # only to wait
             return future
 
@@ -154,6 +157,8 @@ class DaskDriver(Driver):
                 return error
             for kind in report.float_errors:
                 call.context.run(warnings.warn, f"{kind} encountered in {call.op.name}", RuntimeWarning)
+            for warning in report.warnings:
+                call.context.run(warnings.warn, pickle.loads(warning))
             strings = (position for position, (_, dtype) in enumerate(call.results) if is_string(dtype))
             for position in call.kernel.on_host.union(strings):  # type: ignore[attr-defined]
                 results[position] = results[position] and self.download(results[position])

@@ -15,6 +15,7 @@ from ..._base.array_spec import DType, Result, Shape
 from ..buffers import make_exclusive
 from ..foreign.layout import inverse, memory_order
 from ..in_order import run_in_order
+from .caught_warnings import catching
 
 
 class Stored:
@@ -71,6 +72,7 @@ class Report(NamedTuple):
     error: bytes | None
     trace: str
     float_errors: list[str]
+    warnings: Sequence[bytes] = ()
 
 
 class Outputs:
@@ -85,19 +87,24 @@ class Outputs:
 def run_steps(payload: bytes, *inputs: Stored) -> Outputs:
     steps: list[RemoteCall] = pickle.loads(payload)
     float_errors: list[list[str]] = [[] for _ in steps]
+    caught: list[list[Warning]] = [[] for _ in steps]
 
     def run(position: int) -> Sequence[Any]:
-        with np.errstate(call=lambda kind, flag: float_errors[position].append(kind), **steps[position].errstate):
+        noting = np.errstate(call=lambda kind, flag: float_errors[position].append(kind), **steps[position].errstate)
+        with noting, catching(caught[position]):
             return _run_step(steps[position], inputs)
 
     outcomes = run_in_order([step.operands for step in steps], [step.kept for step in steps], run)
     outputs = Outputs([], [])
-    for outcome, noted in zip(outcomes, float_errors, strict=True):
+    for outcome, noted, warned in zip(outcomes, float_errors, caught, strict=True):
         if isinstance(outcome, BaseException):
-            outputs.reports.append(Report([], _pickle_error(outcome), "".join(traceback.format_exception(outcome)), []))
+            error = _pickled(outcome, RuntimeError(f"the kernel raised {outcome!r}, which cannot be pickled"))
+            outputs.reports.append(Report([], error, "".join(traceback.format_exception(outcome)), []))
         else:
             specs = [None if array is None else (array.shape, array.dtype) for array in outcome]
-            outputs.reports.append(Report(specs, None, "", list(dict.fromkeys(noted))))
+            distinct = {(type(warning), str(warning)): warning for warning in warned}.values()
+            warnings = [_pickled(warning, UserWarning(repr(warning))) for warning in distinct]
+            outputs.reports.append(Report(specs, None, "", list(dict.fromkeys(noted)), warnings))
             outputs.arrays += [Stored(array) for array in outcome if array is not None]
     return outputs
 
@@ -126,12 +133,12 @@ def _run_step(step: RemoteCall, inputs: Sequence[Stored]) -> Sequence[Any]:
 _built_in = functools.lru_cache(maxsize=1024)(pickle.loads)
 
 
-def _pickle_error(error: BaseException) -> bytes:
+def _pickled(error: BaseException, substitute: BaseException) -> bytes:
     try:
         payload: bytes = cloudpickle.dumps(error)
         pickle.loads(payload)
     except Exception:
-        return pickle.dumps(RuntimeError(f"the kernel raised {error!r}, which cannot be pickled"))
+        return pickle.dumps(substitute)
     return payload
 
 
