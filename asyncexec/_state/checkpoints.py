@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import os
-import threading
 import weakref
-from collections.abc import Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import replace
 from typing import Any
 
 from numpy.typing import NDArray
 
 from .._array.transfers import host_value
+from .._base.array_spec import DType
 from .._base.errors import CheckpointError
-from .._base.locks import IMPORTING
+from .._base.locks import IMPORTING, fork_safe_lock
 from .._placement.scope import changed_scope, current_scope
 from .._runtime import waits
 from .._runtime.call_lock import CALL_LOCK
@@ -42,20 +41,20 @@ def restore(path: PathLike, variables: Mapping[str, Variable]) -> Coroutine[Any,
 def saving(path: PathLike, variables: Mapping[str, Variable]) -> Steps[None]:
     """Not a generator, so that the variables are read at the call."""
     path, variables = _checked("save", path, variables)
+    if os.path.basename(path) in ("", os.curdir, os.pardir):
+        raise CheckpointError(f"cannot save to {path!r}, which names a folder. Add the name of a file.")
     with CALL_LOCK:
         states = {name: variable._current() for name, variable in variables.items()}
-        destination = _destinations.setdefault((os.getpid(), path), _Destination())
-        turn = next(destination.turns)
+        turn = _Turn()
 
     def steps() -> Steps[None]:
         arrays = dict(zip(states, (yield from waits.all_on_host(list(states.values()))), strict=True))
-        publish = functools.partial(destination.publish, turn)
 
         def write(poll: Poll) -> None:
             with IMPORTING:
                 from .npz_writer import write_arrays  # zipfile is slow to import
 
-            write_arrays(path, arrays, publish, poll)
+            write_arrays(path, arrays, turn.publish, poll)
 
         yield from in_own_thread(write)
 
@@ -81,23 +80,32 @@ def restoring(path: PathLike, variables: Mapping[str, Variable]) -> Steps[None]:
     return steps()
 
 
-class _Destination:
-    """Keeps overlapping saves to one path in call order: a slow one must not replace a newer file."""
+class _Turn:
+    """Keeps overlapping saves to one file in call order: a slow one must not replace a newer file.
+
+    Which file a path names is known only after asking the file system, which the caller must not wait for.
+    """
 
     def __init__(self) -> None:
-        self.turns = itertools.count()
-        self._lock = threading.Lock()
-        self._newest = -1
+        self._number = _next_turn()
+        self._written_by_later: set[object] = set()
+        _open_turns.add(weakref.ref(self, _open_turns.discard))
 
-    def publish(self, turn: int, temporary: str, target: str) -> None:
-        with self._lock:
-            if turn > self._newest:
-                os.replace(temporary, target)
-                self._newest = turn
+    def publish(self, target: str, rename: Callable[[], object]) -> None:
+        folder = os.stat(os.path.dirname(target))
+        file = (folder.st_dev, folder.st_ino, os.path.normcase(os.path.basename(target)))
+        with _publishing:
+            if file in self._written_by_later:
+                return
+            rename()
+            for reference in _open_turns.copy():
+                if (turn := reference()) is not None and turn._number < self._number:
+                    turn._written_by_later.add(file)
 
 
-# Guarded by CALL_LOCK. The process id keeps a forked child away from a lock that its parent held.
-_destinations: weakref.WeakValueDictionary[tuple[int, str], _Destination] = weakref.WeakValueDictionary()
+_next_turn = itertools.count().__next__
+_open_turns: set[weakref.ref[_Turn]] = set()
+_publishing = fork_safe_lock()
 
 
 def _checked(action: str, path: PathLike, variables: Mapping[str, Variable]) -> tuple[str, dict[str, Variable]]:
@@ -115,9 +123,25 @@ def _checked(action: str, path: PathLike, variables: Mapping[str, Variable]) -> 
                 f"cannot {action} {name!r}: .npz files hold {variable.dtype} only as a pickle. "
                 "Use text of a fixed width, such as 'U32'."
             )
-    # Absolute, since the working directory may change before the file is opened.
-    name = os.fsdecode(path)
-    return name if os.path.isabs(name) else os.path.join(os.getcwd(), name), dict(variables)
+        if not _is_numpys_own(variable.dtype):
+            raise CheckpointError(
+                f"cannot {action} {name!r}: an .npz file cannot name the dtype {variable.dtype}, which is not NumPy's "
+                "own. Use a variable of a wider dtype, or of its bits as integers."
+            )
+    return _absolute(os.fsdecode(path)), dict(variables)
+
+
+def _absolute(path: str) -> str:
+    """Taken at the call, since the working directory may change before the file is opened."""
+    folder, name = os.path.split(path)
+    if os.name == "nt":  # where each drive has a working directory, and ".." ignores links
+        return os.path.join(os.path.abspath(folder), name)
+    return path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
+
+
+def _is_numpys_own(dtype: DType) -> bool:
+    fields = (dtype.base.fields or {}).values()
+    return type(dtype.base).__module__ == "numpy.dtypes" and all(_is_numpys_own(field[0]) for field in fields)
 
 
 def _fits_an_archive(name: str) -> bool:

@@ -8,7 +8,7 @@ import math
 import os
 import stat
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -34,12 +34,14 @@ def read_arrays(path: str, specs: Mapping[str, tuple[Shape, DType]], poll: Poll)
     with open(path, "rb") as file:
         with _refusing(f"cannot restore from {path!r}, which is damaged or is no .npz file"):
             archive = zipfile.ZipFile(file)
-        _check_names(path, archive, specs)
+        # The original names, since on Windows zipfile turns backslashes into slashes.
+        infos = {info.orig_filename: info for info in archive.infolist()}
+        _check_names(path, infos, specs)
         entries, arrays = {}, {}
         # Every header before any data, so that a mismatch is found at once however large the file is.
         for name, spec in specs.items():
             with _refusing(f"cannot restore {name!r} from {path!r}"):
-                entries[name] = _checked_entry(archive, name, *spec)
+                entries[name] = _checked_entry(archive, infos[f"{name}.npy"], *spec)
         for name, (shape, dtype) in specs.items():
             with _refusing(f"cannot restore {name!r} from {path!r}, which is damaged"):
                 arrays[name] = _read_data(archive, entries[name], shape, poll).astype(dtype, copy=False)
@@ -57,8 +59,8 @@ def _refusing(what: str) -> Iterator[None]:
         raise CheckpointError(f"{what}: {str(error)[:300] or type(error).__name__}") from error
 
 
-def _check_names(path: str, archive: zipfile.ZipFile, names: Mapping[str, Any]) -> None:
-    held = {entry.removesuffix(".npy") for entry in archive.namelist() if entry.endswith(".npy")}
+def _check_names(path: str, entries: Iterable[str], names: Mapping[str, Any]) -> None:
+    held = {entry.removesuffix(".npy") for entry in entries if entry.endswith(".npy")}
     if missing := [name for name in names if name not in held]:
         listed = ", ".join(map(repr, sorted(held)[:10])) + (", ..." if len(held) > 10 else "")
         raise CheckpointError(
@@ -66,8 +68,7 @@ def _check_names(path: str, archive: zipfile.ZipFile, names: Mapping[str, Any]) 
         )
 
 
-def _checked_entry(archive: zipfile.ZipFile, name: str, shape: Shape, dtype: DType) -> _Entry:
-    info = archive.getinfo(f"{name}.npy")
+def _checked_entry(archive: zipfile.ZipFile, info: zipfile.ZipInfo, shape: Shape, dtype: DType) -> _Entry:
     # zipfile puts no bound on how far one read of the other methods expands.
     if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise ValueError("it is compressed in a way that NumPy never writes")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import stat
+import time
 import zipfile
 from collections.abc import Callable, Mapping
 from typing import IO, Any
@@ -14,6 +15,10 @@ from numpy.typing import NDArray
 
 from .._base.errors import CheckpointError
 from .background import PIECE_BYTES, Poll
+
+# ERROR_ACCESS_DENIED and ERROR_SHARING_VIOLATION: Windows replaces no file that a reader or a virus scanner has open.
+_IN_USE = (5, 32)
+_IN_USE_SECONDS = 2.0
 
 
 class _PollingStream:
@@ -26,9 +31,9 @@ class _PollingStream:
 
 
 def write_arrays(
-    path: str, arrays: Mapping[str, NDArray[Any]], publish: Callable[[str, str], None], poll: Poll
+    path: str, arrays: Mapping[str, NDArray[Any]], publish: Callable[[str, Callable[[], None]], None], poll: Poll
 ) -> None:
-    """Write a temporary file beside ``path``, and have ``publish(temporary, target)`` rename it."""
+    """Write a temporary file beside ``path``, and have ``publish(target, rename)`` put it in place."""
     target = os.path.realpath(path)  # a symbolic link stays one
     folder = os.path.dirname(target)
     permissions = _permissions_of(target)
@@ -40,16 +45,29 @@ def write_arrays(
             _write_archive(file, arrays, poll)
             file.flush()
             os.fsync(file.fileno())
-        poll()
-        publish(temporary, target)
+        _once_not_in_use(lambda: publish(target, lambda: os.replace(temporary, target)), poll)
     except OSError as error:
         if error.errno is not None:
             error.filename = path  # the caller has never heard of the temporary file
         raise
     finally:
         with contextlib.suppress(OSError):
+            os.chmod(temporary, stat.S_IREAD | stat.S_IWRITE)  # Windows removes no read-only file
+        with contextlib.suppress(OSError):
             os.remove(temporary)
     _sync_folder(folder)
+
+
+def _once_not_in_use(replace: Callable[[], None], poll: Poll) -> None:
+    deadline = time.monotonic() + _IN_USE_SECONDS
+    while True:
+        poll()
+        try:
+            return replace()
+        except PermissionError as error:
+            if getattr(error, "winerror", None) not in _IN_USE or time.monotonic() > deadline:
+                raise
+        time.sleep(0.02)
 
 
 def _permissions_of(target: str) -> int | None:
@@ -66,7 +84,9 @@ def _write_archive(file: IO[bytes], arrays: Mapping[str, NDArray[Any]], poll: Po
     # Not np.savez, which takes the names as keywords, and so refuses "file" and "allow_pickle".
     with zipfile.ZipFile(file, "w") as archive:
         for name, array in arrays.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
+            info = zipfile.ZipInfo()
+            info.filename = f"{name}.npy"  # on Windows the constructor would turn backslashes into slashes
+            with archive.open(info, "w", force_zip64=True) as entry:
                 _write_entry(_PollingStream(entry, poll), array)
 
 
