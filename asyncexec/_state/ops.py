@@ -14,6 +14,8 @@ from .._base.op_def import OpDef
 from .._ops.elementwise import check_integers
 from .._ops.inference import hollow
 
+NO_VALUE = "the variable has no value, since its initial value failed or was cancelled"
+
 
 def _like_first(first: Spec, *others: Any) -> Result:
     return first.shape, first.dtype
@@ -27,7 +29,7 @@ def _passing(name: str, choose: Callable[..., Any], **options: Any) -> OpDef:
 def _newest(old: Any, new: Any) -> Any:
     if old is None and new is None:
         # A cancellation, so that it is not logged: the cause has its own report.
-        raise NodeCancelledError("the variable has no value, since its initial value failed or was cancelled")
+        raise NodeCancelledError(NO_VALUE)
     return old if new is None else new
 
 
@@ -68,7 +70,7 @@ def _assignment(name: str, fill: Callable[[Any, Any, Any], object]) -> OpDef:
     return OpDef(name, kernel, infer, infer_partly=infer, check=check, scalar_result=False, anchors=(0,), pure=False)
 
 
-def _casting(out: Any) -> Any:
+def casting_for(out: Any) -> Any:
     # NumPy counts cutting text short as a cast of the same kind.
     return "safe" if out.dtype.kind in "SU" else "same_kind"
 
@@ -82,6 +84,6 @@ def _arithmetic(name: str, ufunc: np.ufunc) -> OpDef:
     return _assignment(name, fill)
 
 
-ASSIGN = _assignment("assign", lambda out, old, operand: np.copyto(out, operand, casting=_casting(out)))
+ASSIGN = _assignment("assign", lambda out, old, operand: np.copyto(out, operand, casting=casting_for(out)))
 ASSIGN_ADD = _arithmetic("assign_add", np.add)
 ASSIGN_SUB = _arithmetic("assign_sub", np.subtract)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 from numpy.typing import DTypeLike, NDArray
@@ -13,6 +13,7 @@ from .._array.handle import Handle, wrap
 from .._base.array_spec import DType, Shape, describe
 from .._base.device_spec import HOST, Device, DeviceLike, as_device_spec, short_name
 from .._base.op_def import OpDef
+from .._ops.index_keys import parse_index
 from .._placement.policy import DevicePolicy
 from .._placement.scope import changed_scope, current_scope
 from .._runtime.call_lock import CALL_LOCK
@@ -20,6 +21,7 @@ from .._runtime.executor import successor_of
 from .._runtime.plan import ArrayType
 from .._scheduler.node import Value
 from .ops import ASSIGN, ASSIGN_ADD, ASSIGN_SUB, CREATE, READ, REPLACE, STORE
+from .partial_updates import APPLY_PATCH, ASSIGN_ADD_AT, ASSIGN_AT
 
 
 class Variable(Array):
@@ -107,29 +109,50 @@ class Variable(Array):
         """Subtract ``v``, as NumPy's ``-=`` does. Gives a handle for the new value."""
         return self._update(ASSIGN_SUB, operand(v, (self,)))
 
+    def assign_at(self, index: Any, value: Any) -> Handle:
+        """As ``a[index] = value``, cast as by ``assign``. Gives an empty handle to wait for."""
+        return self._update_at(ASSIGN_AT, index, value)
+
+    def assign_add_at(self, index: Any, value: Any) -> Handle:
+        """As ``np.add.at(a, index, value)``, cast as by ``assign_add``. Gives an empty handle to wait for."""
+        return self._update_at(ASSIGN_ADD_AT, index, value)
+
     def _update(self, op: OpDef, given: Any) -> Handle:
         return wrap(in_order(self._type().runtime, lambda: [self._apply_and_store(op, given)])[0])
 
+    def _update_at(self, op: OpDef, key: Any, value: Any) -> Handle:
+        index, operands = parse_index(self, key)
+        given, attrs = operand(value, (self,)), {"index": index}
+
+        def patched(old: Value) -> tuple[Value, Value]:
+            patch, done = apply(op, [old, given, *operands], attrs)
+            return apply(APPLY_PATCH, [old, patch, *operands], attrs)[0], done
+
+        return wrap(in_order(self._type().runtime, lambda: [self._advance(patched)])[0])
+
     def _apply_and_store(self, op: OpDef, given: Any) -> Value:
         """Call with the call lock held."""
-        while True:
-            seen = self._own_state()
-            old = self._current()
-            [new] = apply(op, [old, given])
-            [state] = apply(STORE, [old, new])
-            if self._store_unless_changed(seen, state):
-                return new
 
-    def _store_unless_changed(self, seen: Value, state: Value) -> bool:
-        """False if a finaliser or signal handler, which the lock lets in, has assigned since ``seen`` was the state."""
+        def assigned(old: Value) -> tuple[Value, Value]:
+            [new] = apply(op, [old, given])
+            return apply(STORE, [old, new])[0], new
+
+        return self._advance(assigned)
+
+    def _advance(self, step: Callable[[Value], tuple[Value, Value]]) -> Value:
+        """Call with the call lock held. ``step(old)`` gives the next state, and the caller's result."""
         if current_scope().tracer is not None:
+            state, result = step(self._current())
             self._store(state)
-            return True
-        # Python runs neither between this comparison and the assignment, since no call or allocation lies between.
-        if self._state is not seen:
-            return False
-        self._state = state
-        return True
+            return result
+        while True:
+            old = self._own_state()
+            state, result = step(old)
+            # The lock lets in a finaliser or signal handler, which may have assigned meanwhile. Python runs neither
+            # between this comparison and the assignment, since no call or allocation lies between them.
+            if self._state is old:
+                self._state = state
+                return result
 
     def __repr__(self) -> str:
         return f"<Variable {describe(self.shape, self.dtype)} on {short_name(self.device.name)}>"
@@ -144,7 +167,9 @@ class Variable(Array):
 
     def _refuse_write(self, *operands: Any) -> NoReturn:
         # Left to Python, ``v += 1`` would rebind the name to a handle, and the variable would stay as it was.
-        raise TypeError("a Variable changes only through assign(), assign_add() and assign_sub()")
+        raise TypeError(
+            "a Variable changes only through assign(), assign_add() and assign_sub(), or in part through assign_at()"
+        )
 
     __setitem__ = __iadd__ = __isub__ = __imul__ = __itruediv__ = __ifloordiv__ = __imod__ = _refuse_write
     __ipow__ = __imatmul__ = __iand__ = __ior__ = __ixor__ = __ilshift__ = __irshift__ = _refuse_write

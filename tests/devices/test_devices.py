@@ -194,3 +194,17 @@ def test_closing_finishes_the_work_and_leaves_results(rig):
     assert_close(result, CUBE * 2)
     with pytest.raises(ae.ExecutorClosedError):
         result + 1
+
+
+def test_part_of_a_variable_is_updated_on_its_device(rig):
+    plain = np.arange(12.0).reshape(4, 3)
+    variable = ae.Variable(plain, device=rig.device)
+    before = variable.read()
+    variable.assign_at(1, [7.0, 8.0, 9.0])
+    variable.assign_at(([0, 3], slice(1, None)), -1)
+    with pytest.raises(IndexError):
+        variable.assign_at([0, 4], 5).resolve()
+    variable.assign_add_at([2, 2, 0], 0.5)
+    variable.assign_add_at((3, 0), 1).resolve()
+    assert variable.read().tolist() == [[0.5, -0.5, -0.5], [7, 8, 9], [7, 8, 9], [10, -1, -1]]
+    assert (variable.device, before.tolist()) == (rig.device, plain.tolist())
