@@ -1,19 +1,41 @@
-"""``python -m asyncexec``: list the devices, or profile a script."""
+"""``python -m asyncexec``: describe the installation, list the devices, or profile a script."""
 
 from __future__ import annotations
 
 import argparse
 import atexit
+import importlib.machinery
+import importlib.metadata
 import os
 import runpy
 import sys
+
+import numpy as np
 
 from ._devices.discovery import default_backends
 from ._profiling.profile import Profile, checked_suffix
 from ._profiling.recording import Recording
 from ._runtime import records
+from ._runtime.blas import describe_blas
 from ._runtime.executor import Executor
 from ._runtime.lifetimes import close_at_exit
+
+
+def _print_info() -> None:
+    own_modules = [module for name, module in sys.modules.items() if name.startswith(f"{__package__}.")]
+    loaders = [getattr(module, "__loader__", None) for module in own_modules]
+    compiled = any(isinstance(loader, importlib.machinery.ExtensionFileLoader) for loader in loaders)
+    with Executor([]) as executor:
+        facts = {
+            "version": importlib.metadata.version("asyncexec"),
+            "numpy": np.__version__,
+            "compiled": "yes" if compiled else "no",
+            "jit": "yes" if executor._runtime.settings.jit else "no",
+            "workers": executor._runtime.host.pool.capacity,
+            "blas": describe_blas(),
+        }
+    for name, fact in facts.items():
+        print(f"{name}: {fact}")
 
 
 def _list_devices() -> None:
@@ -65,6 +87,7 @@ def _output_path(text: str) -> str:
 def _main() -> None:
     parser = argparse.ArgumentParser(prog="python -m asyncexec")
     commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("info", help="show the versions, whether the core is compiled, and the number of workers")
     commands.add_parser("devices", help="list the devices that an executor has by default")
     profile = commands.add_parser(
         "profile", help="run a script, and print its time by op and its copies by line", usage=_PROFILE_USAGE
@@ -74,7 +97,9 @@ def _main() -> None:
     )
     profile.add_argument("script", metavar="SCRIPT [ARGS]", nargs=argparse.REMAINDER, help="what to run")
     options = parser.parse_args()
-    if options.command == "devices":
+    if options.command == "info":
+        _print_info()
+    elif options.command == "devices":
         _list_devices()
     elif not options.script or not os.path.exists(options.script[0]):
         profile.error(f"there is no script {options.script[0]!r}" if options.script else "SCRIPT is required")

@@ -21,6 +21,11 @@ def blas_turn() -> contextlib.AbstractContextManager[Any]:
     return contextlib.nullcontext() if single_threaded else _turn
 
 
+def describe_blas() -> str:
+    libraries = [f"{blas.internal_api} {blas.version}, threads={blas.num_threads}" for blas in _libraries()]
+    return "; ".join(libraries) or "unknown"
+
+
 @functools.cache
 def _libraries() -> list[Any]:
     with IMPORTING:

@@ -1,5 +1,7 @@
+import importlib.metadata
 import json
 
+import numpy as np
 import pytest
 
 from tests.support.processes import run_python
@@ -21,6 +23,15 @@ sys.exit(3)
 
 def command(*arguments):
     return run_python("-m", "asyncexec", *arguments)
+
+
+def test_info():
+    result = run_python("-m", "asyncexec", "info", ASYNCEXEC_NUM_THREADS="3")
+    facts = dict(line.split(": ") for line in result.stdout.splitlines())
+    assert list(facts) == ["version", "numpy", "compiled", "jit", "workers", "blas"]
+    assert (facts["version"], facts["numpy"]) == (importlib.metadata.version("asyncexec"), np.__version__)
+    assert {facts["compiled"], facts["jit"]} <= {"yes", "no"}
+    assert facts["workers"] == "3"
 
 
 def test_devices():
