@@ -24,7 +24,7 @@ from .service import Service
 # While this many of a pool's kernels wait, each on its thread, only the users' kernels that they need may start.
 MAX_BLOCKED = 64
 # Free-threaded Python leaves an object to the thread that made it to free, so an idle worker must look up at times.
-_FREES_LATE = "t" in getattr(sys, "abiflags", "")
+FREES_LATE = "t" in getattr(sys, "abiflags", "")
 
 
 class PoolOwner(Protocol):
@@ -101,7 +101,7 @@ class WorkerPool:
         try:
             while self._work_until_idle(name, bell):
                 try:
-                    bell.get(timeout=IDLE_SECONDS if scratch.memory is not None or _FREES_LATE else None)
+                    bell.get(timeout=IDLE_SECONDS if scratch.memory is not None or FREES_LATE else None)
                 except Empty:
                     scratch.memory = None
         finally:

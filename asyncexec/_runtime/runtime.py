@@ -27,7 +27,7 @@ from .call_lock import CALL_LOCK, holds_call_lock, interrupted_callers
 from .coordinator import Coordinator
 from .kernel_call import Outcome
 from .plan import DeviceState, Plan
-from .pool import WorkerPool
+from .pool import FREES_LATE, WorkerPool
 from .records import NodeRecord
 from .service import Service
 
@@ -189,6 +189,12 @@ class Runtime:
 
     def call(self, command: Callable[[], T]) -> T:
         """Like ``post``, but wait for the answer. That never takes as long as a kernel. Needs ``may_wait``."""
+        if FREES_LATE and self.scheduler.inbox:
+            # Admitting this thread's nodes leaves it their values to free. Only then do those count as pending bytes.
+            self._call(lambda: None)
+        return self._call(command)
+
+    def _call(self, command: Callable[[], T]) -> T:
         answers: SimpleQueue[T] = SimpleQueue()
         if not self.post(lambda: answers.put(command())):
             return command()
