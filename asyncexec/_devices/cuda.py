@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import operator
 import os
+import re
 
 from .._base.errors import DeviceError
 from .._base.locks import IMPORTING
 from .interface import Backend, Driver
 
-_OLDEST_CUPY = 14  # the first that promotes as NumPy 2 does
+_OLDEST_CUPY = (14, 2)  # earlier ones give wrong results for some of the calls that are made
 
 # The process that first used CUDA. A forked child inherits a driver that no longer works.
 _first_user: list[int] = []
@@ -45,8 +46,9 @@ def count_gpus() -> int:
     except Exception as error:  # a damaged installation raises all sorts
         raise DeviceError(f"Cuda needs CuPy, which the extra 'cuda' installs. Importing it failed: {error}") from error
     try:
-        if int(cupy.__version__.partition(".")[0]) < _OLDEST_CUPY:
-            raise RuntimeError(f"CuPy {cupy.__version__} is installed, and {_OLDEST_CUPY} or later is needed")
+        if tuple(map(int, re.findall(r"\d+", cupy.__version__)[:2])) < _OLDEST_CUPY:
+            oldest = ".".join(map(str, _OLDEST_CUPY))
+            raise RuntimeError(f"CuPy {cupy.__version__} is installed, and {oldest} or later is needed")
         count: int = cupy.cuda.runtime.getDeviceCount()
     except Exception as error:
         raise DeviceError(f"CUDA is not available: {error}") from error

@@ -28,7 +28,7 @@ def test_importing_loads_no_device_library():
 
 @pytest.mark.parametrize(
     ("source", "cause"),
-    [("raise ImportError('libcuda.so.1 is missing')", "libcuda.so.1"), ("__version__ = '13.6.0'", "14 or later")],
+    [("raise ImportError('libcuda.so.1 is missing')", "libcuda.so.1"), ("__version__ = '14.1.1'", "14.2 or later")],
 )
 def test_a_broken_installation_leaves_the_cpu(tmp_path, source, cause):
     (tmp_path / "cupy.py").write_text(source)
