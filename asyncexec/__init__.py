@@ -18,6 +18,7 @@ from ._base.errors import (
     Error,
     ExecutorClosedError,
     NodeCancelledError,
+    OverloadError,
     PlacementError,
     PlacementWarning,
     WouldBlockError,
@@ -28,6 +29,9 @@ from ._placement.policy import DevicePolicy
 from ._placement.scope import current_device, device, device_policy, no_blocking
 from ._runtime.executor import Executor, current_executor, current_policy, set_default_executor
 from ._runtime.groups import group
+from ._serving.batching import batched
+from ._serving.requests import request
+from ._serving.threads import check_cancelled, stream, to_thread
 from ._state.checkpoints import restore, save
 from ._state.old_pickles import register_old_modules as _register_old_modules
 from ._state.variable import Variable
@@ -51,12 +55,15 @@ __all__ = [
     "MemoryType",
     "NodeCancelledError",
     "Op",
+    "OverloadError",
     "PlacementError",
     "PlacementWarning",
     "Variable",
     "WouldBlockError",
     "as_completed",
     "asarray",
+    "batched",
+    "check_cancelled",
     "cond",
     "current_device",
     "current_executor",
@@ -73,13 +80,16 @@ __all__ = [
     "op",
     "profile",
     "propagate_devices",
+    "request",
     "resource",
     "restore",
     "save",
     "set_default_executor",
+    "stream",
     "submit",
     "sync",
     "throttle",
+    "to_thread",
     "wait",
     "while_loop",
 ]
@@ -93,6 +103,7 @@ _LAZY = {
     "propagate_devices": "._tracing.propagation",
     "while_loop": "._tracing.control_flow",
 }
+_LAZY_MODULES = ("array_api",)
 
 if _typing.TYPE_CHECKING:
     from . import array_api as array_api
@@ -101,14 +112,21 @@ if _typing.TYPE_CHECKING:
     from ._tracing.function import function
     from ._tracing.graph import Graph
     from ._tracing.propagation import propagate_devices
+
+    __version__: str
 else:
 
     def __getattr__(name: str) -> object:
-        if name != "array_api" and name not in _LAZY:
+        if name not in (*_LAZY, *_LAZY_MODULES, "__version__"):
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         with _IMPORTING:
-            module = _importlib.import_module(_LAZY.get(name, ".array_api"), __name__)
-        return globals().setdefault(name, getattr(module, name) if name in _LAZY else module)
+            if name == "__version__":
+                found = _importlib.import_module("importlib.metadata").version(__name__)
+            elif name in _LAZY:
+                found = getattr(_importlib.import_module(_LAZY[name], __name__), name)
+            else:
+                found = _importlib.import_module(f".{name}", __name__)
+        return globals().setdefault(name, found)
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *_LAZY})

@@ -12,10 +12,11 @@ from ._placement.scope import current_scope as _current_scope
 from ._runtime import waits as _waits
 from ._runtime.executor import current_runtime as _current_runtime
 from ._runtime.suspend import block_on as _block_on
+from ._serving.requests import BlockingRequest as _BlockingRequest
 from ._state import checkpoints as _checkpoints
 from ._state.variable import Variable as _Variable
 
-__all__ = ["as_completed", "drain", "gather", "restore", "save", "throttle", "wait"]
+__all__ = ["as_completed", "drain", "gather", "request", "restore", "save", "throttle", "wait"]
 
 
 def gather(*handles: _Handle, timeout: float | None = None) -> list[_npt.NDArray[_typing.Any]]:
@@ -51,6 +52,11 @@ def throttle(timeout: float | None = None) -> None:
     _waits.refuse_in_kernel("throttle")
     steps = _waits.throttled(_current_runtime(_current_scope()), lambda end_turn: end_turn())
     _block_on(steps, timeout, "too much work is pending", "Await ae.throttle().")
+
+
+def request(*, timeout: float | None = None, max_wait: float | None = None, priority: float = 0) -> _BlockingRequest:
+    """``ae.request`` as a plain context manager. After the timeout each op or wait raises ``TimeoutError``."""
+    return _BlockingRequest(timeout, max_wait, priority)
 
 
 def save(path: _checkpoints.PathLike, variables: _abc.Mapping[str, _Variable], timeout: float | None = None) -> None:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .._placement.scope import current_scope
 from .._runtime import waits
 from .._runtime.executor import current_runtime
-from .._runtime.suspend import after_this_step, await_on
+from .._runtime.suspend import after_this_step, await_on, loop_turn_is_due, yield_to_loop
 from .._scheduler.node import Value
 from .handle import Handle
 
@@ -52,4 +52,8 @@ def drain() -> Coroutine[Any, Any, None]:
 async def throttle() -> None:
     """Wait until pending work is under half of both limits. First come, first served."""
     waits.refuse_in_kernel("throttle")
-    await await_on(waits.throttled(current_runtime(current_scope()), after_this_step))
+    runtime = current_runtime(current_scope())
+    # Before the look and not after it, or many tasks would pass on the strength of the same free room.
+    if loop_turn_is_due() and not runtime.scheduler.budget.line:
+        await yield_to_loop()
+    await await_on(waits.throttled(runtime, after_this_step))

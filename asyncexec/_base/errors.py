@@ -29,6 +29,10 @@ class WouldBlockError(Error):
     """The call would block a thread that is inside ``no_blocking()``."""
 
 
+class OverloadError(Error, TimeoutError):
+    """A request was not admitted, and its body never started: load to shed."""
+
+
 class DeviceError(Error):
     """A device is lost or unavailable."""
 

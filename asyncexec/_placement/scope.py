@@ -7,12 +7,25 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar, Token
 from dataclasses import dataclass, field, replace
 from threading import get_ident
-from typing import Any
+from typing import Any, Protocol
 
 from .._base.device_spec import HOST, DeviceLike, DeviceSpec, as_device_spec
-from .._scheduler.group import Group
+from .._scheduler.group import Group, Stop
 from .._scheduler.node import RUNNING, Node
 from .policy import DevicePolicy, as_policy
+
+
+class RunningCall(Protocol):
+    """A call of ``to_thread``, as the code inside it knows it."""
+
+    def is_pending_on(self, runtime: Any) -> bool: ...
+
+    def holds_up_close(self) -> bool: ...
+
+    def leave_place(self) -> None:
+        """It begins to wait. This and ``return_to_place`` do nothing on any thread but its own."""
+
+    def return_to_place(self) -> None: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +44,9 @@ class Scope:
     tracer: Any = None
     # Called before each op. It may raise, to stop cancelled code, or wait, to give way to other code.
     before_op: Callable[[], object] | None = None
+    # What can end this code, unless it is shielded.
+    stop: Stop | None = None
+    call: RunningCall | None = None
     # The part that plans depend on, as text because a str caches its hash.
     rules: str = field(init=False)
 
@@ -41,7 +57,13 @@ class Scope:
         return self.no_blocking and self.no_blocking_thread == get_ident()
 
     def in_kernel(self) -> bool:
-        return self.kernel is not None and self.kernel.state == RUNNING
+        """Whether this code may enqueue although its executor is full or closed, since that is waiting for it.
+
+        A call of ``to_thread`` obeys the limits, so it counts only once its executor is closing.
+        """
+        if self.kernel is not None and self.kernel.state == RUNNING:
+            return True
+        return self.call is not None and self.call.holds_up_close()
 
 
 _scope: ContextVar[Scope] = ContextVar("asyncexec.scope", default=Scope())  # noqa: B039 (frozen)
@@ -52,6 +74,9 @@ def enter_scope(**changes: Any) -> Token[Scope]:
     if "no_blocking" in changes:
         changes.setdefault("strict", False)
         changes["no_blocking_thread"] = get_ident()
+    if "kernel" in changes:
+        # A kernel inherits the context of the code that enqueued it, but others may need its result.
+        changes["before_op"] = changes["stop"] = changes["call"] = None
     return _scope.set(replace(current_scope(), **changes))
 
 

@@ -29,6 +29,8 @@ class Stats:
     copies: int
     copied_bytes: int
     devices: Mapping[str, DeviceStats]
+    waiting_requests: int
+    rejected_requests: int
 
 
 def read_stats(runtime: Runtime) -> Stats:
@@ -47,6 +49,8 @@ def read_stats(runtime: Runtime) -> Stats:
         copies=runtime.copies,
         copied_bytes=runtime.copied_bytes,
         devices=MappingProxyType({home.device.name: _device_stats(home) for home in runtime.homes}),
+        waiting_requests=scheduler.budget.waiting_requests,
+        rejected_requests=scheduler.budget.rejected_requests,
     )
 
 

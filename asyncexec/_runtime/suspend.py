@@ -10,16 +10,18 @@ import contextlib
 import functools
 import sys
 import threading
-from collections.abc import Awaitable, Callable, Generator
+from collections.abc import Awaitable, Callable, Generator, Iterator
+from queue import Empty, SimpleQueue
 from time import monotonic
 from typing import Any, TypeVar
 
 from .._base.call_site import site_text, user_site
 from .._base.errors import WouldBlockError, logger
-from .._placement.scope import current_scope
-from .._scheduler.signal import Signal
-from .call_lock import holds_call_lock
+from .._placement.scope import Scope, current_scope
+from .._scheduler.signal import UNGROUPED, Signal
+from .call_lock import holds_call_lock, released
 from .pool import this_worker
+from .runtime import live_runtimes
 
 T = TypeVar("T")
 Steps = Generator[Signal, None, T]
@@ -63,6 +65,11 @@ async def yield_to_loop() -> None:
     this_thread.turn_ends = monotonic() + _TURN_SECONDS
 
 
+def waiter_in(scope: Scope) -> object:
+    """How a task or thread appears among a signal's waiters, for a group's cancellation to see."""
+    return scope.group or UNGROUPED
+
+
 def block_on(
     steps: Steps[T],
     timeout: float | None,
@@ -70,39 +77,75 @@ def block_on(
     remedy: str = "Await the handle, or ae.gather(), first.",
 ) -> T:
     start = monotonic()
+    scope = current_scope()
     try:
         while True:
             try:
                 signal = next(steps)
             except StopIteration as stop:
-                return stop.value  # type: ignore[no-any-return]
-            if current_scope().forbids_blocking():
+                result: T = stop.value
+                break
+            if scope.forbids_blocking():
                 raise WouldBlockError(f"this call would block inside no_blocking(), since {reason}. {remedy}")
-            _block(signal, start, timeout, reason, remedy)
+            if holds_call_lock():  # a finaliser or signal handler, which is no part of the code that it interrupted
+                with released():
+                    _block(signal, Scope(), start, timeout, reason, remedy)
+            else:
+                _block(signal, scope, start, timeout, reason, remedy)
     finally:
         steps.close()
+    if scope.stop is not None:
+        scope.stop.check()
+    return result
 
 
-def _block(signal: Signal, start: float, timeout: float | None, reason: str, remedy: str) -> None:
+def _block(signal: Signal, scope: Scope, start: float, timeout: float | None, reason: str, remedy: str) -> None:
     pool = this_worker.pool
-    if holds_call_lock() or (pool is not None and not pool.runtime.may_wait()):
+    if not all(runtime.may_wait() for runtime in live_runtimes.copy()):
         raise WouldBlockError(f"a finaliser or signal handler that interrupts asyncexec cannot wait, and {reason}")
-    latch = threading.Lock()
-    latch.acquire()
-    wake = latch.release
+    bell: SimpleQueue[None] = SimpleQueue()
+    wake = functools.partial(bell.put, None)
     try:
-        signal.subscribe(wake)
-        with contextlib.nullcontext() if pool is None else pool.vacated():
+        signal.subscribe(wake, waiter_in(scope))
+        with _NO_DUTIES if pool is None and scope.before_op is None else _standing_aside(scope, wake):
             while True:
                 left = _SLICE_SECONDS if timeout is None else start + timeout - monotonic()
-                if latch.acquire(timeout=max(0.0, min(left, _SLICE_SECONDS))):
-                    return
+                try:
+                    return bell.get(timeout=max(0.0, min(left, _SLICE_SECONDS)))
+                except Empty:
+                    pass
                 if left < _SLICE_SECONDS:
                     raise TimeoutError(f"timed out after {timeout} s: {reason}")
                 if monotonic() - start >= _LOOP_PATIENCE_SECONDS:
                     _warn_if_loop_is_blocked(reason, remedy)
     finally:
         signal.unsubscribe(wake)
+
+
+_NO_DUTIES = contextlib.nullcontext()
+
+
+@contextlib.contextmanager
+def _standing_aside(scope: Scope, wake: Callable[[], object]) -> Iterator[None]:
+    """Around the wait of a kernel, or of code that can be stopped: others may have its place, and a stop ends it."""
+    pool, call = this_worker.pool, scope.call
+    stops = [] if scope.stop is None else scope.stop.lineage()
+    try:
+        for stop in stops:
+            stop.subscribe(wake)
+        if call is not None:
+            call.leave_place()
+        try:
+            with _NO_DUTIES if pool is None else pool.vacated():
+                yield
+        finally:
+            if call is not None:
+                call.return_to_place()
+    finally:
+        for stop in stops:
+            stop.unsubscribe(wake)
+    if stops:
+        stops[0].check()
 
 
 def _warn_if_loop_is_blocked(reason: str, remedy: str) -> None:
@@ -116,25 +159,34 @@ def _warn_if_loop_is_blocked(reason: str, remedy: str) -> None:
 
 
 async def await_on(steps: Steps[T]) -> T:
+    scope = current_scope()
+    has_waited = False
     try:
         while True:
             try:
                 signal = next(steps)
             except StopIteration as stop:
-                return stop.value  # type: ignore[no-any-return]
+                result: T = stop.value
+                break
+            has_waited = True
             wake, woken = _task_waker()
-            pool = this_worker.pool
             try:
-                signal.subscribe(wake)
-                if pool is None:
+                signal.subscribe(wake, scope.group or UNGROUPED)
+                if scope.before_op is None and this_worker.pool is None:
                     await woken
-                else:  # a kernel that runs a loop of its own
-                    with pool.vacated():
+                else:  # a kernel or a call that runs a loop of its own
+                    with _standing_aside(scope, wake):
                         await woken
             finally:
                 signal.unsubscribe(wake)
     finally:
         steps.close()
+    if not has_waited:
+        if scope.stop is not None:
+            scope.stop.check()
+        if loop_turn_is_due():
+            await yield_to_loop()
+    return result
 
 
 def after_this_step(callback: Callable[[], object]) -> None:
@@ -165,7 +217,7 @@ def running_trio() -> Any:
 
 def _task_waker() -> tuple[Callable[[], None], Awaitable[Any]]:
     """A callback that any thread may call, even after the loop has closed, and what it wakes."""
-    if (trio := running_trio()) is not None:
+    if "trio" in sys.modules and (trio := running_trio()) is not None:
         event = trio.Event()
         return functools.partial(_wake, trio.lowlevel.current_trio_token().run_sync_soon, event.set), event.wait()
     loop = asyncio.get_running_loop()

@@ -4,11 +4,34 @@ from __future__ import annotations
 
 from collections import deque
 
+from .group import PendingCall
 from .signal import Event, Waiters
 
 
+class Turn(Event):
+    """A place in the line of throttled callers."""
+
+    __slots__ = ("priority",)
+
+    def __init__(self, priority: float) -> None:
+        super().__init__()
+        self.priority = priority
+
+
 class Budget:
-    __slots__ = ("admitted", "bytes", "line", "max_bytes", "max_nodes", "nodes", "wanting_room")
+    __slots__ = (
+        "admitted",
+        "bytes",
+        "calls",
+        "line",
+        "max_bytes",
+        "max_nodes",
+        "nodes",
+        "rejected_requests",
+        "unbegun_calls",
+        "waiting_requests",
+        "wanting_room",
+    )
 
     def __init__(self, max_nodes: int, max_bytes: int) -> None:
         self.max_nodes = max_nodes
@@ -17,14 +40,47 @@ class Budget:
         self.bytes = 0
         self.wanting_room: list[Event] = []
         # Throttled callers pass one at a time, so that each one's work counts before the next is judged.
-        self.line: deque[Event] = deque()
+        self.line: deque[Turn] = deque()
         self.admitted: Event | None = None
+        # The call lock guards the rest.
+        self.calls: dict[PendingCall, None] = {}
+        self.unbegun_calls = 0  # these hold back throttled callers, but never an op, which a running call may need
+        self.waiting_requests = 0
+        self.rejected_requests = 0
 
     def is_full(self) -> bool:
         return self.nodes >= self.max_nodes or self.bytes >= self.max_bytes
 
     def is_under_half(self) -> bool:
-        return 2 * self.nodes < self.max_nodes and 2 * self.bytes < self.max_bytes
+        return 2 * (self.nodes + self.unbegun_calls) < self.max_nodes and 2 * self.bytes < self.max_bytes
+
+    def join_line(self, turn: Turn) -> None:
+        """Behind all of its priority or a higher one."""
+        position = len(self.line)
+        for other in reversed(self.line):
+            if other.priority >= turn.priority:
+                break
+            position -= 1
+        self.line.insert(position, turn)
+
+    def add_call(self, call: PendingCall) -> None:
+        self.calls[call] = None
+        if (caller := call.caller_group) is not None:
+            for group in caller.lineage():
+                if group.calls is None:
+                    group.calls = {}
+                group.calls[call] = None
+            if caller.account is not None:
+                caller.account.calls += 1
+
+    def remove_call(self, call: PendingCall) -> None:
+        del self.calls[call]
+        if (caller := call.caller_group) is not None:
+            for group in caller.lineage():
+                assert group.calls is not None
+                del group.calls[call]
+            if caller.account is not None:
+                caller.account.calls -= 1
 
     def wake_waiters(self, woken: list[Waiters]) -> None:
         if self.wanting_room and not self.is_full():

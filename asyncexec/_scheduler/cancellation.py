@@ -9,6 +9,7 @@ from .failure import Failure
 from .group import Group
 from .node import Cell, Node
 from .scheduler import Scheduler
+from .signal import UNGROUPED
 
 
 def cancel_value(scheduler: Scheduler, cell: Cell) -> None:
@@ -18,13 +19,25 @@ def cancel_value(scheduler: Scheduler, cell: Cell) -> None:
 
 
 def cancel_group(scheduler: Scheduler, group: Group) -> None:
-    """Cancel the group's unstarted nodes, except those that a live node outside it needs."""
+    """Cancel the group's unstarted nodes, except those that a live node, task or thread outside it needs."""
     members = [node for node in scheduler.members.get(group, ()) if node.group and node.group.passes_to(group)]
-    unneeded = _unneeded(members, lambda consumer: not consumer.tolerant)
+    unawaited = [node for node in members if not _is_awaited_outside(node, group)]
+    unneeded = _unneeded(unawaited, lambda consumer: not consumer.tolerant)
     _cancel(scheduler, unneeded, "the node was cancelled, since its group was left by an exception")
 
 
+def _is_awaited_outside(node: Node, group: Group) -> bool:
+    for cell in node.outputs:
+        waiters = cell.waiters
+        for waiter in waiters.copy().values() if waiters else ():
+            if waiter is UNGROUPED or (isinstance(waiter, Group) and group not in waiter.lineage()):
+                return True
+    return False
+
+
 def cancel_unstarted(scheduler: Scheduler) -> None:
+    for call in scheduler.budget.calls.copy():
+        call.cancel("the call was cancelled when its executor closed")
     # A tolerant node is what keeps a variable's last good value.
     unstarted = [node for node in scheduler.pending if node.can_stop() and not node.tolerant]
     _cancel(scheduler, unstarted, "the node was cancelled when its executor closed")

@@ -7,22 +7,33 @@ from collections.abc import Callable
 from heapq import heappop, heappush
 from itertools import islice
 
+from .group import Account
 from .node import READY, Node
 
 # A search looks at this many callers, so that its cost does not grow with their number.
 _SEARCHED_CALLERS = 64
+# All requests together take turns as two callers, so that a short node never waits for every older request.
+_SHORT_NODES_OF_REQUESTS = object()
+_OTHER_NODES_OF_REQUESTS = object()
+# Among short nodes, those of a request that has had less time than this go first.
+_SMALL_SECONDS = 0.002
+
+# Whether its request is past being small, that request's rank, the node's rank and order, and the node.
+_Entry = tuple[bool, int, int, int, Node]
 
 
 class ReadyQueue:
     """Highest priority first. Within a priority callers take turns, each in the order of its own calls.
 
+    Requests do not take turns with each other, which would make them all late: the oldest goes first.
     A node that is cancelled, fused or promoted leaves its entry behind, and ``pop`` skips it.
     """
 
-    __slots__ = ("demanded", "levels", "only", "size", "unstarted")
+    __slots__ = ("demanded", "levels", "only", "priorities", "size", "unstarted")
 
     def __init__(self) -> None:
-        self.levels: dict[float, OrderedDict[object, list[tuple[int, int, Node]]]] = {}
+        self.levels: dict[float, OrderedDict[object, list[_Entry]]] = {}
+        self.priorities: list[float] = []  # a heap of the keys of ``levels``, negated
         self.only: Node | None = None  # in a chain one node is ready at a time, and needs no ordering
         self.demanded: deque[Node] = deque()
         self.size = 0  # nodes that are ready
@@ -47,28 +58,42 @@ class ReadyQueue:
         callers = self.levels.get(node.priority)
         if callers is None:
             callers = self.levels[node.priority] = OrderedDict()
-        heap = callers.get(node.caller)
-        if heap is None:
-            callers[node.caller] = [(node.rank, node.order, node)]
+            heappush(self.priorities, -node.priority)
+        account = _account_of(node)
+        caller = _caller_of(node, account)
+        entry: _Entry
+        if account is None:
+            entry = (False, 0, node.rank, node.order, node)
         else:
-            heappush(heap, (node.rank, node.order, node))
+            is_large = caller is _OTHER_NODES_OF_REQUESTS or account.busy_seconds() > _SMALL_SECONDS
+            entry = (is_large, account.rank, node.rank, node.order, node)
+        heap = callers.get(caller)
+        if heap is None:
+            callers[caller] = [entry]
+        else:
+            heappush(heap, entry)
+
+    def _top_level(self) -> OrderedDict[object, list[_Entry]] | None:
+        while self.priorities:
+            callers = self.levels[-self.priorities[0]]
+            if callers:
+                return callers
+            del self.levels[-heappop(self.priorities)]
+        return None
 
     def pop(self) -> Node:
         """The next node, which the caller must start. ``size`` must not be zero."""
         if self.only is not None:
             return self.only
-        levels = self.levels
         while True:
-            priority = max(levels)
-            callers = levels[priority]
+            callers = self._top_level()
+            assert callers is not None
             caller, heap = callers.popitem(last=False)
-            node = heappop(heap)[2]
+            node = heappop(heap)[4]
             while node.state != READY and heap:
-                node = heappop(heap)[2]
+                node = heappop(heap)[4]
             if heap:
                 callers[caller] = heap
-            elif not callers:
-                del levels[priority]
             if node.state == READY:
                 return node
 
@@ -76,29 +101,29 @@ class ReadyQueue:
         """The oldest accepted node that is next for one of the latest callers of the highest priority."""
         self._file_only()
         found = None
-        for priority in sorted(self.levels, reverse=True):
-            any_ready = False
-            for heap in islice(reversed(self.levels[priority].values()), _SEARCHED_CALLERS):
-                while len(heap) > 1 and heap[0][-1].state != READY:
+        any_ready = False
+        while not any_ready and (callers := self._top_level()) is not None:
+            for caller in list(islice(reversed(callers), _SEARCHED_CALLERS)):
+                heap = callers[caller]
+                while heap and heap[0][4].state != READY:
                     heappop(heap)
-                node = heap[0][-1]
-                if node.state == READY:
-                    any_ready = True
-                    if accepts(node) and (found is None or node.order < found.order):
-                        found = node
-            if any_ready:
-                break
+                if not heap:
+                    del callers[caller]
+                    continue
+                any_ready = True
+                node = heap[0][4]
+                if accepts(node) and (found is None or node.order < found.order):
+                    found = node
         return found
 
     def take(self, node: Node) -> None:
         """Remove the entry of a node that ``find`` gave. Its caller goes to the back, as after any turn."""
         callers = self.levels[node.priority]
-        heap = callers.pop(node.caller)
+        caller = _caller_of(node, _account_of(node))
+        heap = callers.pop(caller)
         heappop(heap)
         if heap:
-            callers[node.caller] = heap
-        elif not callers:
-            del self.levels[node.priority]
+            callers[caller] = heap
 
     def first_demanded(self) -> Node | None:
         demanded = self.demanded
@@ -111,5 +136,21 @@ class ReadyQueue:
         self.size -= 1
         if not self.size:
             self.only = None
-            self.levels.clear()
+            if self.levels:
+                self.levels.clear()
+                self.priorities.clear()
             self.demanded.clear()
+
+
+def _account_of(node: Node) -> Account | None:
+    while node.group is None:
+        if node.parent is None:
+            return None
+        node = node.parent
+    return node.group.account
+
+
+def _caller_of(node: Node, account: Account | None) -> object:
+    if account is None:
+        return node.caller
+    return _SHORT_NODES_OF_REQUESTS if node.plan.is_short else _OTHER_NODES_OF_REQUESTS

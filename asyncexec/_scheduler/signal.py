@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-Waiters = dict[Callable[[], object], bool]
+# Each callback, and who is waiting through it: the group of a task or thread, or one of these two.
+Waiters = dict[Callable[[], object], object]
+NOBODY = True  # a mere callback
+UNGROUPED = "a task or thread in no group"
 
 
 class Signal:
@@ -13,12 +16,12 @@ class Signal:
     __slots__ = ()
     waiters: Waiters | None  # None once fired
 
-    def subscribe(self, wake: Callable[[], object]) -> None:
+    def subscribe(self, wake: Callable[[], object], waiter: object = NOBODY) -> None:
         waiters = self.waiters
         if waiters is None:
             wake()
             return
-        waiters[wake] = True
+        waiters[wake] = waiter
         # It may have fired since the first look, and found the dict empty.
         if self.waiters is None and waiters.pop(wake, False):
             wake()
@@ -40,6 +43,12 @@ class Event(Signal):
 
     def __init__(self) -> None:
         self.waiters = {}
+
+    def set(self) -> None:
+        """Fire, and call the subscribers now."""
+        woken: list[Waiters] = []
+        self.fire(woken)
+        wake_all(woken)
 
 
 def wake_all(woken: list[Waiters] | None) -> None:

@@ -1,4 +1,5 @@
 import asyncio
+import contextvars
 import threading
 from contextvars import Context
 
@@ -168,3 +169,43 @@ def test_a_very_long_chain_needs_no_recursion(use_executor, stall, ending):
             y.resolve()
     elif ending == "finish":
         assert np.all(y.resolve() == 100_001)
+
+
+def test_no_enclosing_group_cancels_shielded_ops(executor, stall):
+    source = stall()
+    with pytest.raises(KeyError), ae.group():
+        needed, unneeded = source + 1, source + 2
+        with ae.group(shield=True):
+            kept = needed * 2
+        with pytest.raises(KeyError), ae.group(shield=True):
+            failed_itself = source + 3
+            raise KeyError
+        raise KeyError
+    stall.release()
+    assert kept.resolve().tolist() == [4] * 4
+    for handle in (unneeded, failed_itself):
+        with pytest.raises(ae.NodeCancelledError):
+            handle.resolve()
+
+
+async def first_completed(*handles):
+    async for handle in ae.as_completed(handles):
+        await handle
+
+
+@pytest.mark.parametrize("wait", [ae.gather, ae.wait, first_completed])
+@pytest.mark.parametrize("outside", [True, False])
+async def test_cancellation_spares_all_that_a_task_outside_the_group_waits_for(executor, stall, wait, outside):
+    source, context = stall(), contextvars.copy_context()
+    with pytest.raises(KeyError), ae.group():
+        first, second = source + 1, (source + 2) * 2
+        waiter = asyncio.create_task(wait(first, second), context=context if outside else None)
+        await asyncio.sleep(0)
+        raise KeyError
+    stall.release()
+    if outside:
+        await waiter
+        assert (await second).tolist() == [6] * 4
+    else:
+        with pytest.raises(ae.NodeCancelledError):
+            await waiter

@@ -1,7 +1,9 @@
 import asyncio
 import concurrent.futures
 import logging
+import sys
 import threading
+import types
 
 import numpy as np
 import pytest
@@ -213,3 +215,14 @@ def test_many_waiters_are_each_woken(stall):
     for thread in threads:
         thread.join()
     assert results == [4.0] * 20
+
+
+@pytest.mark.parametrize("lowlevel", [None, "old"])
+async def test_an_old_or_half_imported_trio_is_harmless(use_executor, monkeypatch, lowlevel):
+    old_trio = types.ModuleType("trio")
+    if lowlevel:
+        old_trio.lowlevel = types.SimpleNamespace(current_task=trio.lowlevel.current_task)
+    monkeypatch.setitem(sys.modules, "trio", old_trio)
+    use_executor(execution="queued")
+    assert await (ae.asarray(1) + 1) == 2
+    assert await asyncio.to_thread(lambda: int(ae.asarray(1) + 1)) == 2

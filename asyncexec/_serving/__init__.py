@@ -1,0 +1,1 @@
+"""Whole requests: functions and generators off the event loop, admission, and batches."""

@@ -1,0 +1,24 @@
+import anyio
+import pytest
+
+from asyncexec._runtime import loop_watch
+
+
+@pytest.mark.parametrize("backend", ["asyncio", "trio"])
+@pytest.mark.parametrize(("gap", "turns", "warnings"), [(0.001, False, 1), (0.001, True, 0), (60, False, 1)])
+def test_only_ops_that_keep_the_loop_from_turning_are_reported_once(monkeypatch, caplog, backend, gap, turns, warnings):
+    now = [0.0]
+    monkeypatch.setattr(loop_watch, "monotonic", lambda: now[0])
+    monkeypatch.setattr(loop_watch, "_warned", set())
+
+    async def main():
+        for step in range(600):
+            now[0] += gap
+            loop_watch.note_inline_work()
+            assert step > 10 or not caplog.records
+            if (turns and step % 50 == 0) or step == 300:
+                await anyio.wait_all_tasks_blocked()
+
+    anyio.run(main, backend=backend)
+    assert len(caplog.records) == warnings
+    assert all(__file__ in message and "ae.to_thread" in message for message in caplog.messages)
