@@ -1,0 +1,1 @@
+cpdef object call_small(object ufunc, object a, object b)

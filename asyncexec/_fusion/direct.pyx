@@ -1,0 +1,181 @@
+# cython: boundscheck=False, wraparound=False
+"""Calls a ufunc's inner loop on small arrays, where resolving the call would take most of its time."""
+
+cimport cython
+cimport numpy as cnp
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.object cimport PyObject, PyTypeObject
+from cpython.pycapsule cimport PyCapsule_GetPointer
+from cpython.ref cimport Py_INCREF
+from libc.stdint cimport int64_t
+from numpy cimport npy_intp
+
+from .native cimport *
+
+import numpy as np
+
+from .loops import inner_loop
+from .steps import is_plain
+
+cnp.import_array()
+
+
+cdef extern from "numpy/arrayobject.h":
+    object PyArray_NewFromDescr(
+        PyTypeObject *type, cnp.dtype descr, int axes, npy_intp *shape, npy_intp *strides, void *data, int flags,
+        PyObject *base,
+    )
+
+
+cdef enum:
+    FLOAT64, FLOAT32, INT64
+
+cdef enum:
+    MAX_ELEMENTS = 4096  # the interpreter lock is held throughout, and beyond this nothing is gained
+
+cdef union Number:
+    double float64
+    float float32
+    int64_t int64
+
+cdef object ndarray = np.ndarray
+cdef object float64 = np.dtype(np.float64), float32 = np.dtype(np.float32), int64 = np.dtype(np.int64)
+cdef tuple scalar_types = (np.float64, np.float32, np.int64)
+
+
+@cython.final
+cdef class Loops:
+    """A ufunc's loops for operands of one dtype."""
+
+    cdef CallInfo calls[3]
+    cdef list result_dtypes, capsules
+    cdef int operand_count
+    cdef bint scalar_exponent
+
+    def __cinit__(self, ufunc):
+        self.result_dtypes, self.capsules = [None] * 3, []
+        self.operand_count = ufunc.nin
+        self.scalar_exponent = ufunc is np.power  # its loop looks at the exponent's stride
+        if ufunc.nout != 1 or ufunc.signature:
+            return
+        for kind, dtype in enumerate((float64, float32, int64)):
+            try:
+                dtypes = ufunc.resolve_dtypes((dtype,) * ufunc.nin + (None,))
+            except TypeError:
+                continue
+            if dtypes[:ufunc.nin] != (dtype,) * ufunc.nin or (self.scalar_exponent and dtype is int64):
+                continue
+            capsule = inner_loop(ufunc, dtypes) if is_plain(dtypes[ufunc.nin]) else None
+            if capsule is not None:
+                self.capsules.append(capsule)
+                self.calls[kind] = (<CallInfo *>PyCapsule_GetPointer(capsule, CALL_INFO_NAME))[0]
+                self.result_dtypes[kind] = dtypes[ufunc.nin]
+
+
+# NumPy's own ufuncs only, so it never grows. An entry is filled on first use.
+cdef dict loops_of = {ufunc: False for ufunc in vars(np).values() if type(ufunc) is np.ufunc}
+
+
+cdef inline bint read_scalar(object scalar, int kind, Number *number) except -1:
+    cdef int overflow = 0
+    cdef int64_t whole
+    cdef double real
+    if type(scalar) is float:
+        real = scalar
+        if kind == INT64 or (kind == FLOAT32 and not fits_float32(real)):
+            return False
+    elif type(scalar) is int:
+        whole = PyLong_AsLongLongAndOverflow(scalar, &overflow)
+        if kind == INT64:
+            number.int64 = whole
+            return not overflow
+        if overflow or not -(<int64_t>1 << 53) <= whole <= <int64_t>1 << 53:
+            return False
+        real = <double>whole
+    elif type(scalar) is scalar_types[kind]:
+        cnp.PyArray_ScalarAsCtype(scalar, number)
+        return True
+    else:
+        return False
+    if kind == FLOAT64:
+        number.float64 = real
+    else:
+        number.float32 = <float>real
+    return True
+
+
+cdef inline bint read_operand(
+    object operand, cnp.ndarray model, int kind, Number *number, char **data, npy_intp *stride
+) except -1:
+    if type(operand) is not ndarray:
+        data[0], stride[0] = <char *>number, 0
+        return read_scalar(operand, kind, number)
+    cdef cnp.ndarray array = <cnp.ndarray>operand
+    if array is not model:
+        if cnp.PyArray_DESCR(array) != cnp.PyArray_DESCR(model) or not cnp.PyArray_SAMESHAPE(array, model):
+            return False
+    data[0] = cnp.PyArray_BYTES(array)
+    if cnp.PyArray_NDIM(array) == 1:
+        stride[0] = cnp.PyArray_STRIDE(array, 0)
+        return stride[0] > 0 and cnp.PyArray_ISALIGNED(array)
+    stride[0] = 4 if kind == FLOAT32 else 8
+    return cnp.PyArray_ISCARRAY_RO(array)
+
+
+cpdef object call_small(object ufunc, object a, object b):
+    """``ufunc(a, b)``, or ``ufunc(a)`` if ``b`` is None. None means that the caller must ask NumPy itself.
+
+    That is so unless the arrays have one shape and one dtype of float64, float32 and int64, and are vectors or
+    C-contiguous. One operand may be a scalar. It is also so if a floating-point flag was raised.
+    """
+    cdef cnp.ndarray model, result
+    cdef int kind, count = 1 if b is None else 2
+    cdef char *data[3]
+    cdef npy_intp strides[3]
+    cdef npy_intp length = 1
+    cdef Number number
+    if type(a) is ndarray:
+        model = <cnp.ndarray>a
+    elif type(b) is ndarray:
+        model = <cnp.ndarray>b
+    else:
+        return None
+    cdef void *descr = cnp.PyArray_DESCR(model)
+    if descr == <void *>float64:
+        kind = FLOAT64
+    elif descr == <void *>float32:
+        kind = FLOAT32
+    elif descr == <void *>int64:
+        kind = INT64
+    else:
+        return None
+    cdef int axis, axes = cnp.PyArray_NDIM(model)
+    for axis in range(axes):
+        length *= cnp.PyArray_DIM(model, axis)
+    if axes == 0 or not 0 < length <= MAX_ELEMENTS:
+        return None
+
+    found = loops_of.get(ufunc)
+    if found is None:
+        return None
+    if found is False:
+        found = loops_of[ufunc] = Loops(ufunc)
+    cdef Loops loops = <Loops>found
+    cdef CallInfo *call = &loops.calls[kind]
+    if call.loop == NULL or loops.operand_count != count or (loops.scalar_exponent and type(b) is ndarray):
+        return None
+    if not read_operand(a, model, kind, &number, &data[0], &strides[0]):
+        return None
+    if count == 2 and not read_operand(b, model, kind, &number, &data[1], &strides[1]):
+        return None
+
+    dtype = loops.result_dtypes[kind]
+    Py_INCREF(dtype)  # the array takes this reference
+    result = <cnp.ndarray>PyArray_NewFromDescr(
+        <PyTypeObject *>ndarray, <cnp.dtype>dtype, axes, cnp.PyArray_DIMS(model), NULL, NULL, 0, NULL
+    )
+    data[count], strides[count] = cnp.PyArray_BYTES(result), cnp.PyArray_ITEMSIZE(result)
+    # Flags left by earlier code are not cleared first: they only cost one call of NumPy's, which clears them.
+    if call.loop(call.context, data, &length, strides, call.auxdata) < 0 or take_flags():
+        return None
+    return result

@@ -1,0 +1,58 @@
+"""NumPy's inner loops. The way to them is unstable, so it is tried out before anything relies on it."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from .._base.array_spec import DType
+from . import block_loop
+from .steps import CLIP_UFUNC
+
+# About as fast as an addition. Every other ufunc is taken to cost several.
+LIGHT = frozenset({
+    np.add, np.subtract, np.multiply, np.negative, np.positive, np.absolute, np.square, np.maximum, np.minimum,
+    np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal, np.logical_and, np.logical_or,
+    np.logical_xor, np.logical_not, np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert, np.isnan, np.isinf,
+    np.isfinite, np.floor, np.ceil, np.rint, np.trunc, CLIP_UFUNC,
+})  # fmt: skip
+
+
+def inner_loop(ufunc: np.ufunc, dtypes: tuple[DType, ...]) -> Any:
+    """The capsule of the loop for exactly these operand and result dtypes, if it runs without the interpreter."""
+    # Another library's loop may raise, warn or keep state, whatever its flags say.
+    is_numpys = ufunc is CLIP_UFUNC or vars(np).get(ufunc.__name__) is ufunc
+    return _find(ufunc, dtypes) if is_numpys and are_reachable() else None
+
+
+def _find(ufunc: Any, dtypes: tuple[DType, ...]) -> Any:
+    try:
+        resolved, capsule = _resolve(ufunc, dtypes)
+    except (AttributeError, TypeError, ValueError, NotImplementedError):
+        return None
+    return capsule if resolved == dtypes and block_loop.is_usable(capsule) else None
+
+
+def _resolve(ufunc: Any, dtypes: tuple[DType, ...]) -> tuple[Any, Any]:
+    resolved, capsule = ufunc._resolve_dtypes_and_context(dtypes)
+    ufunc._get_strided_loop(capsule)
+    return resolved, capsule
+
+
+@functools.cache
+def are_reachable() -> bool:
+    x = np.linspace(0.5, 4, 37)
+    trials: list[tuple[np.ufunc, list[Any]]] = [
+        (np.subtract, [x, x * x]),
+        (np.exp, [x.astype(np.float32)]),
+        (np.less, [np.arange(37), np.full(37, 9)]),
+    ]
+    for ufunc, operands in trials:
+        expected = ufunc(*operands)
+        arrays = [*operands, np.zeros_like(expected)]
+        capsule = _find(ufunc, tuple(array.dtype for array in arrays))
+        if capsule is None or not block_loop.call_loop(capsule, arrays) or not np.array_equal(arrays[-1], expected):
+            return False
+    return True

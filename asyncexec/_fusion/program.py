@@ -1,0 +1,151 @@
+"""Fused programs, and what a run of one reports."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
+
+from .._base.array_spec import Shape
+from . import ufunc_driver
+from .block_loop import Control, Kernel
+from .crew import Crew
+from .loops import LIGHT, inner_loop
+from .steps import (
+    LOOP,
+    MAX_ROW,
+    REDUCE,
+    Function,
+    Instruction,
+    Lowered,
+    OperandType,
+    assign_slots,
+    power_options,
+    supports,
+)
+
+__all__ = [
+    "CAST", "CLIP", "MAX", "MAX_ROW", "MEAN", "MIN", "POW", "ROUND", "STD", "SUM", "VAR", "WHERE",
+    "Control", "Crew", "Instruction", "Program", "Run", "complaints", "ignored_flags", "power_options", "supports",
+]  # fmt: skip
+
+CAST, WHERE, CLIP, POW, ROUND, SUM, MAX, MIN, MEAN, VAR, STD = Function
+
+# NumPy's bits, in the order in which it reports them.
+_FLAGS = (
+    (1, "divide", "divide by zero"),
+    (2, "over", "overflow"),
+    (4, "under", "underflow"),
+    (8, "invalid", "invalid value"),
+)
+_HEAVY = 6  # what other loops cost, in additions
+
+
+def complaints(flags: int, name: str) -> list[tuple[str, str]]:
+    """For each flag, its key in ``np.errstate`` and NumPy's message."""
+    return [(key, f"{words} encountered in {name}") for bit, key, words in _FLAGS if flags & bit]
+
+
+def ignored_flags(errstate: Mapping[str, object]) -> int:
+    """For ``Program.run``, from ``np.geterr()``."""
+    return sum(bit for bit, key, _ in _FLAGS if errstate[key] == "ignore")
+
+
+class Run(Protocol):
+    """Unless it is ``stopped`` or ``paused``, its outputs are complete. No thread is working on it any more."""
+
+    stopped: bool
+    paused: bool
+    wrote: bool  # whether any output has been touched
+
+    @property
+    def flags(self) -> Sequence[tuple[int, str, int]]:
+        """``(instruction, ufunc name, flags)`` for each call of NumPy's that would have raised any, in order."""
+
+    @property
+    def generated(self) -> frozenset[int]:
+        """The instructions that ran as generated code."""
+
+    def resume(self) -> None:
+        """Go on after a pause, with the same crew and control. It may pause or stop again."""
+
+
+class Program:
+    """Instructions over registers: the first are the inputs, and instruction ``k`` writes ``len(input_types) + k``.
+
+    An input's type is its dtype, or int, float or bool for a Python scalar. ``outputs`` are the registers to keep.
+    A program depends on no shape, stride or scalar's value, and several threads may run it at once. Each
+    instruction must pass ``supports``.
+    """
+
+    def __init__(
+        self, input_types: Sequence[OperandType], instructions: Sequence[Instruction], outputs: Sequence[int]
+    ) -> None:
+        self.input_types = tuple(input_types)
+        self.instructions = tuple(instructions)
+        self.outputs = tuple(outputs)
+        self._lowered = lowered = Lowered(input_types, instructions, outputs)
+        self._slots = assign_slots(lowered.steps, lowered.outputs)
+        loops = {}
+        for step in lowered.steps:
+            if step.kind in (LOOP, REDUCE):
+                values = (*step.operands, *step.results) if step.kind == LOOP else step.results * 3
+                loops[step] = inner_loop(step.function, tuple(lowered.dtypes[value] for value in values))
+        self._kernel: Any = None
+        if Kernel and None not in loops.values():
+            cost = sum(_HEAVY if step.kind == LOOP and step.function not in LIGHT else 1 for step in lowered.steps)
+            self._kernel = Kernel(lowered, lowered.steps, self._slots, loops, cost)
+
+    @property
+    def is_native(self) -> bool:
+        """False if it runs by ufunc calls, which pays only from about 2**17 elements."""
+        return self._kernel is not None
+
+    def can_run(self, domain: Shape, inputs: Sequence[Any], outputs: Sequence[NDArray[Any]]) -> bool:
+        """Whether ``run`` would accept these."""
+        return self._prepare(domain, inputs, outputs) is not None
+
+    def run(
+        self,
+        domain: Shape,
+        inputs: Sequence[Any],
+        outputs: Sequence[NDArray[Any]],
+        crew: Crew | None = None,
+        control: Control | None = None,
+        jit: bool = False,
+        ring: Callable[[], object] | None = None,
+        ignore: int = 0,
+    ) -> Run | None:
+        """Compute the outputs, as if every input were read before any output is written.
+
+        Inputs are scalars, or arrays that broadcast to ``domain``. An output has the shape ``domain``, or, with one
+        element for each row, ``(*domain[:-1], 1)`` or ``domain[:-1]``. Wrong counts, dtypes and shapes raise.
+
+        ``ring`` wakes one idle worker, which then calls ``crew.assist``. It is called only if the run is worth it
+        and assistants are missing, and again for each further one while it returns true. ``ignore`` has the flags
+        that nobody wants to hear of. With ``jit``, a program that has done enough work is compiled in the background.
+
+        The result is None, and nothing has been touched, where NumPy's result cannot be promised:
+
+        - an empty domain, or a negative stride;
+        - an output that is read-only, or overlaps itself or another output;
+        - a Python scalar that does not fit the dtype it is used as, or a negative power of integers;
+        - an exponent, or a bound of a two-sided ``clip``, that is not a scalar or 0-d;
+        - with a reduction or an output for each row: one axis only, or rows longer than ``MAX_ROW``;
+        - with a reduction: rows of one element or of no more than ``ddof``, an input whose axes are not in C order,
+          an operand that is constant along its rows, or a reduced input whose rows are not whole and aligned.
+        """
+        run = self._prepare(domain, inputs, outputs)
+        if run is None:
+            return None
+        run.start(crew, control, ring, ignore)
+        result: Run = run
+        return result
+
+    def _prepare(self, domain: Shape, inputs: Sequence[Any], outputs: Sequence[NDArray[Any]]) -> Any:
+        if len(inputs) != len(self.input_types) or len(outputs) != len(self.outputs):
+            raise ValueError(f"the program takes {len(self.input_types)} inputs and {len(self.outputs)} outputs")
+        if self._kernel is not None:
+            return self._kernel.prepare(tuple(domain), inputs, outputs)
+        return ufunc_driver.prepare(self._lowered, self._slots, tuple(domain), inputs, outputs)

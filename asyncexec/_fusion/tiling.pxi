@@ -1,0 +1,78 @@
+# Cuts a domain into blocks: axes are merged where every array allows it, and a block is some rows by some columns of
+# the last two.
+
+
+cdef void merge_axes(Job *job, bint whole_rows) noexcept:
+    """Leaves at least two axes."""
+    cdef npy_intp *shape = job.shape
+    cdef npy_intp *strides
+    cdef int i, axis, longest, kept = 0
+    cdef bint joins, is_row
+    for axis in range(job.axes):
+        is_row = whole_rows and axis == job.axes - 1
+        if shape[axis] == 1 and not is_row:
+            continue
+        joins = kept > 0 and not is_row
+        for i in range(job.stream_count if joins else 0):
+            strides = job.leaves[i].strides
+            joins = joins and strides[kept - 1] == strides[axis] * shape[axis]
+        if joins:
+            shape[kept - 1] *= shape[axis]
+        else:
+            shape[kept] = shape[axis]
+            kept += 1
+        for i in range(job.stream_count):
+            job.leaves[i].strides[kept - 1] = job.leaves[i].strides[axis]
+    while kept < 2:
+        shape[1] = shape[0]
+        shape[0] = 1
+        for i in range(job.stream_count):
+            strides = job.leaves[i].strides
+            strides[1] = strides[0]
+            strides[0] = 0
+        kept += 1
+    job.axes = kept
+    if shape[kept - 2] * shape[kept - 1] < 256:  # blocks would be tiny, so take their rows from a longer axis
+        longest = kept - 2
+        for axis in range(kept - 2):
+            if shape[axis] > shape[longest]:
+                longest = axis
+        shape[longest], shape[kept - 2] = shape[kept - 2], shape[longest]
+        for i in range(job.stream_count):
+            strides = job.leaves[i].strides
+            strides[longest], strides[kept - 2] = strides[kept - 2], strides[longest]
+
+
+cdef void cut_blocks(Job *job, npy_intp widest, bint whole_rows) noexcept:
+    cdef Stream *stream
+    cdef int i, last = job.axes - 1
+    cdef npy_intp rows = job.shape[last - 1], columns = job.shape[last], elements
+    cdef bint transposed = False
+    for i in range(job.leaf_count + job.output_count):
+        stream = &job.leaves[i]
+        transposed |= 0 < stream.strides[last - 1] < stream.strides[last]
+        stream.packed_slot = -1
+        if i >= job.leaf_count:
+            # NumPy's loops write only to contiguous rows: some give other bits elsewhere.
+            if stream.strides[last] != stream.size and job.direct[stream.value] == i - job.leaf_count:
+                job.direct[stream.value] = -1
+        elif not stream.aligned or stream.strides[last] not in (0, stream.size):
+            stream.packed_slot = job.packed_count
+            job.packed_count += 1
+    elements = (LONE_BLOCK_BYTES if job.plain.step_count == 1 else BLOCK_BYTES) // widest
+    job.block_columns = columns
+    if not whole_rows:
+        if transposed and columns > TILE_COLUMNS:
+            job.block_columns = TILE_COLUMNS
+            elements = max(elements, 16 * TILE_COLUMNS)
+        elif 2 * columns > 3 * elements:
+            job.block_columns = elements
+    job.row_blocks = max(1, (2 * rows * job.block_columns + elements) // (2 * elements))
+    job.block_rows = (rows + job.row_blocks - 1) // job.row_blocks
+    job.row_blocks = (rows + job.block_rows - 1) // job.block_rows
+    job.column_blocks = (columns + job.block_columns - 1) // job.block_columns
+    job.blocks = job.row_blocks * job.column_blocks
+    for i in range(last - 1):
+        job.blocks *= job.shape[i]
+    # With a gap, since a loop may take neighbouring operands for overlapping ones, and then gives other bits.
+    job.slot_bytes = (job.block_rows * job.block_columns * widest + 127) // 64 * 64

@@ -1,0 +1,20 @@
+import pytest
+
+from asyncexec._fusion import program
+
+
+@pytest.fixture
+def native():
+    if program.Kernel is None:
+        pytest.skip("needs the compiled block loop")
+
+
+@pytest.fixture(params=["inner loops", "ufunc calls"])
+def driver(request, monkeypatch):
+    """Chooses how the programs that the test makes are run."""
+    if request.param == "ufunc calls":
+        monkeypatch.setattr(program, "Kernel", None)
+        monkeypatch.setattr("asyncexec._fusion.ufunc_driver.BLOCK_BYTES", 2**15)
+    else:
+        request.getfixturevalue("native")
+    return request.param
