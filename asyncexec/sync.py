@@ -12,6 +12,7 @@ from ._placement.scope import current_scope as _current_scope
 from ._runtime import waits as _waits
 from ._runtime.executor import current_runtime as _current_runtime
 from ._runtime.suspend import block_on as _block_on
+from ._runtime.suspend import refuse_if_strict as _refuse_if_strict
 from ._serving.requests import BlockingRequest as _BlockingRequest
 from ._state import checkpoints as _checkpoints
 from ._state.variable import Variable as _Variable
@@ -21,16 +22,19 @@ __all__ = ["as_completed", "drain", "gather", "request", "restore", "save", "thr
 
 def gather(*handles: _Handle, timeout: float | None = None) -> list[_npt.NDArray[_typing.Any]]:
     """The handles' arrays. Raises the first failure in argument order."""
+    _refuse_if_strict()
     return _block_on(_waits.all_on_host(_current_values("gather", handles)), timeout)
 
 
 def wait(*handles: _Handle, timeout: float | None = None) -> None:
     """Wait until all are computed, and copy nothing to the host. Raises as ``gather`` does."""
+    _refuse_if_strict()
     _block_on(_waits.all_computed(_current_values("wait", handles)), timeout)
 
 
 def as_completed(handles: _abc.Iterable[_Handle], timeout: float | None = None) -> _abc.Iterator[_Handle]:
     """The handles as they finish, failed ones included. ``timeout`` is for the whole iteration."""
+    _refuse_if_strict()
     handles = list(handles)
     completions = _waits.Completions(_current_values("as_completed", handles))
     start = _time.monotonic()

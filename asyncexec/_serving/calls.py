@@ -335,9 +335,9 @@ class Call(Claimant, PendingCall):
             sniffio.current_async_library_cvar.set(None)  # the caller's context may name its loop's library
 
     def finish(self) -> None:
-        """No more functions will run. The context refers back to this call, so let go of it."""
+        """Its work is done. The context refers back to this call, so let go of it."""
         self.group.open = False
-        self._context = Context()
+        self._context, self._has_entered = Context(), False
 
     def fail_to_begin(self, error: RuntimeError) -> None:
         error.add_note("asyncexec: to_thread() needs another thread")

@@ -226,3 +226,16 @@ async def test_an_old_or_half_imported_trio_is_harmless(use_executor, monkeypatc
     use_executor(execution="queued")
     assert await (ae.asarray(1) + 1) == 2
     assert await asyncio.to_thread(lambda: int(ae.asarray(1) + 1)) == 2
+
+
+@pytest.mark.parametrize("wait", [ae.sync.gather, ae.sync.wait, lambda x: list(ae.sync.as_completed([x]))])
+async def test_strict_no_blocking_refuses_even_a_wait_for_a_ready_handle(executor, wait):
+    ready = ae.asarray(1)
+    with ae.no_blocking():
+        wait(ready)
+    with ae.no_blocking(strict=True), ae.no_blocking():
+        with pytest.raises(ae.WouldBlockError, match="strict"):
+            wait(ready)
+        assert await ready == 1
+        await asyncio.to_thread(wait, ready)
+        await ae.submit(lambda: bool(wait(ready)))

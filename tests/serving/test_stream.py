@@ -84,6 +84,19 @@ def test_cancellation_does_not_wait_but_still_closes(run, gate, during_a_step):
         assert counter.closed_on == "asyncexec call" and counter.steps == 1
 
 
+async def test_a_step_that_fails_after_its_caller_left_starts_no_other_executor(gate, caplog):
+    ae.set_default_executor(None)
+    threads = set(threading.enumerate())
+    async with ae.Executor([Cpu(1)]):
+        step = asyncio.create_task(anext(ae.stream(Counter(lambda: 1 / gate(0)))))
+        await until(gate.reached.is_set)
+        step.cancel()
+        await asyncio.wait([step])
+        gate.open()
+        await ae.drain()
+    assert set(threading.enumerate()) <= threads and "ZeroDivisionError" in caplog.text
+
+
 async def test_a_stream_that_is_dropped_is_closed_off_the_loop():
     counter = Counter()
     async for _ in ae.stream(counter):
