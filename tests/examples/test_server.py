@@ -13,6 +13,7 @@ import httpx
 import numpy as np
 import pytest
 import uvicorn
+from prometheus_client.parser import text_string_to_metric_families
 
 import asyncexec as ae
 from tests.support.checks import assert_same_bits
@@ -23,6 +24,7 @@ from tests.support.stall import PATIENCE
 server = import_example("server")
 minilm = import_example("minilm")
 TEXTS = ["The cat sat on the mat.", "Un café, s'il vous plaît."]
+LONG_TEXTS = ["word " * 150] * 2  # too much for a batch
 
 
 class HeldModel:
@@ -66,8 +68,8 @@ def serve(model, caplog):
     """Runs the application under uvicorn, and gives a client. It must log no problem, and close its executor."""
 
     @contextlib.asynccontextmanager
-    async def serve(timeout=PATIENCE, max_wait=PATIENCE):
-        app = server.create_app(model, timeout=timeout, max_wait=max_wait)
+    async def serve(timeout=PATIENCE, max_wait=PATIENCE, **options):
+        app = server.create_app(model, timeout=timeout, max_wait=max_wait, **options)
         service = uvicorn.Server(uvicorn.Config(app, host="127.0.0.1", port=0, lifespan="on", log_config=None))
         running = asyncio.create_task(service.serve())
         await until(lambda: service.started)
@@ -91,15 +93,24 @@ def post(client, texts=TEXTS):
     return asyncio.create_task(client.post("/embed", json={"texts": texts}))
 
 
-def assert_embeds(response, texts=TEXTS):
+def numpys_embeddings(texts):
+    return load_model()(*minilm.pad(load_model().tokenize(texts)[0]))
+
+
+def assert_embeds(response, texts=TEXTS, alone=True):
+    """In a batch with others, the bits depend on the batch's size."""
     assert response.status_code == 200, response.text
-    expected = load_model()(*minilm.pad(load_model().tokenize(texts)[0]))
-    assert_same_bits(np.array(response.json()["embeddings"], np.float32), expected)
+    found = np.array(response.json()["embeddings"], np.float32)
+    if alone:
+        assert_same_bits(found, numpys_embeddings(texts))
+    else:
+        np.testing.assert_allclose(found, numpys_embeddings(texts), atol=1e-5)
 
 
 async def assert_cancelled_then_release(client, model):
+    await until(model.results[0].done)  # to await it from here would spare it
     with pytest.raises(ae.NodeCancelledError):
-        await asyncio.wait_for(model.results[0], PATIENCE / 2)
+        await model.results[0]
     stats = (await client.get("/stats")).json()
     assert stats["pending_nodes"] == 1  # the kernel that had started
     assert stats["cancelled"] + stats["dropped"] > 300
@@ -113,20 +124,26 @@ async def send_raw(client, body, length):
     return reader, writer
 
 
-async def test_concurrent_requests_each_get_numpys_bits(serve, model):
-    model.release.set()
+async def test_concurrent_requests_share_a_batch_and_each_get_their_own_embeddings(serve, model):
     requests = [[f"Request number {number}."] * (1 + number % 3) for number in range(8)]
+    requests[3].append("A much longer text. " * 10)
     async with serve() as client:
-        responses = await asyncio.gather(*(post(client, texts) for texts in requests))
-    for response, texts in zip(responses, requests, strict=True):
-        assert_embeds(response, texts)
+        first = post(client)
+        await until(lambda: model.results)
+        others = [post(client, texts) for texts in requests]
+        await until(lambda: ae.current_executor()._runtime.scheduler.budget.unbegun_calls == len(requests))
+        model.release.set()
+        assert_embeds(await first)
+        for response, texts in zip(await asyncio.gather(*others), requests, strict=True):
+            assert_embeds(response, texts, alone=False)
+    assert len(model.results) < len(requests)
 
 
 async def test_a_text_that_was_cut_is_reported(serve, model):
     model.release.set()
     async with serve() as client:
-        response = await post(client, ["Short.", "long " * 1000])
-    assert response.json()["truncated"] == [1]
+        responses = await asyncio.gather(*(post(client, ["Short.", text]) for text in ("long " * 1000, "a " * 300)))
+    assert [response.json()["truncated"] for response in responses] == [[1], [1]]
 
 
 async def test_a_timeout_cancels_the_work(serve, model):
@@ -137,9 +154,10 @@ async def test_a_timeout_cancels_the_work(serve, model):
         await assert_cancelled_then_release(client, model)
 
 
-async def test_a_disconnect_cancels_the_work(serve, model):
+@pytest.mark.parametrize("texts", [TEXTS, LONG_TEXTS], ids=["batched", "alone"])
+async def test_a_disconnect_cancels_the_work(serve, model, texts):
     async with serve() as client:
-        body = json.dumps({"texts": TEXTS}).encode()
+        body = json.dumps({"texts": texts}).encode()
         _, writer = await send_raw(client, body, len(body))
         await until(lambda: model.results)
         writer.close()
@@ -156,20 +174,43 @@ async def test_a_body_that_never_ends_is_given_up_on(serve):
         stays.close()
 
 
-async def test_overload_is_shed_and_the_admitted_are_answered(serve, model):
-    async with serve(max_wait=0.3) as client:
-        requests = [post(client) for _ in range(10)]
-        await until(lambda: sum(request.done() for request in requests) + len(model.results) == 10)
-        assert len(model.results) == 3
-        for shed in [request for request in requests if request.done()]:
-            assert (shed.result().status_code, shed.result().headers["Retry-After"]) == (503, "1")
-        assert (await client.get("/stats")).json()["pending_nodes"] < server.MAX_PENDING_NODES
-
-        admitted = [request for request in requests if not request.done()]
+async def test_overload_is_shed_and_counted_and_the_admitted_are_answered(serve, model, monkeypatch):
+    monkeypatch.setattr(server, "MAX_PENDING_NODES", 700)  # one forward pass is over half of this
+    async with serve(max_wait=0.1) as client:
+        admitted = post(client)
+        await until(lambda: model.results)
+        for shed in await asyncio.gather(*(post(client) for _ in range(5))):
+            assert (shed.status_code, shed.headers["Retry-After"]) == (503, "1")
         model.release.set()
-        for response in await asyncio.gather(*admitted):
-            assert_embeds(response)
+        assert_embeds(await admitted)
         assert_embeds(await post(client))
+        families = text_string_to_metric_families((await client.get("/metrics")).text)
+    samples = {(sample.name, *sample.labels.values()): sample.value for one in families for sample in one.samples}
+    assert samples["answers_total", "/embed", "503"] == samples["asyncexec_rejected_requests_total",] == 5
+    assert samples["answers_total", "/embed", "200"] == samples["busy_seconds_count", "/embed"] == 2
+    assert samples["asyncexec_waiting_requests",] == 0 < samples["busy_seconds_sum", "/embed"]
+
+
+async def test_inserted_vectors_are_found_as_numpy_ranks_them(serve, model):
+    model.release.set()
+    vectors = np.random.default_rng(0).standard_normal((20, server.WIDTH), np.float32) / 100
+    async with serve(capacity=22) as client:
+
+        async def call(path, **content):
+            return (await client.post(path, json=content)).json()
+
+        assert await call("/search", texts=["Anything?"]) == {"matches": [[]]}
+        inserted = await asyncio.gather(*(call("/insert", vectors=part.tolist()) for part in np.split(vectors, 5)))
+        table = vectors[np.argsort([number for answer in inserted for number in answer["ids"]])]
+        found = await asyncio.gather(*(call("/search", vectors=[row.tolist()], top=3) for row in vectors))
+        for query, answer in zip(vectors, found, strict=True):
+            [matches] = answer["matches"]
+            assert [match["id"] for match in matches] == np.argsort(-(table @ query))[:3].tolist()
+            assert matches[0]["score"] == pytest.approx(query @ query, rel=1e-5)
+        assert await call("/insert", texts=TEXTS) == {"ids": [20, 21]}
+        matches = (await call("/search", texts=["Coffee, please.", "A kitten on a rug."], top=100))["matches"]
+        assert [(ranked[0]["id"], len(ranked)) for ranked in matches] == [(21, 22), (20, 22)]
+        assert (await client.post("/insert", json={"texts": ["One more."]})).status_code == 507
 
 
 BAD_BODIES = [
@@ -188,6 +229,14 @@ BAD_BODIES = [
     (json.dumps({"texts": ["a"] * 33}).encode(), 413, "33 texts"),
     (json.dumps({"texts": ["a" * 2**20]}).encode(), 413, "The body is over"),
 ]
+BAD_SEARCHES = [
+    ({"vectors": [[1, 2]]}, 422, "vectors[0] is not a list of 384 numbers"),
+    ({"vectors": [["1"] * 384]}, 422, "vectors[0] is not a list of 384 numbers"),
+    ({"vectors": [[float("nan")] * 384]}, 422, "not between"),
+    ({"vectors": [[10**400] * 384]}, 422, "not between"),
+    ({"vectors": [[0] * 384] * 33}, 413, "33 vectors"),
+    ({"texts": ["a"], "top": 0}, 422, '"top" must be'),
+]
 
 
 async def test_bad_input_gets_a_4xx_that_names_the_cause(serve, model):
@@ -196,6 +245,9 @@ async def test_bad_input_gets_a_4xx_that_names_the_cause(serve, model):
             response = await client.post("/embed", content=body)
             assert response.status_code == status, body[:40]
             assert message in response.json()["error"]
+        for content, status, message in BAD_SEARCHES:
+            response = await client.post("/search", content=json.dumps(content))
+            assert response.status_code == status and message in response.json()["error"]
         assert (await client.get("/embed")).status_code == 405
         assert (await client.get("/")).json() == {"error": "Not Found"}
         assert not model.results
@@ -203,9 +255,22 @@ async def test_bad_input_gets_a_4xx_that_names_the_cause(serve, model):
         assert_embeds(await client.post("/embed", content=json.dumps({"texts": TEXTS}).encode("utf-8-sig")))
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM], ids=lambda stop: stop.name)
-async def test_the_command_answers_what_is_in_flight_and_then_stops(stop):
-    command = [sys.executable, EXAMPLES / "server.py", "--port", "0"]
+SCRIPT = [EXAMPLES / "server.py", "--port", "0"]
+GUNICORN = ["-m", "gunicorn", "--preload", "-k", "asgi", "--chdir", EXAMPLES, "-b", "127.0.0.1:0"]
+GUNICORN += ["--no-control-socket", "server:load_app()"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "stop", "farewell"),
+    [
+        (SCRIPT, signal.SIGINT, b"Application shutdown complete"),
+        (SCRIPT, signal.SIGTERM, b"Application shutdown complete"),
+        (GUNICORN, signal.SIGTERM, b"Shutting down"),
+    ],
+    ids=["SIGINT", "SIGTERM", "gunicorn"],
+)
+async def test_the_command_answers_what_is_in_flight_and_then_stops(arguments, stop, farewell):
+    command = [sys.executable, *arguments]
     output = {"stdout": asyncio.subprocess.DEVNULL, "stderr": asyncio.subprocess.PIPE}
     process = await asyncio.create_subprocess_exec(*command, env=environment(), **output)
     try:
@@ -228,5 +293,5 @@ async def test_the_command_answers_what_is_in_flight_and_then_stops(stop):
             await process.wait()
     # After its shutdown, uvicorn raises SIGTERM again, so that a supervisor sees what ended it.
     assert process.returncode in ([0] if stop == signal.SIGINT else [0, -stop])
-    assert b"Application shutdown complete" in log
+    assert farewell in log
     assert not re.search(rb"Traceback|ERROR", log), log.decode()
