@@ -1,4 +1,4 @@
-"""Run the benchmark's sections, all of them or those named: ``python -m tests.benchmarks [SECTION ...]``.
+"""Run the benchmark's sections, all but soak, or those named: ``python -m tests.benchmarks [SECTION ...]``.
 
 A section is a module ``bench_NAME`` beside this one, whose ``run()`` yields Rows.
 """
@@ -17,7 +17,7 @@ def main():
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the section peers as an SVG file")
     arguments = parser.parse_args()
-    chosen, charted = arguments.sections or SECTIONS, []
+    chosen, charted = arguments.sections or [section for section in SECTIONS if section != "soak"], []
     if unknown := set(chosen) - set(SECTIONS):
         parser.error(f"no section {', '.join(sorted(unknown))}; there are {', '.join(SECTIONS)}")
     for section in chosen:

@@ -12,8 +12,8 @@ def in_fresh_process(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
-def resident_bytes():
-    return _status("VmRSS")
+def resident_bytes(process="self"):
+    return _status("VmRSS", process)
 
 
 def peak_resident_bytes():
@@ -21,5 +21,5 @@ def peak_resident_bytes():
     return _status("VmHWM")
 
 
-def _status(field):
-    return 1024 * int(re.search(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())[1])
+def _status(field, process="self"):
+    return 1024 * int(re.search(rf"{field}:\s*(\d+) kB", Path(f"/proc/{process}/status").read_text())[1])
