@@ -38,8 +38,9 @@ class Meter:
     def restart(self):
         self.collecting, self._start = 0.0, time.perf_counter()
 
-    def note_memory(self, pending):
-        assert ae.current_executor().stats().pending_nodes == pending + 1  # and the stalled one
+    def note_memory(self, pending=None):
+        nodes = ae.current_executor().stats().pending_nodes
+        assert pending is None or nodes == pending + 1  # and the stalled one
         self.bytes = resident_bytes() - self._idle
 
     def stop(self):
@@ -106,6 +107,34 @@ def cancelled_group(x, count, meter, release):
     return results  # freeing them is no part of the cancellation
 
 
+def in_groups(x, priorities, meter, release):
+    results = []
+    for priority in priorities:
+        with ae.group(priority=priority):
+            results.append(x + 1)
+    meter.note_memory(len(results))
+    release()
+    ae.sync.drain()
+    assert results[-1].resolve()[0] == 1
+
+
+def many_groups(x, count, meter, release):
+    in_groups(x, [0] * count, meter, release)
+
+
+def many_priorities(x, count, meter, release):
+    in_groups(x, (position * 7919 % count for position in range(count)), meter, release)
+
+
+def many_views(x, count, meter, release):
+    """Views of a pending array, all of which a write then changes."""
+    views = [x[position % 8 :] for position in range(count)]
+    x[-1] = 1
+    meter.note_memory()
+    release()
+    assert all(view.resolve()[-1] == 1 for view in views)
+
+
 def measure(scenario, count):
     """Seconds, the collector's seconds, and bytes, each divided by ``count``."""
     released = threading.Event()
@@ -147,3 +176,6 @@ def run():
     yield from compare(f"{WAITERS:,} waiters, each on its own chain", waiters_on_chains)
     yield from compare("Waiters on one handle", waiters_on_one, "waiter", WAITERS, 10 * WAITERS)
     yield from compare("Cancelling a group", cancelled_group, large=20 * SMALL, memory=False)
+    yield from compare("Groups of one node", many_groups, "group", large=10 * SMALL)
+    yield from compare("Groups of distinct priorities", many_priorities, "priority", large=10 * SMALL)
+    yield from compare("Views of one array", many_views, "view", large=10 * SMALL)

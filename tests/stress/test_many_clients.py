@@ -1,13 +1,16 @@
-"""Threads, asyncio loops and trio share one executor, while kernels and copies fail at random."""
+"""Threads, asyncio loops and trio share one executor, while kernels and copies fail, and Ctrl-C comes, at random."""
 
 import asyncio
 import concurrent.futures
 import contextlib
 import gc
+import itertools
 import logging
 import random
+import signal
 import sys
 import threading
+import time
 import weakref
 from collections import Counter
 
@@ -20,10 +23,10 @@ from asyncexec._devices.emulated import EmulatedDriver
 from asyncexec._runtime.fusion.eligibility import MIN_ELEMENTS
 from asyncexec._scheduler.node import Node, Value
 from asyncexec.devices import Cpu, Emulated
-from tests.stress import SCALE, TIMEOUT
+from tests.stress import NODES, SCALE, TIMEOUT
 from tests.support.checks import check_invariants
 
-pytestmark = pytest.mark.timeout(TIMEOUT)
+pytestmark = pytest.mark.timeout(TIMEOUT + NODES // 1000)
 
 REQUESTS = 12 * SCALE  # for each of eight clients
 
@@ -82,7 +85,7 @@ class Request:
                     self.may_be_cancelled |= y.cancel()
         self.handle, self.expected = y, expected
         self.future = y.future()
-        self.future.add_done_callback(self.ends.append)
+        self.future.add_done_callback(lambda _, ends=self.ends: ends.append(True))
         return y
 
     @contextlib.contextmanager
@@ -115,10 +118,12 @@ class World:
         self.shared = ae.asarray(np.int64(5))
         self.arrays = weakref.WeakValueDictionary()
         self.ends = []
+        self.needs_more = NODES > 0
 
     def requests(self, seed):
         rng = random.Random(seed)
-        return (Request(self, rng) for _ in range(REQUESTS))
+        numbers = itertools.takewhile(lambda number: number < REQUESTS or self.needs_more, itertools.count())
+        return (Request(self, rng) for _ in numbers)
 
     def thread_client(self, seed):
         outcomes = Counter()
@@ -169,6 +174,40 @@ def rough_conditions(monkeypatch):
     sys.setswitchinterval(interval)
 
 
+def compute_until_ctrl_c(rng):
+    """On the main thread. Each step happens whole or not at all, so the handle keeps to its count."""
+    state = (ae.asarray(np.zeros(4), device="CPU:0"), 0)
+    armed = True
+
+    def interrupt(*_):
+        if armed:
+            raise KeyboardInterrupt
+
+    # Python ignores an interrupt inside a finaliser, so the loop has an end of its own.
+    handler, hook, sys.unraisablehook = signal.signal(signal.SIGINT, interrupt), sys.unraisablehook, lambda _: None
+    go = threading.Lock()
+    go.acquire()
+
+    def press():
+        with go:
+            time.sleep(rng.uniform(0, 0.005))
+            signal.raise_signal(signal.SIGINT)
+
+    keyboard = threading.Thread(target=press)
+    keyboard.start()
+    try:
+        go.release()
+        for _ in range(200):
+            state = (state[0] + 1, state[1] + 1)
+        armed = False
+    except KeyboardInterrupt:
+        armed = False
+    keyboard.join()
+    signal.signal(signal.SIGINT, handler)
+    sys.unraisablehook = hook
+    assert state[0].resolve(TIMEOUT).tolist() == [state[1]] * 4
+
+
 def live_records():
     gc.collect()
     return sum(type(obj) in (Node, Value) for obj in gc.get_objects())
@@ -182,21 +221,23 @@ def live_records():
 def test_many_clients(use_executor, rough_conditions, options):
     threads, records = set(threading.enumerate()), live_records()
     executor = use_executor([Cpu(2), Cpu(1), Emulated(copy_seconds=0.0002), Emulated()], **options)
-    world = World()
+    world, rng = World(), random.Random(0)
     with concurrent.futures.ThreadPoolExecutor(6) as pool:
         clients = [
             *(pool.submit(world.thread_client, seed) for seed in (10, 20)),
             *(pool.submit(asyncio.run, world.asyncio_clients(seed)) for seed in (30, 40)),
             *(pool.submit(trio.run, world.task_client, seed, trio_timeout) for seed in (50, 60)),
         ]
-        while concurrent.futures.wait(clients, timeout=0.2).not_done:
+        while concurrent.futures.wait(clients, timeout=0.05).not_done:
+            compute_until_ctrl_c(rng)
             check_invariants(executor)
+            world.needs_more = executor.stats().submitted < NODES / 2  # the other options run the rest
         outcomes = sum((client.result() for client in clients), Counter())
     executor.close()
     stats = executor.stats()
     print(f"{stats.submitted} nodes: {stats.failed} failed, {stats.cancelled} cancelled; requests: {dict(outcomes)}")
 
-    assert outcomes.total() == 8 * REQUESTS
+    assert outcomes.total() == len(world.ends) >= 8 * REQUESTS
     assert outcomes["NoneType"] > outcomes.total() / 3
     assert all(len(ends) == 1 for ends in world.ends)
     assert stats.submitted == stats.completed + stats.failed + stats.cancelled + stats.dropped
