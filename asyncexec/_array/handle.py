@@ -15,10 +15,11 @@ from numpy.typing import DTypeLike, NDArray
 from .._base.array_spec import DType, Shape, describe
 from .._base.device_spec import HOST, Device, DeviceLike, as_device_spec, short_name
 from .._devices.buffers import read_only
+from .._placement.scope import current_scope
 from .._runtime import waits
 from .._runtime.future import ValueFuture
 from .._runtime.plan import ArrayType
-from .._runtime.suspend import await_on, block_on
+from .._runtime.suspend import await_on, block_on, loop_turn_is_due, refuse_if_strict
 from .._scheduler.node import Value
 from .array import Array
 from .paths import Path, derive
@@ -120,6 +121,7 @@ class Handle(Array):
 
     def _known_type(self) -> ArrayType:
         """Waits for the data. What is learnt counts for later ops only from now on, never by the luck of timing."""
+        refuse_if_strict()
         value = self._current()
         block_on(waits.computed(value), None, "the data decide this handle's shape or dtype")
         array_type = value.type
@@ -175,14 +177,15 @@ class Handle(Array):
 
     def __await__(self) -> Generator[Any, None, NDArray[Any]]:
         value = self._value or self._current()
-        if value.data is not None and value.type.in_host_memory:
+        if value.data is not None and value.type.in_host_memory and not loop_turn_is_due():
             return read_only(value.data)
         return (yield from await_on(waits.on_host(value)).__await__())
 
     def resolve(self, timeout: float | None = None) -> NDArray[Any]:
         """Block until the array is computed, and give it as a read-only NumPy array."""
+        refuse_if_strict()
         value = self._value or self._current()
-        if value.data is not None and value.type.in_host_memory:
+        if value.data is not None and value.type.in_host_memory and current_scope().stop is None:
             return read_only(value.data)
         return block_on(waits.on_host(value), timeout)
 
@@ -269,6 +272,10 @@ class Handle(Array):
 
     def tolist(self) -> Any:
         return self.resolve().tolist()
+
+    def to_numpy(self) -> NDArray[Any]:
+        """A writable copy. Matplotlib looks for this name."""
+        return np.array(self)
 
     def tobytes(self, order: Literal["K", "A", "C", "F"] = "C") -> bytes:
         return self.resolve().tobytes(order)

@@ -21,7 +21,7 @@ def test_a_handle_has_the_members_of_ndarray_and_no_others_but_its_own():
     def public(cls):
         return {name for name in dir(cls) if not name.startswith("_")}
 
-    own = {"backing_device", "cancel", "done", "future", "node_id", "resolve"}
+    own = {"backing_device", "cancel", "done", "future", "node_id", "resolve", "to_numpy"}
     assert public(ae.Handle) == (public(np.ndarray) - ABSENT_MEMBERS) | own
 
 
@@ -129,3 +129,11 @@ def test_files(executor, tmp_path):
 def test_a_handle_is_not_made_directly():
     with pytest.raises(TypeError, match="asarray"):
         ae.Handle()
+
+
+def test_to_numpy_gives_a_writable_copy(executor):
+    x = ae.asarray(MATRIX)
+    array = x.to_numpy()
+    assert_same_bits(array, MATRIX)
+    array[0] = -1
+    assert_same_bits(x, MATRIX)

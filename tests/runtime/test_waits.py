@@ -228,7 +228,13 @@ async def test_an_old_or_half_imported_trio_is_harmless(use_executor, monkeypatc
     assert await asyncio.to_thread(lambda: int(ae.asarray(1) + 1)) == 2
 
 
-@pytest.mark.parametrize("wait", [ae.sync.gather, ae.sync.wait, lambda x: list(ae.sync.as_completed([x]))])
+@pytest.mark.parametrize(
+    "wait",
+    [
+        *(ae.sync.gather, ae.sync.wait, lambda x: list(ae.sync.as_completed([x]))),
+        *(ae.Handle.resolve, ae.Handle.item, float, bool, np.array, lambda x: len(np.unique(x))),
+    ],
+)
 async def test_strict_no_blocking_refuses_even_a_wait_for_a_ready_handle(executor, wait):
     ready = ae.asarray(1)
     with ae.no_blocking():
@@ -238,4 +244,4 @@ async def test_strict_no_blocking_refuses_even_a_wait_for_a_ready_handle(executo
             wait(ready)
         assert await ready == 1
         await asyncio.to_thread(wait, ready)
-        await ae.submit(lambda: bool(wait(ready)))
+        await ae.submit(lambda: wait(ready) is None)

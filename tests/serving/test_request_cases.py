@@ -46,6 +46,16 @@ class TestRequests:
 
         assert asyncio.run(main()).tolist() == [1, 1, 1]
 
+    def test_a_timeout_ends_a_loop_of_small_awaited_ops(self):
+        async def main():
+            x, give_up = ae.asarray(np.ones(4)), time.monotonic() + 2
+            async with asyncio.timeout(0.01):
+                while time.monotonic() < give_up:
+                    await (x + x)
+
+        with pytest.raises(TimeoutError):
+            asyncio.run(main())
+
     def test_a_timeout_ends_a_loop_that_awaits_only_throttle(self):
         async def main():
             give_up = time.monotonic() + 2

@@ -123,7 +123,7 @@ def test_a_cancelled_call_is_refused_each_op_and_wait_but_for_shielded_ones(run,
 
     def work():
         gate()
-        for attempt in [*attempts, ae.check_cancelled]:
+        for attempt in [*attempts, x.resolve, ae.check_cancelled]:
             with pytest.raises(ae.NodeCancelledError):
                 attempt()
             with ae.group(shield=True):
@@ -142,7 +142,7 @@ def test_a_cancelled_call_is_refused_each_op_and_wait_but_for_shielded_ones(run,
         gate.open()
         await ae.drain()
 
-    assert len(seen) == 5 and int(variable) == 1
+    assert len(seen) == 6 and int(variable) == 1
 
 
 def test_cancellation_ends_a_wait_and_the_pending_ops(run, stall):
