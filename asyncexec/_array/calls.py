@@ -6,6 +6,7 @@ from typing import Any
 
 from .._base.op_def import NO_ATTRS, OpDef
 from .._placement.scope import current_scope
+from .._runtime.loop_watch import OPS_PER_NOTE, note_inline_work
 from .._scheduler.node import Value, next_node_id
 from .apply import apply, is_idle, launch
 from .array import operands
@@ -78,7 +79,8 @@ def call_simple(op: OpDef, left: Any, right: Any = _ABSENT) -> Handle:
             except Exception:
                 pass  # ``apply`` meets it again, and knows whether to raise it now or on waiting
             else:
-                runtime.count_inline()
+                if not runtime.count_inline() % OPS_PER_NOTE:
+                    note_inline_work()
                 value = _new(Value)
                 value.node_id = next_node_id()
                 value.type = array_type

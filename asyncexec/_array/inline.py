@@ -11,6 +11,7 @@ from .._base.op_def import CHEAP
 from .._devices.buffers import copy_with_strides, is_only_reference, is_sole_owner
 from .._placement.rules import is_local
 from .._runtime.copies import transfer
+from .._runtime.loop_watch import OPS_PER_NOTE, note_inline_work
 from .._runtime.plan import Plan
 from .._runtime.records import NodeRecord
 from .._scheduler.node import Value, next_node_id
@@ -31,7 +32,8 @@ def run_inline(plan: Plan, operands: list[Any]) -> list[Value] | Plan:
         # Its traceback leads to the user's frames, which hold the handle.
         return _failing(plan, error.with_traceback(None))
     node_id = next_node_id()
-    runtime.count_inline()
+    if not runtime.count_inline() % OPS_PER_NOTE:
+        note_inline_work()
     if op.outputs is None:
         values = [Value(node_id, plan.types[0], result)]
         if op.is_view:

@@ -230,6 +230,8 @@ class Runtime:
         scheduler = self.scheduler
         for position, node in enumerate(nodes):
             outcome = outcomes[position]
+            if node.group is not None:
+                node.group.charge((end - start) / len(nodes))
             if node.record is not None:
                 share = (end - start) / len(nodes)
                 node.record.ran(worker, start + position * share, start + (position + 1) * share)

@@ -1,6 +1,10 @@
+import itertools
+
 import anyio
+import numpy as np
 import pytest
 
+import asyncexec as ae
 from asyncexec._runtime import loop_watch
 
 
@@ -22,3 +26,20 @@ def test_only_ops_that_keep_the_loop_from_turning_are_reported_once(monkeypatch,
     anyio.run(main, backend=backend)
     assert len(caplog.records) == warnings
     assert all(__file__ in message and "ae.to_thread" in message for message in caplog.messages)
+
+
+@pytest.mark.parametrize("step", [lambda x: x + 1, np.cumsum], ids=["operator", "function"])
+async def test_a_loop_of_cheap_ops_is_reported_unless_it_is_in_to_thread(executor, monkeypatch, caplog, step):
+    monkeypatch.setattr(loop_watch, "monotonic", itertools.count(step=0.005).__next__)
+    monkeypatch.setattr(loop_watch, "_warned", set())
+
+    def work():
+        x = ae.asarray(np.zeros(4))
+        for _ in range(20_000):
+            x = step(x)
+
+    await ae.to_thread(work)
+    assert not caplog.records
+    work()
+    [message] = caplog.messages
+    assert __file__ in message and "ae.to_thread" in message

@@ -145,6 +145,14 @@ async def test_busy_seconds_counts_calls_and_a_share_of_batches_but_no_other_wai
     assert outer.queued_seconds == 0
 
 
+async def test_busy_seconds_counts_the_requests_own_kernels():
+    async with ae.request() as idle:
+        pass
+    async with ae.request() as request:
+        await ae.submit(lambda: time.sleep(0.02) or 0)
+    assert request.busy_seconds >= 0.02 and idle.busy_seconds == 0
+
+
 def test_after_a_blocking_requests_timeout_each_op_and_wait_raises(stall):
     source, x, variable, calls = stall(), ae.asarray(1), ae.Variable(0), []
     threads = threading.active_count()
