@@ -71,6 +71,8 @@ class Method(Protocol[_P, _R_co]):
 
     def graph(self, *args: _P.args, **kwargs: _P.kwargs) -> Graph: ...
 
+    def clear(self) -> None: ...
+
 
 class Function(Generic[_P, _R_co]):
     """A function that is traced once for each kind of input, and then replayed at the cost of one enqueue."""
@@ -111,6 +113,13 @@ class Function(Generic[_P, _R_co]):
             ]
         )
 
+    def clear(self) -> None:
+        """Forget the traces, of all instances, and free what they hold. Calls already made are not affected."""
+        with CALL_LOCK:
+            forgotten, self._traces = self._traces, {}
+            self._history = None if self._history is None else []
+        del forgotten  # outside the call lock, since that may free arrays
+
     @overload
     def __get__(self, instance: None, owner: type | None = None) -> Self: ...
 
@@ -124,6 +133,7 @@ class Function(Generic[_P, _R_co]):
             return self
         method: Any = functools.update_wrapper(functools.partial(self, instance), self._fn, updated=())
         method.graph = functools.partial(self.graph, instance)
+        method.clear = self.clear
         return method
 
     def __reduce__(self) -> str | tuple[Any, ...]:

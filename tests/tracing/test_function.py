@@ -444,3 +444,19 @@ def test_a_child_forked_during_a_trace_does_not_wait_for_that_trace():
         gate.set()
     """)
     assert result.stdout == "[2, 4]\n"
+
+
+def test_clear_forgets_the_traces_and_spares_pending_calls(stall, caplog):
+    class Model:
+        @ae.function
+        def scale(self, x):
+            return x * traced.pop()
+
+    model, x, results = Model(), stall(), []
+    for factor in range(10):
+        traced = [factor]
+        results += [model.scale(x), model.scale(x)]
+        (model.scale if factor % 2 else Model.scale).clear()
+    stall.release()
+    assert [result.resolve()[0] for result in results] == np.repeat(range(10), 2).tolist()
+    assert not caplog.records
