@@ -7,7 +7,6 @@ import pytest
 
 import asyncexec as ae
 from asyncexec.devices import Cpu
-from tests.support.marks import needs_prompt_frees
 
 MB = 2**20
 
@@ -72,7 +71,6 @@ def test_pending_bytes_counts_what_only_nodes_keep_alive_once(use_executor, stal
     assert executor.stats().pending_bytes == baseline
 
 
-@needs_prompt_frees
 def test_the_byte_limit_stops_a_producer_of_snapshots(use_executor, stall):
     executor = use_executor([Cpu(1)], max_pending_bytes=4 * MB)
     y, array = stall(np.ones(1)), np.ones(MB, np.uint8)
@@ -90,7 +88,6 @@ def test_an_op_is_admitted_when_nothing_is_pending(use_executor):
     assert y.resolve()[0] == 21
 
 
-@needs_prompt_frees
 def test_workers_do_not_run_ahead_over_the_byte_limit(use_executor, make_stall):
     use_executor([Cpu(3)], max_pending_bytes=4 * MB)
     alive, most = weakref.WeakValueDictionary(), []

@@ -249,7 +249,6 @@ def test_calls_cancelled_at_any_moment_leave_the_others_right(use_executor, capl
     assert not caplog.records
 
 
-@needs_prompt_frees
 def test_what_waiting_calls_hold_counts_as_pending_bytes(executor, stall):
     pending = stall()
     handles = [ae.function(lambda x, y: x.sum() + y)(pending, LARGE), ae.cond(pending.any(), abs, abs, LARGE)]
