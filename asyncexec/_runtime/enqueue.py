@@ -11,6 +11,7 @@ from typing import Any
 
 from .._base.call_site import Site, user_site
 from .._placement.scope import Scope
+from .._scheduler.budget import FREES_LATE
 from .._scheduler.node import NEW, Node, Value, next_node_id
 from .._scheduler.signal import Event
 from .._scheduler.stages import Stages
@@ -19,6 +20,9 @@ from .plan import Plan
 from .records import NodeRecord
 from .runtime import Runtime
 from .suspend import Steps, block_on, running_trio
+
+# A caller that goes to sleep elsewhere keeps the inputs of its nodes that were not admitted yet, and uncounted.
+_MOST_UNADMITTED = 8
 
 
 def enqueue(
@@ -83,6 +87,8 @@ def make_room(runtime: Runtime, scope: Scope) -> None:
 
 
 def _seems_full(runtime: Runtime) -> bool:
+    if FREES_LATE and len(runtime.scheduler.inbox) >= _MOST_UNADMITTED:
+        return True
     budget = runtime.scheduler.budget
     nodes = len(runtime.scheduler.inbox) + budget.nodes
     return nodes >= budget.max_nodes or (nodes > 0 and budget.bytes + runtime.unheard_bytes >= budget.max_bytes)

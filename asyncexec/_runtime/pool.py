@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-import sys
 import threading
 from collections.abc import Iterator, Sequence
 from queue import Empty, SimpleQueue
 from time import perf_counter, sleep
 from typing import Any, Protocol
 
+from .._scheduler.budget import FREES_LATE
 from .._scheduler.node import READY, Node
 from .._scheduler.ready_queue import ReadyQueue
 from .._scheduler.scheduler import Scheduler
@@ -23,8 +23,6 @@ from .service import Service
 
 # While this many of a pool's kernels wait, each on its thread, only the users' kernels that they need may start.
 MAX_BLOCKED = 64
-# Free-threaded Python leaves an object to the thread that made it to free, so an idle worker must look up at times.
-FREES_LATE = "t" in getattr(sys, "abiflags", "")
 
 
 class PoolOwner(Protocol):

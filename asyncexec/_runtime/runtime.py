@@ -16,7 +16,7 @@ from .._base.errors import ExecutorClosedError, logger
 from .._devices.interface import Backend, Driver
 from .._placement.policy import DevicePolicy
 from .._scheduler import cancellation
-from .._scheduler.budget import Budget
+from .._scheduler.budget import FREES_LATE, Budget
 from .._scheduler.failure import Failure, release_frames
 from .._scheduler.node import Node, Value
 from .._scheduler.ready_queue import ReadyQueue
@@ -27,7 +27,7 @@ from .call_lock import CALL_LOCK, holds_call_lock, interrupted_callers
 from .coordinator import Coordinator
 from .kernel_call import Outcome
 from .plan import DeviceState, Plan
-from .pool import FREES_LATE, WorkerPool
+from .pool import WorkerPool
 from .records import NodeRecord
 from .service import Service
 
@@ -189,10 +189,13 @@ class Runtime:
 
     def call(self, command: Callable[[], T]) -> T:
         """Like ``post``, but wait for the answer. That never takes as long as a kernel. Needs ``may_wait``."""
-        if FREES_LATE and self.scheduler.inbox:
-            # Admitting this thread's nodes leaves it their values to free. Only then do those count as pending bytes.
-            self._call(lambda: None)
+        self.free_admitted_values()
         return self._call(command)
+
+    def free_admitted_values(self) -> None:
+        """Admitting this thread's nodes leaves it their values to free. Only then do those count as pending bytes."""
+        if FREES_LATE and self.scheduler.inbox and self.may_wait():
+            self._call(lambda: None)
 
     def _call(self, command: Callable[[], T]) -> T:
         answers: SimpleQueue[T] = SimpleQueue()
@@ -255,7 +258,9 @@ class Runtime:
     def stir(self) -> list[Waiters] | None:
         """After transitions: rouse the threads that now have work, and give the waiters to wake."""
         scheduler = self.scheduler
-        self.unheard_bytes = 0
+        # On free-threaded Python an admitted snapshot counts only once its caller has run again.
+        if not (FREES_LATE and scheduler.pending):
+            self.unheard_bytes = 0
         for pool in self.pools:
             if pool.idle and ((pool.queue.size and scheduler.can_start(pool.queue)) or pool.shared_runs):
                 pool.ring()

@@ -38,6 +38,7 @@ def _awaited_cell(value: Value) -> Cell | None:
         raise runtime.closed_error()
     if current_scope().kernel is not None or this_worker.pool is not None:
         runtime.post(functools.partial(runtime.scheduler.demand, cell))
+    runtime.free_admitted_values()  # which it cannot do while it sleeps
     return cell
 
 

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from collections import deque
 
 from .group import PendingCall
 from .signal import Event, Waiters
+
+# Free-threaded Python leaves an object to the thread that made it to free, when that thread next runs.
+FREES_LATE = "t" in getattr(sys, "abiflags", "")
 
 
 class Turn(Event):

@@ -6,7 +6,7 @@ from collections import OrderedDict, deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .budget import Budget
+from .budget import FREES_LATE, Budget
 from .failure import Failure
 from .group import Group
 from .node import ENDED, NEW, READY, RUNNING, WAITING, Cell, Node, Value
@@ -292,6 +292,8 @@ class Scheduler:
         elif cell.counted:
             self.budget.bytes -= cell.counted
             cell.counted = 0
+            if FREES_LATE:
+                cell.data = None  # the cell may outlive this by as long as its caller sleeps
         elif (value := cell()) is not None and value.cell is cell:
             value.cell = None
 

@@ -31,7 +31,7 @@ def test_every_member_is_declared_for_type_checkers():
     class Bare:
         annotated: int
 
-    members = sorted(set(dir(ae.Handle)) - set(dir(Bare)))
+    members = sorted(set(dir(ae.Handle)) - set(dir(Bare)) - {"__annotations__"})  # which 3.14 makes on demand
     assert [name for name in members if name not in source] == []
 
 

@@ -7,6 +7,7 @@ import pytest
 import asyncexec as ae
 from asyncexec.devices import Cpu, Emulated
 from tests.support.checks import assert_same_bits
+from tests.support.marks import FREE_THREADED
 
 
 def address(handle):
@@ -49,7 +50,7 @@ def test_a_write_is_in_place_when_nothing_else_holds_the_buffer(any_mode, name, 
     WRITES[name](x)
     WRITES[name](expected)
     assert_same_bits(live_view, expected[::-1])
-    assert address(x) == before
+    assert address(x) == before or FREE_THREADED  # which frees the old value too late for its buffer to be reused
 
 
 @pytest.mark.parametrize("length", [4, 300])

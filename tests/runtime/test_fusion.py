@@ -88,6 +88,7 @@ def test_a_reduction_that_drops_its_axis_broadcasts_as_in_numpy(all_pending):
     assert_same_bits(all_pending(lambda x: x - (x * 2).sum(axis=-1), x), x - (x * 2).sum(axis=-1))
 
 
+@needs_prompt_frees
 def test_only_reachable_results_take_memory(all_pending, monkeypatch):
     FakeClocks(monkeypatch, 0.0001, 0.0001)  # a loaded machine could make the blocks grow
     a, b = RANDOM.normal(size=(2, 4_000_000)).astype(np.float32)

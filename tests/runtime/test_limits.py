@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 import asyncexec as ae
+from asyncexec._runtime import coordinator
 from asyncexec.devices import Cpu
+from tests.support.marks import FREE_THREADED
 
 MB = 2**20
 
@@ -108,10 +110,12 @@ def test_workers_do_not_run_ahead_over_the_byte_limit(use_executor, make_stall):
     assert len(most) <= 4 + 2
     consumer.release()
     assert total.resolve()[0] == 100
-    assert max(most) <= 4 + 3
+    # On free-threaded Python the two other workers may be idle, and not yet have freed what they last made.
+    assert max(most) <= 4 + 3 + 2 * 5 * FREE_THREADED
 
 
-async def test_throttle_waits_for_half_and_serves_in_order(use_executor, make_stall):
+async def test_throttle_waits_for_half_and_serves_in_order(use_executor, make_stall, monkeypatch):
+    monkeypatch.setattr(coordinator, "_TICK_SECONDS", 600)  # or on a loaded machine a slow task would lose its turn
     executor = use_executor([Cpu(1)], max_pending_nodes=4)
     first, second = make_stall(), make_stall()
     y = first() + 1

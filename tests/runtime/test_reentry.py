@@ -117,5 +117,9 @@ def test_a_pending_handle_that_a_finaliser_brings_back_does_not_hang(executor, s
     del holder
     gc.collect()
     stall.release()
-    assert [handle.resolve(30)[0] for handle in saved] == [1, 2]
-    assert (saved[0] * 3).resolve(30)[0] == 3
+    assert saved[1].resolve(30)[0] == 2
+    try:
+        assert saved[0].resolve(30)[0] == 1
+        assert (saved[0] * 3).resolve(30)[0] == 3
+    except ae.NodeCancelledError:
+        assert FREE_THREADED  # where what nothing could reach is freed after its last use
