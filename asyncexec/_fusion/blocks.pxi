@@ -68,6 +68,8 @@ cdef int call_by_rows(Job *job, Code *code, Frame *frame, Step *step, npy_intp r
         columns *= rows
         rows = 1
     for row in range(rows):
+        for i in range(count):
+            check_span(data[i], strides[i], columns, code.values[step.values[i]].size)
         if step.call.loop(step.call.context, data, &columns, strides, step.call.auxdata) < 0:
             return -1
         for i in range(count):
@@ -84,6 +86,7 @@ cdef int reduce_rows(Step *step, View source, View result, npy_intp rows, npy_in
     for row in range(rows):
         data[0] = data[2] = result.data + row * result.row
         data[1] = source.data + row * source.row
+        check_span(data[1], size, columns, size)
         if step.from_zero:
             memset(data[0], 0, size)
         else:
@@ -94,12 +97,14 @@ cdef int reduce_rows(Step *step, View source, View result, npy_intp rows, npy_in
     return 0
 
 
-cdef void call_generated(Frame *frame, Step *step, npy_intp rows) noexcept nogil:
+cdef void call_generated(Code *code, Frame *frame, Step *step, npy_intp rows) noexcept nogil:
+    cdef View view
     cdef int i
     cdef bint flat = True
     for i in range(step.operand_count + step.result_count):
-        frame.arguments[i] = frame.values[step.values[i]]
-        flat = flat and is_flat(&frame.arguments[i], frame.columns)
+        view = frame.arguments[i] = frame.values[step.values[i]]
+        flat = flat and is_flat(&view, frame.columns)
+        check_span(view.data + (rows - 1) * view.row, view.column, frame.columns, code.values[step.values[i]].size)
     if flat:
         step.generated(frame.arguments, 1, rows * frame.columns)
     else:
@@ -127,7 +132,7 @@ cdef bint run_steps(Job *job, Code *code, Frame *frame) noexcept nogil:
         first, result = step.values[0], step.values[step.operand_count]
         status = 0
         if step.kind == GENERATED:
-            call_generated(frame, step, rows)
+            call_generated(code, frame, step, rows)
         elif step.kind == REDUCE:
             status = reduce_rows(step, views[first], views[result], rows, frame.columns)
         elif step.call.loop == NULL:

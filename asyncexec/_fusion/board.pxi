@@ -35,6 +35,37 @@ cdef bint take_and_run(Post *post, int lanes, int own, Scratch *scratch) noexcep
     return False
 
 
+cdef void lead(Post *post, int lanes, int64_t *state, double deadline) noexcept nogil:
+    cdef Scratch scratch = Scratch(NULL, 0, 0)
+    take_flags()
+    while take_and_run(post, lanes, 0, &scratch):
+        if word_load(state) or word_load(&post.job.error) or (deadline and seconds_now() > deadline):
+            break
+    free(scratch.memory)
+
+
+cdef int64_t withdraw(Post *post, int lanes, int64_t *ranges) noexcept nogil:
+    """Shrinks the posted ``ranges`` to what nobody took, waits for the rest, and gives the number of shares left."""
+    cdef int64_t taken[MAX_LANES]
+    cdef int64_t left = 0
+    cdef int lane, turn = 0
+    for lane in range(lanes):
+        taken[lane] = length_of(ranges[lane])
+        ranges[lane] = word_swap(&post.lanes[lane].range, 0)
+        taken[lane] -= length_of(ranges[lane])
+        left += length_of(ranges[lane])
+    for lane in range(lanes):
+        while word_load(&post.lanes[lane].finished) != taken[lane]:
+            turn += 1
+            if turn > 8192:  # that thread has lost its core, and may need this one
+                nap()
+            elif turn % 64 == 0:
+                yield_core()
+            else:
+                relax()
+    return left
+
+
 cdef int claim_bit(int64_t *word, int limit) noexcept nogil:
     """Sets the lowest clear bit, or gives -1."""
     cdef int bit

@@ -6,7 +6,7 @@ cimport numpy as cnp
 from cpython.object cimport PyObject
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
 from libc.stdint cimport SIZE_MAX, int64_t, uint8_t, uintptr_t
-from libc.stdlib cimport calloc, free
+from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy, memmove, strcpy
 
 from .native cimport *
@@ -88,9 +88,13 @@ cdef inline Header *header_of(void *data) noexcept nogil:
 cdef void *allocate(size_t size, bint zeroed) noexcept nogil:
     if size > SIZE_MAX - OVERHEAD:
         return NULL
-    cdef void *allocation = (
-        numpys.calloc(numpys.ctx, size + OVERHEAD, 1) if zeroed else numpys.malloc(numpys.ctx, size + OVERHEAD)
-    )
+    cdef void *allocation
+    if size < SMALLEST:  # NumPy's cache of small blocks needs the interpreter lock, which a realloc may not have
+        allocation = calloc(size + OVERHEAD, 1) if zeroed else malloc(size + OVERHEAD)
+    elif zeroed:
+        allocation = numpys.calloc(numpys.ctx, size + OVERHEAD, 1)
+    else:
+        allocation = numpys.malloc(numpys.ctx, size + OVERHEAD)  # it asks for huge pages
     if allocation == NULL:
         return NULL
     cdef void *data = <void *>((<uintptr_t>allocation + OVERHEAD) & ~<uintptr_t>(ALIGNMENT - 1))
@@ -99,7 +103,11 @@ cdef void *allocate(size_t size, bint zeroed) noexcept nogil:
 
 
 cdef void release(void *data) noexcept nogil:
-    numpys.free(numpys.ctx, header_of(data).allocation, header_of(data).capacity + OVERHEAD)
+    cdef Header header = header_of(data)[0]
+    if header.capacity < SMALLEST:
+        free(header.allocation)
+    else:
+        numpys.free(numpys.ctx, header.allocation, header.capacity + OVERHEAD)
 
 
 cdef void *remove(Pool *pool, int position) noexcept nogil:

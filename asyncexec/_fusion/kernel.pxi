@@ -37,7 +37,7 @@ cdef void *zeroed(size_t count, size_t size) except NULL:
 
 @cython.final
 cdef class Kernel:
-    """A program's steps as C records. ``loops`` has each step's capsule, and a generated step has an address."""
+    """A program's steps as C records. ``loops`` has the capsule or the generated code of each step."""
 
     cdef Code code
     cdef int *numbers
@@ -103,7 +103,7 @@ cdef class Kernel:
             value = &self.code.values[step.values[step.operand_count]]
             value.written_at = position
             if step.kind == GENERATED:
-                step.generated = <GeneratedLoop><uintptr_t>record.function.address
+                step.generated = <GeneratedLoop><uintptr_t>loops[record].address
             elif step.kind == SELECT:
                 step.call.loop = select_loop(value.size)
             elif step.kind != CONVERT:

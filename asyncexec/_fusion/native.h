@@ -61,6 +61,16 @@ static inline int word_replace(int64_t *word, int64_t old, int64_t value) {
 #endif
 #endif
 
+/* NumPy's loops and generated code are not instrumented, so under AddressSanitizer their callers touch the ends. */
+#ifdef __SANITIZE_ADDRESS__
+static inline void check_span(char *data, npy_intp stride, npy_intp length, npy_intp size) {
+    volatile char first = data[0], last = data[stride * (length - 1) + size - 1];
+    (void)first, (void)last;
+}
+#else
+#define check_span(data, stride, length, size) ((void)0)
+#endif
+
 /* Reads and clears this thread's floating-point flags, and gives them as NumPy's bits. */
 static inline int take_flags(void) {
     int raised = fetestexcept(FE_DIVBYZERO | FE_OVERFLOW | FE_UNDERFLOW | FE_INVALID);

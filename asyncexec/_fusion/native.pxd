@@ -15,6 +15,7 @@ cdef extern from "native.h" nogil:
     int64_t word_and(int64_t *word, int64_t value)
     bint word_replace(int64_t *word, int64_t old, int64_t value)
 
+    void check_span(char *data, npy_intp stride, npy_intp length, npy_intp size)
     int take_flags()
     bint fits_float32(double number)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
@@ -10,9 +11,13 @@ from numpy.typing import NDArray
 from .._base.array_spec import Shape
 from . import ufunc_driver
 from .block_loop import Control, Kernel
+from .compiler import COMPILER, Variant
 from .crew import Crew
+from .llvm_ir import module_text
 from .loops import LIGHT, inner_loop
+from .machine_code import compile_loops
 from .steps import (
+    GENERATED,
     LOOP,
     MAX_ROW,
     REDUCE,
@@ -20,10 +25,12 @@ from .steps import (
     Instruction,
     Lowered,
     OperandType,
+    Step,
     assign_slots,
     power_options,
     supports,
 )
+from .stretches import gather_stretches
 
 __all__ = [
     "CAST", "CLIP", "MAX", "MAX_ROW", "MEAN", "MIN", "POW", "ROUND", "STD", "SUM", "VAR", "WHERE",
@@ -87,15 +94,16 @@ class Program:
         self.outputs = tuple(outputs)
         self._lowered = lowered = Lowered(input_types, instructions, outputs)
         self._slots = assign_slots(lowered.steps, lowered.outputs)
-        loops = {}
+        self._variants: dict[bytes, Variant] = {}
+        self._loops: dict[Step, Any] = {}
         for step in lowered.steps:
             if step.kind in (LOOP, REDUCE):
                 values = (*step.operands, *step.results) if step.kind == LOOP else step.results * 3
-                loops[step] = inner_loop(step.function, tuple(lowered.dtypes[value] for value in values))
+                self._loops[step] = inner_loop(step.function, tuple(lowered.dtypes[value] for value in values))
         self._kernel: Any = None
-        if Kernel and None not in loops.values():
+        if Kernel and None not in self._loops.values():
             cost = sum(_HEAVY if step.kind == LOOP and step.function not in LIGHT else 1 for step in lowered.steps)
-            self._kernel = Kernel(lowered, lowered.steps, self._slots, loops, cost)
+            self._kernel = Kernel(lowered, lowered.steps, self._slots, self._loops, cost)
 
     @property
     def is_native(self) -> bool:
@@ -139,9 +147,30 @@ class Program:
         run = self._prepare(domain, inputs, outputs)
         if run is None:
             return None
+        if jit and self._kernel is not None:
+            run.use_generated(self._generated_kernel(run.variation, run.work))
         run.start(crew, control, ring, ignore)
         result: Run = run
         return result
+
+    def _generated_kernel(self, variation: bytes, work: float) -> Any:
+        variant = self._variants.get(variation) or self._variants.setdefault(variation, Variant())
+        if not variant.requested and variant.has_earned_code(work):
+            COMPILER.request(variant, functools.partial(self._generate, variation))
+        return variant.kernel
+
+    def _generate(self, variation: bytes) -> Any:
+        lowered = self._lowered
+        varying = lowered.along_rows([leaf.value for leaf, on in zip(lowered.leaves, variation, strict=True) if on])
+        steps = gather_stretches(lowered, varying)
+        stretches = {f"loop{at}": step for at, step in enumerate(steps) if step.kind == GENERATED}
+        exact = [step for stretch in stretches.values() for step in stretch.function]
+        if len(exact) < 2:  # NumPy's own loop is as good
+            return None
+        loops = compile_loops(module_text(stretches, lowered.dtypes, varying), list(stretches))
+        code = {**self._loops, **dict(zip(stretches.values(), loops, strict=True))}
+        generated = frozenset(step.instruction for step in exact)
+        return Kernel(lowered, steps, assign_slots(steps, lowered.outputs), code, len(steps), generated)
 
     def _prepare(self, domain: Shape, inputs: Sequence[Any], outputs: Sequence[NDArray[Any]]) -> Any:
         if len(inputs) != len(self.input_types) or len(outputs) != len(self.outputs):

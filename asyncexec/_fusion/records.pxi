@@ -30,9 +30,10 @@ cdef enum:
     SHORT_ROW = 24  # below this, copying rows together costs less than a call for each
     TILE_COLUMNS = 128  # for transposed operands
     OVERLAP_WORK = 64
-    # In bytes that pass through an addition, of which some 64 take a nanosecond.
+    # In bytes that pass through an addition, of which some 20 take a nanosecond.
     WORTH_SHARING = 400_000
     WORTH_WAKING = 1_600_000
+    SHARE_WORK = 2_200_000  # at most
 
 cdef enum:
     PAUSE = 1

@@ -83,17 +83,19 @@ cdef class Run:
         cut_blocks(job, kernel.widest, whole_rows)
         return True
 
-    def start(self, crew, Control control, ring, int ignore, Kernel fast=None):
-        """``fast`` has generated steps for this run's ``variation``."""
+    def use_generated(self, Kernel fast):
+        """Before the start: None, or the same program with generated steps for this run's ``variation``."""
+        self.fast_kernel = fast
+
+    def start(self, crew, Control control, ring, int ignore):
         cdef Job *job = &self.job
         cdef int slots = job.plain.slot_count
         if self.control is not None:
             raise RuntimeError("a run starts once")
         self.control = NEVER if control is None else control
         self.ring = ring
-        if fast is not None:
-            self.fast_kernel = fast
-            job.fast = &fast.code
+        if self.fast_kernel is not None:
+            job.fast = &self.fast_kernel.code
             slots = max(slots, job.fast.slot_count)
         job.watched = ~ignore
         job.slot_count = slots + job.packed_count + MAX_OPERANDS
@@ -105,7 +107,10 @@ cdef class Run:
             self.board = <Board?>crew.board
             self.lanes = self.board.lanes
         # Long enough for prefetching to work, short enough to end together and to notice the control.
-        job.blocks_per_share = min(job.blocks // (16 * self.lanes), 262144 // job.slot_bytes)
+        job.blocks_per_share = min(
+            job.blocks // (16 * self.lanes) if self.work >= WORTH_SHARING else job.blocks,
+            SHARE_WORK // (job.slot_bytes * max(self.kernel.cost, 8)),
+        )
         job.blocks_per_share = max(job.blocks_per_share, 1 + (job.blocks >> 30))
         self.divide()
         self.advance()
@@ -140,11 +145,9 @@ cdef class Run:
         cdef Job *job = &self.job
         cdef Post private
         cdef Post *post = &private
-        cdef Scratch scratch = Scratch(NULL, 0, 0)
         cdef int64_t *state = &self.control.state
-        cdef int64_t lengths[MAX_LANES]
-        cdef int64_t left = 0, taken = 0
-        cdef int lane, turn, missing, number = -1
+        cdef int64_t left = 0, before = 0
+        cdef int lane, missing, number = -1
         if word_load(state):
             return False
         if self.lanes > 1:
@@ -153,7 +156,7 @@ cdef class Run:
             post = &board.posts[number]
         post.job = job
         for lane in range(self.lanes):
-            lengths[lane] = length_of(self.ranges[lane])
+            before += length_of(self.ranges[lane])
             word_swap(&post.lanes[lane].finished, 0)
             word_swap(&post.lanes[lane].range, self.ranges[lane])
         error = None
@@ -167,32 +170,18 @@ cdef class Run:
                 except BaseException as raised:  # assistants may already be at work
                     error = raised
         cdef bint may_work = error is None
-        with nogil:
-            take_flags()
-            while may_work and take_and_run(post, self.lanes, 0, &scratch):
-                if word_load(state) or word_load(&job.error) or (deadline and seconds_now() > deadline):
-                    break
-            free(scratch.memory)
-            for lane in range(self.lanes):
-                self.ranges[lane] = word_swap(&post.lanes[lane].range, 0)
-                left += length_of(self.ranges[lane])
-                lengths[lane] -= length_of(self.ranges[lane])
-            if number >= 0:
-                word_and(&board.posted, ~(<int64_t>1 << number))
-            turn = 0
-            for lane in range(self.lanes):
-                taken += lengths[lane]
-                while word_load(&post.lanes[lane].finished) != lengths[lane]:
-                    turn += 1
-                    if turn > 8192:  # that thread has lost its core, and may need this one
-                        nap()
-                    elif turn % 64 == 0:
-                        yield_core()
-                    else:
-                        relax()
-            if number >= 0:
-                word_and(&board.taken, ~(<int64_t>1 << number))
-        self.wrote |= taken > 0 and (job.copying or self.job.temporaries < job.output_count)
+        if self.work < WORTH_SHARING:  # beside a busy thread, getting the interpreter back would take far longer
+            lead(post, self.lanes, state, deadline)
+            left = withdraw(post, self.lanes, self.ranges)
+        else:
+            with nogil:
+                if may_work:
+                    lead(post, self.lanes, state, deadline)
+                left = withdraw(post, self.lanes, self.ranges)
+                if number >= 0:
+                    word_and(&board.posted, ~(<int64_t>1 << number))
+                    word_and(&board.taken, ~(<int64_t>1 << number))
+        self.wrote |= left < before and (job.copying or job.temporaries < job.output_count)
         if error is not None:
             raise error
         if job.error & OUT_OF_MEMORY:

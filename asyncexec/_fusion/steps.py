@@ -71,7 +71,7 @@ _SQUARES_IN_VAR = "square" if np.lib.NumpyVersion(np.__version__) >= "2.4.0" els
 
 class Step(NamedTuple):
     kind: int
-    function: Any  # a ufunc, or generated code
+    function: Any  # a ufunc, or the steps that a generated one stands for
     operands: tuple[int, ...]  # values
     results: tuple[int, ...]
     instruction: int

@@ -221,7 +221,7 @@ class UfuncRun:
                 crew.tasks.append(self._work)
                 while missing and self._ring and self._ring():
                     missing -= 1
-            self._work(lambda: control.pausing or (self._next > first and perf_counter() > deadline))
+            self._work(lambda: self._next > first and (control.pausing or perf_counter() > deadline))
         finally:
             with self._changed:
                 self._close()

@@ -1,6 +1,6 @@
 import pytest
 
-from asyncexec._fusion import program
+from asyncexec._fusion import compiler, program
 
 
 @pytest.fixture
@@ -18,3 +18,13 @@ def driver(request, monkeypatch):
     else:
         request.getfixturevalue("native")
     return request.param
+
+
+@pytest.fixture
+def jit(native, monkeypatch):
+    """Programs ask for their code on their first run."""
+    pytest.importorskip("llvmlite")
+    monkeypatch.setattr(compiler, "WORK_TO_PAY", 0)
+    monkeypatch.setattr(compiler, "RUNS_TO_RECUR", 0)
+    yield
+    compiler.COMPILER.wait()

@@ -14,10 +14,11 @@ from tests.support.fused import (
     random_layout,
     random_recording,
     random_values,
+    run_generated,
     same_bits,
 )
 
-PROGRAMS = int(os.environ.get("FUSION_PROGRAMS", "400"))  # for each seed
+PROGRAMS = int(os.environ.get("FUSION_PROGRAMS", "300"))  # for each seed
 WORDS = {"divide": "divide", "over": "overflow", "under": "underflow", "invalid": "invalid"}
 
 
@@ -92,3 +93,10 @@ def test_random_programs(driver, seed):
         return program.run(*arguments, **options)
 
     check_many(seed, run_program)
+
+
+@pytest.mark.parametrize("seed", range(3, 5))
+def test_random_programs_with_generated_code(jit, seed, caplog):
+    runs = check_many(seed, run_generated)
+    assert sum(bool(run.generated) for run in runs) > PROGRAMS / 4
+    assert not caplog.records

@@ -6,6 +6,7 @@ import threading
 
 import numpy as np
 
+from asyncexec._fusion.compiler import COMPILER
 from asyncexec._fusion.program import (
     CAST,
     CLIP,
@@ -18,6 +19,7 @@ from asyncexec._fusion.program import (
     SUM,
     VAR,
     WHERE,
+    Control,
     Crew,
     Instruction,
     Program,
@@ -101,13 +103,22 @@ def record(formula, *arguments):
     symbols = []
     formula(*[Symbol(symbols, argument) for argument in arguments])
     inputs = [symbol for symbol in symbols if len(symbol.call) == 1]
-    recording = Recording(symbol.call[0] for symbol in inputs)
+    recording = Recording([symbol.call[0] for symbol in inputs])
     registers = {id(symbol): register for register, symbol in enumerate(inputs)}
     for symbol in symbols:
         if id(symbol) not in registers:
             function, operands = symbol.call
             registers[id(symbol)] = recording.add(function, *(registers[id(operand)] for operand in operands))
     return recording
+
+
+def run_generated(program, *arguments, **options):
+    """With the fixture ``jit``. A run that is stopped from the start asks for the code, and touches nothing."""
+    stopped = Control()
+    stopped.stop()
+    program.run(*arguments, control=stopped, jit=True)
+    COMPILER.wait()
+    return program.run(*arguments, **options, jit=True)
 
 
 def messages(run):

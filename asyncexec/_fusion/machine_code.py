@@ -1,0 +1,56 @@
+"""Turns LLVM's text into code for this CPU. Only the compiler's thread comes here."""
+
+from __future__ import annotations
+
+import functools
+import weakref
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+_unused: list[tuple[Any, Any]] = []  # engines and their contexts
+
+
+class _Owner:
+    """The code lasts as long as this."""
+
+
+class Loop(NamedTuple):
+    address: int
+    owner: _Owner
+
+
+@functools.cache
+def load_llvm() -> Any:
+    import llvmlite.binding as llvm
+
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    llvm.check_jit_execution()  # a security policy may forbid it, and the first call would then crash
+    return llvm
+
+
+def compile_loops(text: str, names: Sequence[str]) -> list[Loop]:
+    """The text is already vectorised, so it goes straight to code generation."""
+    llvm = load_llvm()
+    machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
+        cpu=llvm.get_host_cpu_name(), features=llvm.get_host_cpu_features().flatten(), opt=2, jit=True
+    )
+    context = llvm.create_context()  # a shared one would only ever grow
+    module = llvm.parse_assembly(text, context)
+    module.verify()
+    engine = llvm.create_mcjit_compiler(module, machine)
+    owner = _Owner()
+    # Not freed on the spot: that takes llvmlite's lock, and whoever drops the last run must not wait for a compilation.
+    weakref.finalize(owner, _unused.append, (engine, context)).atexit = False
+    engine.finalize_object()
+    loops = [Loop(engine.get_function_address(name), owner) for name in names]
+    if not all(loop.address for loop in loops):
+        raise RuntimeError("LLVM gave no code for a loop")
+    return loops
+
+
+def free_unused() -> None:
+    while _unused:
+        engine, context = _unused.pop()
+        engine.close()
+        context.close()

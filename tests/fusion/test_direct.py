@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+
+from asyncexec._fusion.direct import call_small
+from tests.support.fused import NUMBERS, UFUNCS, pick, random_layout, random_values, same_bits
+
+
+def test_it_gives_numpys_result_or_none(native):
+    rng, answered = np.random.default_rng(0), 0
+    for _ in range(5000):
+        ufunc, dtype = pick(rng, UFUNCS), np.dtype(pick(rng, "ddffli"))
+        shape, special = pick(rng, [(1,), (16,), (37,), (3, 5), (1, 4), (0,), ()]), rng.random() < 0.3
+        operands = [random_layout(rng, random_values(rng, shape, dtype, special)) for _ in range(ufunc.nin)]
+        if ufunc.nin == 2 and rng.random() < 0.5:
+            operands[rng.integers(2)] = pick(rng, [*NUMBERS, 2**63, 1e300, np.float32(3), np.float64(0.1), np.int64(2)])
+        result = call_small(ufunc, *[*operands, None][:2])
+        if result is not None:
+            answered += 1
+            with np.errstate(all="raise"):
+                expected = ufunc(*operands)
+            assert type(result) is type(expected)
+            assert same_bits(result, expected), (ufunc, operands)
+            assert (result.strides, result.flags) == (expected.strides, expected.flags)
+    assert answered > 750
+
+
+@pytest.mark.parametrize("other", [np.ones(16, np.float32), 2, 0.1, np.float32(3)])
+def test_ordinary_calls_are_answered(native, other):
+    x = np.arange(1, 17, dtype=np.float32)
+    np.add(x, x)  # clears the flags of earlier tests
+    assert same_bits(call_small(np.subtract, x, other), x - other)
+    assert same_bits(call_small(np.divide, other, x), other / x)
+
+
+def test_subclasses_and_other_shapes_are_left_to_numpy():
+    x = np.ones(4)
+    for other in np.ma.ones(4), np.ones(5), np.ones((1, 4)), [1.0] * 4, None:
+        assert call_small(np.add, x, other) is None

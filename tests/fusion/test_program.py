@@ -1,0 +1,179 @@
+"""What a program refuses, how a run is stopped and paused, and how a crew shares it."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from asyncexec._fusion import loops
+from asyncexec._fusion.program import CAST, MAX_ROW, SUM, Control, Crew, Instruction, Program, supports
+from tests.support.fused import assisted, record, same_bits
+
+F8 = np.dtype(np.float64)
+X = np.linspace(1, 2, 48).reshape(6, 8)
+LARGE = np.linspace(1, 2, 2**20)
+
+
+def start(formula, *arguments, out=None, **options):
+    """The run, its output, and NumPy's result."""
+    recording = record(formula, *arguments)
+    expected = recording.values[-1]
+    out = np.zeros(expected.shape, expected.dtype) if out is None else out
+    domain = np.broadcast_shapes(*map(np.shape, arguments))
+    return recording.program().run(domain, recording.inputs, [out], **options), out, expected
+
+
+def row_sums(x):
+    return np.sum(x, axis=-1, keepdims=True)
+
+
+REFUSED = {
+    "an empty domain": (np.sqrt, X[:0]),
+    "a negative stride": (np.exp, X[:, ::-1]),
+    "a number too large for float32": (lambda x: x * 1e300, X.astype(np.float32)),
+    "a number too large for the integers compared": (lambda x: x < 300, X.astype(np.int8)),
+    "an array of exponents": (np.power, X, X),
+    "a sum in Fortran order": (row_sums, np.asfortranarray(X)),
+    "a sum of strided rows": (row_sums, X[:, ::2]),
+    "a sum of a vector": (row_sums, X[0]),
+    "a sum of long rows": (row_sums, np.ones((2, MAX_ROW + 1))),
+}
+
+
+@pytest.mark.parametrize("case", REFUSED)
+def test_what_could_change_bits_is_refused_untouched(driver, case):
+    run, out, _ = start(*REFUSED[case])
+    assert run is None
+    assert not out.any()
+
+
+def test_an_output_must_be_writable_and_apart_from_itself(driver):
+    assert start(np.sqrt, X, out=np.broadcast_to(X.copy(), X.shape))[0] is None
+    assert start(np.sqrt, X, out=np.lib.stride_tricks.as_strided(np.zeros(48), X.shape, (8, 8)))[0] is None
+
+
+@pytest.mark.parametrize(
+    ("function", "types", "dtype"),
+    [
+        (np.multiply, [np.dtype(complex)] * 2, np.dtype(complex)),
+        (np.fmax, [F8, F8], F8),
+        (np.add, [F8.newbyteorder(), F8], F8),
+        (np.add, [F8, F8], np.dtype(np.float32)),
+        (CAST, [F8], np.dtype(np.int32)),
+        (SUM, [np.dtype(np.float32)], F8),
+    ],
+)
+def test_instructions_that_cannot_keep_bits_are_not_supported(function, types, dtype):
+    assert not supports(function, types, dtype)
+
+
+def test_wrong_arguments_raise(driver):
+    program = Program([F8, float], [Instruction(np.add, (0, 1), F8)], [2])
+    out = np.empty_like(X)
+    for error, words, inputs, outputs in [
+        (ValueError, "takes 2 inputs", [X], [out]),
+        (TypeError, "input 0", [X.astype(np.float32), 1.0], [out]),
+        (TypeError, "input 1", [X, 1], [out]),
+        (ValueError, "does not broadcast", [X[:, :5], 1.0], [out]),
+        (ValueError, "does not broadcast", [X[None], 1.0], [out]),
+        (TypeError, "output 0", [X, 1.0], [out.astype(np.float32)]),
+        (ValueError, "neither the shape", [X, 1.0], [out[:3]]),
+        (ValueError, "its register has more", [X, 1.0], [out[:, :1]]),
+    ]:
+        with pytest.raises(error, match=words):
+            program.run(X.shape, inputs, outputs)
+
+
+def test_a_numpy_whose_loops_cannot_be_reached_is_called_as_usual(monkeypatch):
+    def changed(*_):
+        raise AttributeError("_get_strided_loop")
+
+    monkeypatch.setattr(loops, "_resolve", changed)
+    monkeypatch.setattr(loops, "are_reachable", loops.are_reachable.__wrapped__)
+    assert not record(np.exp, X).program().is_native
+    _, out, expected = start(np.exp, X)
+    assert same_bits(out, expected)
+
+
+def test_a_stopped_control_starts_nothing(driver):
+    control = Control()
+    control.stop()
+    run, out, _ = start(np.sqrt, LARGE, control=control)
+    assert (run.stopped, run.paused, run.wrote, out.any()) == (True, False, False, False)
+    with pytest.raises(RuntimeError, match="only a paused run"):
+        run.resume()
+
+
+@pytest.mark.parametrize("request_", ["stop", "pause"])
+def test_a_run_notices_its_control_part_way(driver, request_):
+    control = Control()
+    run, out, expected = start(np.sqrt, LARGE, crew=Crew(2), control=control, ring=getattr(control, request_))
+    assert (run.stopped, run.paused) == (request_ == "stop", request_ == "pause")
+    assert np.count_nonzero(out) < out.size / 8
+    while run.paused:
+        run.resume()
+    assert same_bits(out, expected) == (request_ == "pause")
+
+
+def test_an_overlapping_write_that_stops_early_leaves_its_target_alone(driver):
+    x, control = LARGE.copy(), Control(pause_after=1e-9)
+    run, _, _ = start(np.add, x[:-2], x[2:], out=x[1:-1], control=control)
+    control.stop()
+    run.resume()
+    assert run.stopped
+    assert not run.wrote
+    assert same_bits(x, LARGE)
+
+
+def test_a_rung_worker_can_do_all_of_a_run(driver):
+    crew, out, seen = Crew(2), np.zeros_like(LARGE), []
+
+    def ring():
+        with ThreadPoolExecutor(1) as worker:
+            seen.extend([worker.submit(crew.assist).result(), out.all()])
+
+    _, _, expected = start(np.sqrt, LARGE, out=out, crew=crew, ring=ring)
+    assert seen == [False, True]  # it left by itself, with everything done
+    assert same_bits(out, expected)
+
+
+def test_a_small_run_wakes_nobody(driver):
+    rings = []
+    start(np.sqrt, X, crew=Crew(2), ring=lambda: rings.append(1))
+    assert not rings
+
+
+def test_an_error_from_ringing_withdraws_the_run(driver):
+    crew, out = Crew(2), np.zeros_like(LARGE)
+    with pytest.raises(ZeroDivisionError):
+        start(np.sqrt, LARGE, out=out, crew=crew, ring=lambda: 1 / 0)
+    assert not crew.assist()
+    assert not out.any()
+
+
+def test_a_recall_is_never_lost(native):
+    crew = Crew(2, spin_seconds=1000)
+    crew.recall()
+    assert crew.assist()
+    worker = threading.Thread(target=lambda: crew.assist() and crew.assist(), daemon=True)
+    worker.start()
+    while not crew.assistants:
+        pass
+    crew.recall()
+    worker.join()
+    assert not crew.assistants
+
+
+def test_many_leaders_share_one_program_and_one_crew(driver):
+    program = record(lambda x, y: np.sqrt(x * y + x), X, X).program()
+
+    def lead(number):
+        x = LARGE[number : number + 70_000]
+        for _ in range(10):
+            out = np.zeros_like(x)
+            program.run(x.shape, [x, x], [out], crew)
+            assert same_bits(out, np.sqrt(x * x + x))
+
+    with assisted(4) as crew, ThreadPoolExecutor(12) as leaders:
+        list(leaders.map(lead, range(12)))
