@@ -41,9 +41,9 @@ class Service:
 
         self._threads.difference_update([thread for thread in self.own_threads() if not thread.is_alive()])
         # A daemon, since other threads are joined before atexit could close the runtime. An empty context, since
-        # free-threaded builds pass on the starter's.
-        thread = threading.Thread(target=contextvars.Context().run, args=(run,), name=name, daemon=True)
-        thread.start()
+        # free-threaded builds pass on the starter's, and the thread object keeps it.
+        thread = threading.Thread(target=run, name=name, daemon=True)
+        contextvars.Context().run(thread.start)
         self._threads.add(thread)
 
     def own_threads(self) -> list[threading.Thread]:
