@@ -28,7 +28,7 @@ def repository(tmp_path_factory):
     if not shutil.which("git"):
         pytest.skip("needs git")
     folder = tmp_path_factory.mktemp("repository")
-    shutil.copytree(ROOT / "asyncexec", folder / "asyncexec")
+    shutil.copytree(ROOT / "asyncexec", folder / "asyncexec", ignore=shutil.ignore_patterns("*.so", "__pycache__"))
     for path in ROOT.iterdir():
         if path.is_file() and path.name != ".git":
             shutil.copy(path, folder)
@@ -51,7 +51,9 @@ def package_files(folder):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_quick_start_runs_after_installing(repository, python, tmp_path, source):
+def test_the_quick_start_runs_after_installing(repository, python, tmp_path, monkeypatch, source):
+    if source == "git":
+        monkeypatch.setenv("CC", "false")  # as on a machine with no compiler, which is also much quicker
     pip = [python, "-m", "pip", "--disable-pip-version-check"]
     if source == "wheel":
         run(*pip, "wheel", "--no-deps", repository, cwd=tmp_path)
@@ -65,6 +67,7 @@ def test_the_quick_start_runs_after_installing(repository, python, tmp_path, sou
     assert installed.is_relative_to(python.parents[1])
     assert (installed / "py.typed").is_file()
     assert package_files(installed) == package_files(ROOT / "asyncexec")
+    assert source != "git" or not list(installed.rglob("*.so"))
 
     result = run(python, shutil.copy(ROOT / "docs" / "examples" / "quickstart.py", tmp_path), cwd=tmp_path)
     assert result.stdout
