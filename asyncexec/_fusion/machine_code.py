@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import os
 import weakref
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -19,8 +21,20 @@ class Loop(NamedTuple):
     owner: _Owner
 
 
+def _preload() -> None:
+    """llvmlite loads its large library with the interpreter lock held, which would stall an event loop."""
+    import ctypes
+
+    import llvmlite.utils
+
+    with contextlib.suppress(AttributeError, OSError, TypeError):  # no dlopen here
+        path = os.path.join(llvmlite.__path__[0], "binding", llvmlite.utils.get_library_name())
+        ctypes.CDLL(None).dlopen(os.fsencode(path), os.RTLD_NOW)
+
+
 @functools.cache
 def load_llvm() -> Any:
+    _preload()
     import llvmlite.binding as llvm
 
     llvm.initialize_native_target()
