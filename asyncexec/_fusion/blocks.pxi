@@ -33,10 +33,9 @@ cdef inline View place(Job *job, Code *code, Frame *frame, int value, bint by_ro
     """Where a step puts a value: in its output if it can, and else in scratch."""
     cdef int output = job.direct[value]
     cdef View *target
-    if output >= 0 and by_column and (by_row or frame.rows == 1):
+    if output >= 0 and by_column and (by_row or frame.rows == 1) and not frame.spans_gaps:
         target = &frame.outputs[output]
-        # Generated code may have to be done again, so until the block's end it leaves the inputs intact.
-        if not (code == job.fast and job.outputs[output].in_place):
+        if not (frame.is_trial and job.outputs[output].in_place):
             if frame.columns >= SHORT_ROW or is_flat(target, frame.columns):
                 return target[0]
     return dense(slot_of(job, frame, code.values[value].slot), code.values[value].size, frame.columns, by_row, by_column)
@@ -49,12 +48,16 @@ cdef int call_by_rows(Job *job, Code *code, Frame *frame, Step *step, npy_intp r
     cdef int i, count = step.operand_count + 1
     cdef npy_intp row, size
     cdef View view, packed
-    cdef bint flat = True
+    cdef bint is_broken, flat = True
     for i in range(count):
         view = frame.values[step.values[i]]
-        if rows > 1 and columns > 1 and not is_flat(&view, columns):
+        size = code.values[step.values[i]].size
+        if columns > 1:
+            is_broken = not is_flat(&view, columns)
+        else:
+            is_broken = step.kind == CONVERT and i == 0 and view.row != size  # a cast takes no stride
+        if rows > 1 and is_broken:
             if columns < SHORT_ROW and i < step.operand_count:
-                size = code.values[step.values[i]].size
                 packed = dense(slot_of(job, frame, job.slot_count - 1 - i), size, columns, True, True)
                 copy_view(packed, view, rows, columns, size)
                 view = packed
@@ -111,8 +114,27 @@ cdef void call_generated(Code *code, Frame *frame, Step *step, npy_intp rows) no
         step.generated(frame.arguments, rows, frame.columns)
 
 
+cdef inline void prefetch_part(Job *job, Frame *frame, int part) noexcept nogil:
+    """Left alone, the first step would wait for all of a block's memory, and the others would leave the bus idle."""
+    cdef Stream *stream
+    cdef View *view
+    cdef char *line
+    cdef char *end
+    cdef int i
+    for i in range(job.leaf_count + job.output_count):
+        stream = &job.leaves[i]
+        if stream.is_prefetched:
+            view = &frame.values[stream.value] if i < job.leaf_count else &frame.outputs[i - job.leaf_count]
+            line = view.data + (frame.rows * view.row if job.column_blocks == 1 else frame.columns * stream.size)
+            line += part * job.ahead * stream.size
+            end = line + job.ahead * stream.size
+            while line < end:
+                prefetch(line)
+                line += 64
+
+
 cdef bint run_steps(Job *job, Code *code, Frame *frame) noexcept nogil:
-    """False if generated code raised a flag: only NumPy's loops can tell whose it is."""
+    """False if a trial raised a flag that may be another step's, or a gap's."""
     cdef Step *step
     cdef View *views = frame.values
     cdef int position, i, flags, status, first, result
@@ -120,6 +142,8 @@ cdef bint run_steps(Job *job, Code *code, Frame *frame) noexcept nogil:
     cdef npy_intp rows, columns
     for position in range(code.step_count):
         step = &code.steps[position]
+        if job.ahead:
+            prefetch_part(job, frame, position)
         by_row = by_column = False
         for i in range(step.operand_count):
             by_row |= views[step.values[i]].row != 0
@@ -143,10 +167,24 @@ cdef bint run_steps(Job *job, Code *code, Frame *frame) noexcept nogil:
         if status < 0:
             word_or(&job.error, LOOP_FAILED)
         flags = take_flags() & job.watched  # after each step, since some loops clear them
-        if flags and step.kind == GENERATED:
-            return False
         if flags and not step.call.no_floatingpoint_errors:
+            if step.kind == GENERATED or frame.spans_gaps:
+                return False
             word_or(&job.flags[step.number], flags)
+    return True
+
+
+cdef bint try_through_gaps(Job *job, Frame *frame) noexcept nogil:
+    """Takes the block's rows, and what lies between them, as one row. Only the rows are copied to the outputs."""
+    cdef Frame spanned = frame[0]
+    cdef View *view
+    cdef int i
+    spanned.rows, spanned.columns, spanned.spans_gaps = 1, (frame.rows - 1) * job.pitch + frame.columns, True
+    if not run_steps(job, job.plain, &spanned):
+        return False
+    for i in range(job.output_count):
+        view = &frame.values[job.outputs[i].value]
+        view.row = view.column * job.pitch
     return True
 
 
@@ -194,11 +232,15 @@ cdef void run_block(Job *job, Scratch *scratch, Frame *frame, npy_intp block) no
             view = packed
         frame.values[stream.value] = view
 
-    if job.fast == NULL or scratch.plain_blocks > 0:
-        scratch.plain_blocks -= scratch.plain_blocks > 0
-        run_steps(job, job.plain, frame)
-    elif not run_steps(job, job.fast, frame):
-        scratch.plain_blocks = 4  # flags tend to come in stretches
+    cdef bint is_done = False
+    if scratch.plain_blocks > 0:
+        scratch.plain_blocks -= 1
+    elif job.fast != NULL or job.pitch:
+        frame.is_trial = True
+        is_done = run_steps(job, job.fast, frame) if job.fast != NULL else try_through_gaps(job, frame)
+        scratch.plain_blocks = 0 if is_done else 4  # flags tend to come in stretches
+    if not is_done:
+        frame.is_trial = False
         run_steps(job, job.plain, frame)
 
     for i in range(job.output_count):
@@ -218,6 +260,7 @@ cdef void run_share(Job *job, Scratch *scratch, npy_intp share) noexcept nogil:
         if scratch.memory == NULL:
             word_or(&job.error, OUT_OF_MEMORY)
             return
+    frame.spans_gaps = False
     frame.values = <View *>scratch.memory
     frame.arguments = frame.values + job.plain.value_count
     frame.outputs = frame.arguments + job.plain.value_count

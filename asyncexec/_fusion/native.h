@@ -43,6 +43,7 @@ static inline double seconds_now(void) {
 #define word_and(word, value) InterlockedAnd64(word, value)
 #define word_replace(word, old, value) (InterlockedCompareExchange64(word, value, old) == (old))
 #define relax() YieldProcessor()
+#define prefetch(address) PreFetchCacheLine(PF_TEMPORAL_LEVEL_2, address)
 #else
 #define word_load(word) __atomic_load_n(word, __ATOMIC_SEQ_CST)
 #define word_swap(word, value) __atomic_exchange_n(word, value, __ATOMIC_SEQ_CST)
@@ -51,6 +52,10 @@ static inline double seconds_now(void) {
 #define word_and(word, value) __atomic_fetch_and(word, value, __ATOMIC_SEQ_CST)
 static inline int word_replace(int64_t *word, int64_t old, int64_t value) {
     return __atomic_compare_exchange_n(word, &old, value, 0, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+}
+static inline void prefetch(char *address) {
+    __builtin_prefetch(address, 0, 2);
+    __asm__ __volatile__(""); /* or GCC deletes a loop that does nothing else */
 }
 #if defined(__x86_64__) || defined(__i386__)
 #define relax() __builtin_ia32_pause()

@@ -6,6 +6,7 @@ cdef extern from "native.h" nogil:
     void yield_core()
     void nap()
     void relax()
+    void prefetch(char *address)
     double seconds_now()
 
     int64_t word_load(int64_t *word)

@@ -26,9 +26,12 @@ cdef enum:
     MAX_POSTS = 8
     MAX_OPERANDS = 3
     BLOCK_BYTES = 8192  # a few such blocks stay in the innermost cache
-    LONE_BLOCK_BYTES = 65536  # with one step there is nothing to keep there
+    LONE_BLOCK_BYTES = 32768  # with one step there is nothing to keep there
     SHORT_ROW = 24  # below this, copying rows together costs less than a call for each
+    SPANNED_ROW = 192  # below this, computing a narrow gap between rows costs less than a call for each
     TILE_COLUMNS = 128  # for transposed operands
+    PREFETCHED_BYTES = 4_000_000  # a smaller array is likely to be in some cache
+    STEPS_TO_PREFETCH = 4  # for each such array: fewer leave no arithmetic to hide the wait behind
     OVERLAP_WORK = 64
     # In bytes that pass through an addition, of which some 20 take a nanosecond.
     WORTH_SHARING = 400_000
@@ -87,6 +90,7 @@ cdef struct Stream:  # an array or scalar, broadcast to the domain
     bint aligned
     bint per_row
     bint in_place
+    bint is_prefetched
     Stream *final  # where an output that is computed into a temporary goes
 
 cdef struct Job:
@@ -106,6 +110,8 @@ cdef struct Job:
     int axes
     npy_intp *shape
     npy_intp block_rows, block_columns, row_blocks, column_blocks, blocks, blocks_per_share
+    npy_intp pitch  # in elements, if all leaves have the same and the loops may run through the gaps; or 0
+    npy_intp ahead  # elements of the next block to prefetch before each step
     npy_intp slot_bytes
     int packed_count
     int slot_count
@@ -115,12 +121,14 @@ cdef struct Job:
 cdef struct Scratch:
     char *memory
     size_t capacity
-    int plain_blocks  # to run before generated code is tried again
+    int plain_blocks  # to run before a trial is made again
 
 cdef struct Frame:  # one thread's state in one block
     View *values
     View *outputs
     View *arguments
     char *slots
+    bint is_trial  # it may have to be done again, so until the block's end the inputs stay intact
+    bint spans_gaps
     npy_intp rows
     npy_intp columns

@@ -11,6 +11,7 @@ cdef class Run:
     cdef list arrays  # kept alive while there is work to do
     cdef void *memory
     cdef int lanes
+    cdef bint whole_rows
     cdef int64_t ranges[MAX_LANES]  # what is left to do
     cdef int64_t resumable
     cdef readonly double work  # in bytes that pass through an addition
@@ -71,16 +72,15 @@ cdef class Run:
             return False
         if not (read_leaves(job, kernel, domain, inputs) and read_outputs(job, kernel, domain, outputs)):
             return False
-        cdef bint whole_rows = kernel.shortest_row != 0
+        self.whole_rows = kernel.shortest_row != 0
         for i in range(job.output_count):
-            whole_rows |= job.outputs[i].per_row
-        if whole_rows and (axes < 2 or job.shape[axes - 1] > MAX_ROW):
+            self.whole_rows |= job.outputs[i].per_row
+        if self.whole_rows and (axes < 2 or job.shape[axes - 1] > MAX_ROW):
             return False
         if kernel.shortest_row and not reduces_alike(job):
             return False
         settle_overlap(job, kernel, inputs, outputs, self.arrays)
-        merge_axes(job, whole_rows)
-        cut_blocks(job, kernel.widest, whole_rows)
+        merge_axes(job, self.whole_rows)
         return True
 
     def use_generated(self, Kernel fast):
@@ -97,6 +97,7 @@ cdef class Run:
         if self.fast_kernel is not None:
             job.fast = &self.fast_kernel.code
             slots = max(slots, job.fast.slot_count)
+        cut_blocks(job, self.kernel.widest, self.whole_rows)
         job.watched = ~ignore
         job.slot_count = slots + job.packed_count + MAX_OPERANDS
         job.scratch_bytes = (

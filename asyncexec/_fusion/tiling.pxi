@@ -43,6 +43,45 @@ cdef void merge_axes(Job *job, bint whole_rows) noexcept:
             strides[longest], strides[kept - 2] = strides[kept - 2], strides[longest]
 
 
+cdef npy_intp common_pitch(Job *job) noexcept:
+    """The distance between rows, if it is the same in all leaves but scalars and only a little more than a row.
+
+    A gap is then far smaller than a page, and lies between two of the array's own elements, so it can be read.
+    """
+    cdef Stream *leaf
+    cdef int i, last = job.axes - 1
+    cdef npy_intp pitch = 0, columns = job.shape[last]
+    for i in range(job.leaf_count):
+        leaf = &job.leaves[i]
+        if leaf.strides[last] or leaf.strides[last - 1]:
+            if leaf.packed_slot >= 0 or not (leaf.strides[last] and leaf.strides[last - 1]):
+                return 0
+            pitch = pitch or leaf.strides[last - 1] // leaf.size
+            if leaf.strides[last - 1] != pitch * leaf.size:
+                return 0
+    return pitch if columns < pitch <= columns + 2 + columns // 4 else 0
+
+
+cdef void plan_prefetching(Job *job, int step_count) noexcept:
+    """For arrays that are too large to stay in cache, where the next block follows this one in memory."""
+    cdef Stream *stream
+    cdef int i, count = 0, last = job.axes - 1
+    cdef npy_intp elements = job.block_rows * job.block_columns
+    if job.column_blocks > 1 and job.block_rows > 1:
+        return
+    for i in range(job.leaf_count + job.output_count):
+        stream = &job.leaves[i]
+        stream.is_prefetched = (
+            stream.packed_slot < 0
+            and stream.strides[last] == stream.size
+            and (stream.strides[last - 1] != 0 or job.column_blocks > 1)
+            and job.blocks * elements * stream.size >= PREFETCHED_BYTES
+        )
+        count += stream.is_prefetched
+    if count and step_count >= count * STEPS_TO_PREFETCH:
+        job.ahead = elements // step_count + 1
+
+
 cdef void cut_blocks(Job *job, npy_intp widest, bint whole_rows) noexcept:
     cdef Stream *stream
     cdef int i, last = job.axes - 1
@@ -59,7 +98,8 @@ cdef void cut_blocks(Job *job, npy_intp widest, bint whole_rows) noexcept:
         elif not stream.aligned or stream.strides[last] not in (0, stream.size):
             stream.packed_slot = job.packed_count
             job.packed_count += 1
-    elements = (LONE_BLOCK_BYTES if job.plain.step_count == 1 else BLOCK_BYTES) // widest
+    cdef int step_count = (job.plain if job.fast == NULL else job.fast).step_count
+    elements = (LONE_BLOCK_BYTES if step_count == 1 else BLOCK_BYTES) // widest
     job.block_columns = columns
     if not whole_rows:
         if transposed and columns > TILE_COLUMNS:
@@ -74,5 +114,8 @@ cdef void cut_blocks(Job *job, npy_intp widest, bint whole_rows) noexcept:
     job.blocks = job.row_blocks * job.column_blocks
     for i in range(last - 1):
         job.blocks *= job.shape[i]
+    if job.fast == NULL and step_count > 2 and not whole_rows and columns < SPANNED_ROW and job.block_rows > 1:
+        job.pitch = common_pitch(job)
+    plan_prefetching(job, step_count)
     # With a gap, since a loop may take neighbouring operands for overlapping ones, and then gives other bits.
-    job.slot_bytes = (job.block_rows * job.block_columns * widest + 127) // 64 * 64
+    job.slot_bytes = (job.block_rows * (job.pitch or job.block_columns) * widest + 127) // 64 * 64
