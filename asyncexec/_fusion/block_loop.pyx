@@ -1,4 +1,4 @@
-# cython: boundscheck=False, wraparound=False, cdivision=True
+# cython: binding=False, boundscheck=False, wraparound=False, cdivision=True
 """Walks a program block by block, on several threads, without the interpreter lock.
 
 Its parts are included rather than imported, so that they compile as one module and calls between them are inlined.

@@ -1,4 +1,4 @@
-# cython: boundscheck=False, wraparound=False, cdivision=True
+# cython: binding=False, boundscheck=False, wraparound=False, cdivision=True
 """A bounded pool of large buffers, as a NumPy allocator. Fresh pages often cost more than the arithmetic on them."""
 
 cimport cython

@@ -1,4 +1,4 @@
-# cython: boundscheck=False, wraparound=False
+# cython: binding=False, boundscheck=False, wraparound=False
 """Calls a ufunc's inner loop on small arrays, where resolving the call would take most of its time."""
 
 cimport cython

@@ -1,50 +1,59 @@
 /* The loops that NumPy does not give out: casts, `where` and copies. None does arithmetic. */
 #include "native.h"
 
+/* A result lies exactly on an operand or apart from it, so no element depends on another. */
 #if defined(__GNUC__) && !defined(__clang__)
-#define VECTORISED __attribute__((optimize("O3")))
+#define VECTORISED __attribute__((optimize("tree-vectorize", "vect-cost-model=cheap")))
+#define INDEPENDENT _Pragma("GCC ivdep")
 #else
 #define VECTORISED
+#define INDEPENDENT
 #endif
 
 #define SIGNATURE(name) \
     VECTORISED static int name(void *context, char **data, npy_intp *length, npy_intp *strides, void *auxdata)
 
-/* A result may lie exactly on an operand of another type, so elements are moved with memcpy. */
-#define CAST_EACH(From, To, truth, step)            \
-    for (npy_intp i = 0; i < n; i++) {              \
-        From x;                                     \
-        memcpy(&x, source + i * (step), sizeof x);  \
-        To y = (truth) ? (To)(x != 0) : (To)x;      \
-        memcpy(target + i * sizeof y, &y, sizeof y); \
+/* For contiguous elements. The operand that a result lies on has another type, so they are moved with memcpy. */
+#define DEFINE_CAST(From, to, To, expression)                \
+    SIGNATURE(From##_to_##to) {                              \
+        char *source = data[0], *target = data[1];           \
+        npy_intp n = *length;                                \
+        INDEPENDENT for (npy_intp i = 0; i < n; i++) {       \
+            From x;                                          \
+            memcpy(&x, source + i * sizeof x, sizeof x);     \
+            To y = (To)(expression);                         \
+            memcpy(target + i * sizeof y, &y, sizeof y);     \
+        }                                                    \
+        return 0;                                            \
     }
-#define DEFINE_CAST(from, From, to, To)                                                  \
-    SIGNATURE(cast_##from##_##to) {                                                      \
-        char *source = data[0], *target = data[1];                                       \
-        npy_intp n = *length, stride = strides[0];                                       \
-        if (stride == sizeof(From)) CAST_EACH(From, To, from == 0 || to == 0, sizeof(From)) \
-        else CAST_EACH(From, To, from == 0 || to == 0, stride)                           \
-        return 0;                                                                        \
-    }
-#define NAME_CAST(from, From, to, To) cast_##from##_##to,
+
+/* An integer result has the same bits whether it is signed or not, and a float never becomes an integer. */
+#define CASTS_OF_FLOAT(From, x) \
+    DEFINE_CAST(From, bool, uint8_t, x != 0) DEFINE_CAST(From, f4, float, x) DEFINE_CAST(From, f8, double, x)
+#define CASTS_OF_INTEGER(From, x)                                                                  \
+    CASTS_OF_FLOAT(From, x) DEFINE_CAST(From, 1, uint8_t, x) DEFINE_CAST(From, 2, uint16_t, x)     \
+    DEFINE_CAST(From, 4, uint32_t, x) DEFINE_CAST(From, 8, uint64_t, x)
+#define FLOAT_ROW(From) {From##_to_bool, [9] = From##_to_f4, From##_to_f8}
+#define INTEGERS(From) From##_to_1, From##_to_2, From##_to_4, From##_to_8
+#define INTEGER_ROW(From) {From##_to_bool, INTEGERS(From), INTEGERS(From), From##_to_f4, From##_to_f8}
+
+CASTS_OF_INTEGER(npy_bool, (x != 0))
+CASTS_OF_INTEGER(int8_t, x) CASTS_OF_INTEGER(int16_t, x) CASTS_OF_INTEGER(int32_t, x) CASTS_OF_INTEGER(int64_t, x)
+CASTS_OF_INTEGER(uint8_t, x) CASTS_OF_INTEGER(uint16_t, x) CASTS_OF_INTEGER(uint32_t, x) CASTS_OF_INTEGER(uint64_t, x)
+CASTS_OF_FLOAT(float, x) CASTS_OF_FLOAT(double, x)
 
 /* In the order of `type_number` in kernel.pxi. */
-#define TO_EACH(X, from, From)                                                                             \
-    X(from, From, 0, uint8_t) X(from, From, 1, int8_t) X(from, From, 2, int16_t) X(from, From, 3, int32_t) \
-    X(from, From, 4, int64_t) X(from, From, 5, uint8_t) X(from, From, 6, uint16_t)                         \
-    X(from, From, 7, uint32_t) X(from, From, 8, uint64_t) X(from, From, 9, float) X(from, From, 10, double)
-#define EACH_PAIR(X)                                                                                  \
-    TO_EACH(X, 0, uint8_t) TO_EACH(X, 1, int8_t) TO_EACH(X, 2, int16_t) TO_EACH(X, 3, int32_t)        \
-    TO_EACH(X, 4, int64_t) TO_EACH(X, 5, uint8_t) TO_EACH(X, 6, uint16_t) TO_EACH(X, 7, uint32_t)     \
-    TO_EACH(X, 8, uint64_t) TO_EACH(X, 9, float) TO_EACH(X, 10, double)
-
-EACH_PAIR(DEFINE_CAST)
-static const StridedLoop CASTS[] = {EACH_PAIR(NAME_CAST)};
-static inline StridedLoop cast_loop(int from, int to) { return CASTS[11 * from + to]; }
+static const StridedLoop CASTS[11][11] = {
+    INTEGER_ROW(npy_bool),
+    INTEGER_ROW(int8_t), INTEGER_ROW(int16_t), INTEGER_ROW(int32_t), INTEGER_ROW(int64_t),
+    INTEGER_ROW(uint8_t), INTEGER_ROW(uint16_t), INTEGER_ROW(uint32_t), INTEGER_ROW(uint64_t),
+    FLOAT_ROW(float), FLOAT_ROW(double),
+};
+static inline StridedLoop cast_loop(int from, int to) { return CASTS[from][to]; }
 
 /* By masks, since a branch on the condition would often be mispredicted. */
 #define SELECT_EACH(Word, condition_step, x_step, y_step)     \
-    for (npy_intp i = 0; i < n; i++) {                        \
+    INDEPENDENT for (npy_intp i = 0; i < n; i++) {            \
         Word a, b, mask = (Word)0 - (condition[i * (condition_step)] != 0); \
         memcpy(&a, x + i * (x_step), sizeof a);               \
         memcpy(&b, y + i * (y_step), sizeof b);               \
