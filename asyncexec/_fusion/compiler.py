@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import contextvars
 import os
 import threading
 from collections import deque
@@ -63,7 +64,8 @@ class Compiler:
         self._requests.append((variant, build))
         if self._has_thread.acquire(blocking=False):
             try:
-                threading.Thread(target=self._serve, name="asyncexec-compiler", daemon=True).start()
+                thread = threading.Thread(target=self._serve, name="asyncexec-compiler", daemon=True)
+                contextvars.Context().run(thread.start)  # free-threaded builds pass on the starter's context
             except RuntimeError:  # no thread is to be had now, so the programs earn their code again
                 self._forget_requests()
                 self._has_thread.release()
