@@ -111,6 +111,7 @@ cdef class Kernel:
                 step.from_zero = record.function is np.add
             elif self.code.values[step.values[0]].type != value.type:
                 step.call.loop = cast_loop(self.code.values[step.values[0]].type, value.type)
+                step.call.no_floatingpoint_errors = record.name == _steps.UNREPORTED
 
     def __dealloc__(self):
         PyMem_RawFree(self.code.steps)

@@ -30,7 +30,7 @@ def inner_loop(ufunc: np.ufunc, dtypes: tuple[DType, ...]) -> Any:
 def _find(ufunc: Any, dtypes: tuple[DType, ...]) -> Any:
     try:
         resolved, capsule = _resolve(ufunc, dtypes)
-    except (AttributeError, TypeError, ValueError, NotImplementedError):
+    except Exception:  # there is no telling how another NumPy refuses
         return None
     return capsule if resolved == dtypes and block_loop.is_usable(capsule) else None
 

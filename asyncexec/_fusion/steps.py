@@ -58,6 +58,8 @@ class Instruction(NamedTuple):
 LOOP, CONVERT, SELECT, REDUCE, GENERATED = range(5)
 # The sources of a leaf, other than the number of an input.
 CONSTANT, ROW_LENGTH = -1, -2
+# The name of a step whose flags NumPy drops: `where` converts an array of signalling NaNs in silence.
+UNREPORTED = "unreported"
 # A longer row would not stay in cache, and a row is never split.
 MAX_ROW = 2**16
 
@@ -174,7 +176,7 @@ class Lowered:
         if function is Function.WHERE:
             if len(types) != 3 or np.result_type(*(k() if isinstance(k, type) else k for k in types[1:])) != dtype:
                 return None
-            operands = [self._read(*pair) for pair in zip(registers, (_BOOL, dtype, dtype), strict=True)]
+            operands = [self._read(*pair, UNREPORTED) for pair in zip(registers, (_BOOL, dtype, dtype), strict=True)]
             return self._step(SELECT, None, operands, dtype, "where")
         if function is Function.CAST and len(types) == 1:
             value = self._read(registers[0], dtype)

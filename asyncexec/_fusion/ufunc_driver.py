@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from .._base.array_spec import DType, Shape
 from .block_loop import Control
 from .crew import Crew
-from .steps import CONSTANT, CONVERT, LOOP, MAX_ROW, REDUCE, ROW_LENGTH, SELECT, Lowered
+from .steps import CONSTANT, CONVERT, LOOP, MAX_ROW, REDUCE, ROW_LENGTH, SELECT, UNREPORTED, Lowered
 
 # Each call of a ufunc hands over the interpreter lock, which costs more than missing the innermost caches does.
 BLOCK_BYTES = 2**19
@@ -200,7 +200,9 @@ class UfuncRun:
     @property
     def flags(self) -> list[tuple[int, str, int]]:
         steps = self._lowered.steps
-        wanted = {position: flags & ~self._ignore for position, flags in sorted(self._raised.items())}
+        wanted = {
+            at: flags & ~self._ignore for at, flags in sorted(self._raised.items()) if steps[at].name != UNREPORTED
+        }
         return [(steps[at].instruction, steps[at].name, flags) for at, flags in wanted.items() if flags]
 
     def start(self, crew: Crew | None, control: Control | None, ring: Callable[[], object] | None, ignore: int) -> None:

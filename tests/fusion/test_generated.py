@@ -13,22 +13,11 @@ from asyncexec._fusion.compiler import COMPILER, Compiler
 from asyncexec._fusion.llvm_ir import is_exact
 from asyncexec._fusion.program import CAST, WHERE
 from asyncexec._fusion.steps import Lowered
-from tests.support.fused import DTYPES, UFUNCS, Recording, messages, record, run_generated, same_bits, type_of
+from tests.fusion.special_values import KINDS, special_values
+from tests.support.fused import UFUNCS, Recording, messages, record, run_generated, same_bits, type_of
 from tests.support.processes import run_script
 
 X = np.linspace(1, 2, 100)
-KINDS = list(dict.fromkeys(DTYPES))
-
-
-def special_values(dtype):
-    if dtype.kind == "b":
-        return np.array([0, 1, 2, 255], np.uint8).view(bool)
-    if dtype.kind != "f":
-        limits = np.iinfo(dtype)
-        return np.array([0, 1, 2, 100, limits.min, limits.max, limits.max - 1, limits.max // 2 + 2], dtype)
-    limits = np.finfo(dtype)
-    positive = np.array([0, 1, 1 / 3, 3e30, np.inf, np.nan, limits.max, limits.tiny, limits.smallest_subnormal], dtype)
-    return np.concatenate([positive, -positive])
 
 
 def every_exact_instruction(x, y):
@@ -63,6 +52,24 @@ def test_every_exact_operation_on_special_values(jit, dtype):
         assert len(run.generated) == len(registers)
         for register, output in zip(registers, outputs, strict=True):
             assert same_bits(output, every.values[register][[row] * length]), (every.instructions[register - 2], inputs)
+
+
+@pytest.mark.parametrize("dtype", KINDS, ids=str)
+def test_every_exact_operation_raises_numpys_flags(jit, dtype):
+    """One at a time, since any flag has NumPy's loops do the block again, which would hide another's silence."""
+    values = special_values(dtype)
+    every = every_exact_instruction(values, values)
+    # Integers raise nothing, so there the operations cannot hide one another.
+    for instructions in [[one] for one in every.instructions] if dtype.kind == "f" else [every.instructions]:
+        fused = None
+        for pair, length in itertools.product(itertools.product(range(len(values)), repeat=2), (3, 70)):
+            recording = Recording([values[[at] * length] for at in pair])
+            for function, operands, result, _ in [*instructions, (CAST, (0,), dtype, ())]:  # one step gets no code
+                recording.add(function, *operands, dtype=result)
+            fused = fused or recording.program()
+            run = run_generated(fused, (length,), recording.inputs, [np.empty(length, dtype)])
+            assert run.generated
+            assert messages(run) == recording.messages, (instructions, recording.inputs)
 
 
 @pytest.mark.parametrize(

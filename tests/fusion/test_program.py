@@ -1,5 +1,7 @@
 """What a program refuses, how a run is stopped and paused, and how a crew shares it."""
 
+import datetime
+import functools
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,7 +10,9 @@ import pytest
 
 from asyncexec._fusion import loops
 from asyncexec._fusion.program import CAST, MAX_ROW, SUM, Control, Crew, Instruction, Program, supports
-from tests.support.fused import assisted, record, same_bits
+from tests.fusion.special_values import KINDS, special_values
+from tests.support.fused import Recording, assisted, messages, record, same_bits
+from tests.support.processes import run_script
 
 F8 = np.dtype(np.float64)
 X = np.linspace(1, 2, 48).reshape(6, 8)
@@ -85,15 +89,83 @@ def test_wrong_arguments_raise(driver):
             program.run(X.shape, inputs, outputs)
 
 
-def test_a_numpy_whose_loops_cannot_be_reached_is_called_as_usual(monkeypatch):
-    def changed(*_):
-        raise AttributeError("_get_strided_loop")
+def refuse(resolve, ufunc, dtypes):
+    raise RuntimeError("_get_strided_loop has changed")
 
-    monkeypatch.setattr(loops, "_resolve", changed)
+
+CHANGED_NUMPYS = {
+    "it raises": refuse,
+    "it gives another capsule": lambda resolve, ufunc, dtypes: (dtypes, datetime.datetime_CAPI),
+    "it gives no loop": lambda resolve, ufunc, dtypes: ufunc._resolve_dtypes_and_context(dtypes),
+    "it gives a wrong loop": lambda resolve, ufunc, dtypes: resolve(np.add if ufunc is np.subtract else ufunc, dtypes),
+}
+
+
+@pytest.mark.parametrize("change", CHANGED_NUMPYS)
+def test_a_numpy_whose_loops_cannot_be_reached_is_called_as_usual(monkeypatch, change):
+    monkeypatch.setattr(loops, "_resolve", functools.partial(CHANGED_NUMPYS[change], loops._resolve))
     monkeypatch.setattr(loops, "are_reachable", loops.are_reachable.__wrapped__)
     assert not record(np.exp, X).program().is_native
     _, out, expected = start(np.exp, X)
     assert same_bits(out, expected)
+
+
+def test_small_calls_are_left_to_a_numpy_whose_loops_cannot_be_reached():
+    run_script("""
+        import numpy as np
+        from asyncexec._fusion import direct, loops
+
+        loops._resolve = None
+        loops.are_reachable.cache_clear()
+        assert direct.call_small(np.hypot, np.ones(3), np.ones(3)) is None
+    """)
+
+
+@pytest.mark.parametrize("gap", [1.0, 0.0, np.nan, 1e308])
+@pytest.mark.parametrize("in_place", [False, True])
+@pytest.mark.parametrize("inner_zero", [False, True])
+def test_what_lies_between_short_rows_is_neither_changed_nor_reported(driver, gap, in_place, inner_zero):
+    x = np.full((7, 90, 40), gap)
+    inner = x[:, :, 1:-1]
+    inner[...] = LARGE[: inner.size].reshape(inner.shape)
+    inner[3, 50, 5] *= not inner_zero
+    recording = record(lambda x: 1 / (x * 4.0) + x, inner)
+    whole = x if in_place else x.copy()
+    expected = x.copy()
+    expected[:, :, 1:-1] = recording.values[-1]
+    run = recording.program().run(inner.shape, recording.inputs, [whole[:, :, 1:-1]])
+    assert same_bits(whole, expected)
+    assert messages(run) == recording.messages
+    assert bool(run.flags) == inner_zero
+
+
+@pytest.mark.parametrize("shape", [(2**20,), (1024, 1024), (4, 2**18)])
+def test_a_long_program_on_arrays_that_outgrow_the_cache(driver, shape):
+    def horner(x):
+        return functools.reduce(lambda total, _: total * x + 0.5, range(6), x)
+
+    _, out, expected = start(horner, LARGE.reshape(shape)[..., 1:])
+    assert same_bits(out, expected)
+
+
+@pytest.mark.parametrize("source", KINDS, ids=str)
+def test_every_cast_on_special_values(driver, source):
+    values = np.tile(special_values(source), 9)
+    for x, domain in (values, values.shape), (values[::2, None], (len(values[::2]), 3)):
+        recording = Recording([x])
+        registers = [register for dtype in KINDS if (register := recording.add(CAST, 0, dtype=dtype))]
+        outputs = [np.empty(domain, recording.values[register].dtype) for register in registers]
+        run = recording.program(registers).run(domain, [x], outputs)
+        assert messages(run) == recording.messages
+        for register, output in zip(registers, outputs, strict=True):
+            assert same_bits(output, np.broadcast_to(recording.values[register], domain))
+
+
+def test_where_converts_signalling_nans_in_silence(driver):
+    x = special_values(np.dtype(np.float32))
+    run, out, expected = start(np.where, x, x, np.ones(len(x)))
+    assert same_bits(out, expected)
+    assert not run.flags
 
 
 def test_a_stopped_control_starts_nothing(driver):
