@@ -29,7 +29,7 @@ cdef enum:
     LONE_BLOCK_BYTES = 32768  # with one step there is nothing to keep there
     SHORT_ROW = 24  # below this, copying rows together costs less than a call for each
     SPANNED_ROW = 192  # below this, computing a narrow gap between rows costs less than a call for each
-    TILE_COLUMNS = 128  # for transposed operands
+    TILE_COLUMNS = 512  # for transposed operands
     PREFETCHED_BYTES = 4_000_000  # a smaller array is likely to be in some cache
     STEPS_TO_PREFETCH = 4  # for each such array: fewer leave no arithmetic to hide the wait behind
     OVERLAP_WORK = 64

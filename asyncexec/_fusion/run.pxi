@@ -80,6 +80,8 @@ cdef class Run:
         if kernel.shortest_row and not reduces_alike(job):
             return False
         settle_overlap(job, kernel, inputs, outputs, self.arrays)
+        if not self.whole_rows:
+            order_axes(job)
         merge_axes(job, self.whole_rows)
         return True
 

@@ -2,6 +2,30 @@
 # the last two.
 
 
+cdef void swap_axes(Job *job, int a, int b) noexcept:
+    cdef npy_intp *strides
+    cdef int i
+    job.shape[a], job.shape[b] = job.shape[b], job.shape[a]
+    for i in range(job.stream_count):
+        strides = job.leaves[i].strides
+        strides[a], strides[b] = strides[b], strides[a]
+
+
+cdef void order_axes(Job *job) noexcept:
+    """Puts the axes in the order that most arrays have in memory, so that Fortran order is as fast as C's."""
+    cdef npy_intp *strides
+    cdef int i, outer, inner, votes
+    for inner in range(job.axes - 1, 0, -1):
+        for outer in range(inner):
+            votes = 0
+            for i in range(job.stream_count):
+                strides = job.leaves[i].strides
+                if strides[outer] and strides[inner]:
+                    votes += 1 if strides[outer] < strides[inner] else -1
+            if votes > 0:
+                swap_axes(job, outer, inner)
+
+
 cdef void merge_axes(Job *job, bint whole_rows) noexcept:
     """Leaves at least two axes."""
     cdef npy_intp *shape = job.shape
@@ -37,10 +61,7 @@ cdef void merge_axes(Job *job, bint whole_rows) noexcept:
         for axis in range(kept - 2):
             if shape[axis] > shape[longest]:
                 longest = axis
-        shape[longest], shape[kept - 2] = shape[kept - 2], shape[longest]
-        for i in range(job.stream_count):
-            strides = job.leaves[i].strides
-            strides[longest], strides[kept - 2] = strides[kept - 2], strides[longest]
+        swap_axes(job, longest, kept - 2)
 
 
 cdef npy_intp common_pitch(Job *job) noexcept:
@@ -104,7 +125,7 @@ cdef void cut_blocks(Job *job, npy_intp widest, bint whole_rows) noexcept:
     if not whole_rows:
         if transposed and columns > TILE_COLUMNS:
             job.block_columns = TILE_COLUMNS
-            elements = max(elements, 16 * TILE_COLUMNS)
+            elements = max(elements, 8 * TILE_COLUMNS)
         elif 2 * columns > 3 * elements:
             job.block_columns = elements
     job.row_blocks = max(1, (2 * rows * job.block_columns + elements) // (2 * elements))

@@ -2,6 +2,7 @@
 
 import datetime
 import functools
+import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -166,6 +167,13 @@ def test_where_converts_signalling_nans_in_silence(driver):
     run, out, expected = start(np.where, x, x, np.ones(len(x)))
     assert same_bits(out, expected)
     assert not run.flags
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+def test_arrays_whose_axes_are_all_in_another_order(driver, order):
+    x = LARGE[: 30 * 40 * 50].reshape(30, 40, 50).transpose(order)[1:, None, :, :-1]
+    _, out, expected = start(lambda x, y: np.exp(x) * y + x, x, x[:1], out=np.zeros_like(x))
+    assert same_bits(out, expected)
 
 
 def test_a_stopped_control_starts_nothing(driver):
