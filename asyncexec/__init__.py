@@ -5,6 +5,7 @@ import typing as _typing
 
 from . import _ops as _ops  # fills the op table
 from . import devices, sync
+from ._array.borrowing import borrow
 from ._array.creation import asarray, identity
 from ._array.handle import Handle
 from ._array.submit import submit
@@ -63,6 +64,7 @@ __all__ = [
     "as_completed",
     "asarray",
     "batched",
+    "borrow",
     "check_cancelled",
     "cond",
     "current_device",

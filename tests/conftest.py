@@ -1,5 +1,7 @@
 import gc
 import os
+from importlib.machinery import EXTENSION_SUFFIXES
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +13,16 @@ from tests.support.stall import Stall
 os.environ.setdefault("SCIPY_ARRAY_API", "1")
 
 MODES = ("auto", "queued", "blocking")
+
+
+def pytest_sessionstart():
+    """A built module shadows its source, so after an edit the tests would pass or fail on the old code."""
+    for built in Path(ae.__file__).parent.rglob(f"*{EXTENSION_SUFFIXES[0]}"):
+        name = built.name.partition(".")[0]
+        native, typed = built.with_name(f"{name}.pyx"), built.with_name(f"{name}.pxd")
+        sources = [native, *built.parent.glob("*.pxi")] if native.exists() else [built.with_name(f"{name}.py"), typed]
+        if any(not source.exists() or source.stat().st_mtime > built.stat().st_mtime for source in sources):
+            pytest.exit(f"{built} is older than its source. Run `pip install -e .` again, or delete that file.", 2)
 
 
 @pytest.fixture

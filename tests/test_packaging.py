@@ -13,6 +13,12 @@ from tests.support.processes import ROOT
 
 pytestmark = pytest.mark.timeout(600)  # pip fetches the build backend, and NumPy
 
+FUSED_PROGRAM = """
+import numpy as np, asyncexec as ae
+x = np.linspace(0, 1, 2**21)
+print((np.exp(ae.asarray(x) * 2) + 1).tobytes() == (np.exp(x * 2) + 1).tobytes())
+"""
+
 
 def run(*command, cwd):
     """Nothing of the checkout is in sight, nor of a git command that runs these tests from a hook."""
@@ -67,7 +73,9 @@ def test_the_quick_start_runs_after_installing(repository, python, tmp_path, mon
     assert installed.is_relative_to(python.parents[1])
     assert (installed / "py.typed").is_file()
     assert package_files(installed) == package_files(ROOT / "asyncexec")
-    assert source != "git" or not list(installed.rglob("*.so"))
+    compiled = "compiled: yes" if source == "wheel" and shutil.which("cc") else "compiled: no"
+    assert compiled in run(python, "-m", "asyncexec", "info", cwd=tmp_path).stdout.splitlines()
+    assert run(python, "-c", FUSED_PROGRAM, cwd=tmp_path).stdout == "True\n"
 
     result = run(python, shutil.copy(ROOT / "docs" / "examples" / "quickstart.py", tmp_path), cwd=tmp_path)
     assert result.stdout

@@ -1,12 +1,13 @@
-"""What handles and variables have in common: each names a value, and works as an operand."""
+"""What handles and variables have in common, and turning a call's arguments into operands."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
+from .._base.call_site import user_site, warn_at
 from .._devices.host_kernels import to_array
 from .._placement.scope import current_scope
 from .._runtime.executor import current_runtime
@@ -17,87 +18,36 @@ from .keys import NUMBER_TYPES
 from .table import FUNCTIONS
 from .transfers import host_value
 
-if TYPE_CHECKING:
-    from .handle import Handle
-
-    Method = Callable[..., Handle]
+_HUGE_BYTES = 256 * 2**20
 
 
 class Array:
-    """The operators are declared here and defined with their ops, in the op families."""
+    __slots__ = ("__weakref__",)
 
-    __slots__ = ("__weakref__", "_value")
-
-    _value: Value | None  # None when ``_current`` has to work it out
-
-    __hash__ = object.__hash__
     __array_priority__ = 1000
-
-    if TYPE_CHECKING:
-        __abs__: ClassVar[Method]
-        __neg__: ClassVar[Method]
-        __pos__: ClassVar[Method]
-        __invert__: ClassVar[Method]
-        __add__: ClassVar[Method]
-        __radd__: ClassVar[Method]
-        __sub__: ClassVar[Method]
-        __rsub__: ClassVar[Method]
-        __mul__: ClassVar[Method]
-        __rmul__: ClassVar[Method]
-        __truediv__: ClassVar[Method]
-        __rtruediv__: ClassVar[Method]
-        __floordiv__: ClassVar[Method]
-        __rfloordiv__: ClassVar[Method]
-        __mod__: ClassVar[Method]
-        __rmod__: ClassVar[Method]
-        __pow__: ClassVar[Method]
-        __rpow__: ClassVar[Method]
-        __matmul__: ClassVar[Method]
-        __rmatmul__: ClassVar[Method]
-        __and__: ClassVar[Method]
-        __rand__: ClassVar[Method]
-        __or__: ClassVar[Method]
-        __ror__: ClassVar[Method]
-        __xor__: ClassVar[Method]
-        __rxor__: ClassVar[Method]
-        __lshift__: ClassVar[Method]
-        __rlshift__: ClassVar[Method]
-        __rshift__: ClassVar[Method]
-        __rrshift__: ClassVar[Method]
-        __divmod__: ClassVar[Callable[..., tuple[Handle, Handle]]]
-        __rdivmod__: ClassVar[Callable[..., tuple[Handle, Handle]]]
-        __lt__: ClassVar[Method]
-        __le__: ClassVar[Method]
-        __gt__: ClassVar[Method]
-        __ge__: ClassVar[Method]
-        __eq__: ClassVar[Method]  # type: ignore[assignment]
-        __ne__: ClassVar[Method]  # type: ignore[assignment]
-        __getitem__: ClassVar[Method]
-        __array_ufunc__: ClassVar[Callable[..., Any]]
-        __array_function__: ClassVar[Callable[..., Any]]
 
     def _current(self) -> Value:
         """The value that an op called now would read."""
-        assert self._value is not None
-        return self._value
+        raise NotImplementedError
+
+    def _operand(self) -> Value:
+        """The same, if it is only for a node to read. A view then needs no node of its own."""
+        return self._current()
 
     def _type(self) -> ArrayType:
-        return self._current().type
-
-
-def operands(*objects: Any) -> list[Any]:
-    """Values for arrays, taking snapshots of those that are not handles, and literals for scalars."""
-    return [(obj._value or obj._current()) if isinstance(obj, Array) else operand(obj, objects) for obj in objects]
+        raise NotImplementedError
 
 
 def operand(obj: Any, beside: Sequence[Any]) -> Any:
+    """A value for an array, which is a snapshot unless that is a handle, and a literal for a scalar."""
     if isinstance(obj, Array):
-        return obj._current()
+        array = obj
+        return array._operand()
     return obj if type(obj) in NUMBER_TYPES or _is_scalar(obj) else _snapshot(obj, beside)
 
 
 def values(*objects: Any) -> list[Value]:
-    """Like ``operands``, for arguments that NumPy turns into arrays even if they are scalars."""
+    """Like ``operand``, for arguments that NumPy turns into arrays even if they are scalars."""
     return [obj._current() if isinstance(obj, Array) else _snapshot(obj, objects) for obj in objects]
 
 
@@ -111,10 +61,27 @@ def _is_scalar(obj: Any) -> bool:
     return type(obj) in (str, bytes) or (isinstance(obj, np.generic) and not isinstance(obj, np.void))
 
 
+def has_own_arithmetic(cls: type) -> bool:
+    """Whether it is a subclass of ndarray that means more than its elements, as with units or matrices."""
+    if cls is np.ndarray or not issubclass(cls, np.ndarray) or issubclass(cls, np.memmap | np.recarray):
+        return False
+    names = ("__array_ufunc__", "__array_function__", "__mul__", "__add__", "__eq__")
+    return any(getattr(cls, name) is not getattr(np.ndarray, name) for name in names) and not hasattr(cls, "mask")
+
+
 def _snapshot(obj: Any, beside: Sequence[Any]) -> Value:
     if holds_arrays(obj):
         stacked: Array = FUNCTIONS[np.array](obj)
         return stacked._current()
+    if isinstance(obj, np.ndarray):
+        if has_own_arithmetic(type(obj)):
+            raise TypeError(
+                f"a {type(obj).__name__} has its own arithmetic, which an op on handles would lose. Pass "
+                "np.asarray() of it to use its bare elements, or await the handles and compute with their arrays."
+            )
+        if obj.nbytes > _HUGE_BYTES:
+            advice = "Wrap it once with ae.asarray(..., copy=False), and do not write to it afterwards."
+            warn_at(user_site(), f"this op copies a NumPy array of over 256 MiB on its caller. {advice}", UserWarning)
     return host_value(to_array(obj, copy=True), runtime_beside(beside))
 
 
@@ -124,7 +91,7 @@ def runtime_beside(objects: Sequence[Any]) -> Runtime:
     if scope.runtime is None:
         for obj in objects:
             if isinstance(obj, Array):
-                return obj._type().runtime
+                return obj._type().runtime  # type: ignore[no-any-return]
     return current_runtime(scope)
 
 
@@ -133,6 +100,7 @@ def holds_arrays(obj: Any) -> bool:
     if type(obj) is not list and type(obj) is not tuple:
         return False
     types = set(map(type, obj))
-    if any(issubclass(cls, Array) for cls in types):
-        return True
+    for cls in types:
+        if issubclass(cls, Array):
+            return True
     return (list in types or tuple in types) and any(map(holds_arrays, obj))

@@ -2,23 +2,33 @@
 
 from __future__ import annotations
 
-import dataclasses
 from time import perf_counter
 from typing import Any
 
-from .._base.call_site import user_site
+from .._base.call_site import Site, user_site
+from .._base.ndarrays import broadcast_elements, elements
+from .._base.numpy_warnings import call_for_user
 from .._base.op_def import CHEAP
-from .._devices.buffers import copy_with_strides, is_only_reference, is_sole_owner
+from .._devices.buffers import copy_with_strides, is_only_reference, is_sole_owner, lease_if_fresh
 from .._placement.rules import is_local
 from .._runtime.copies import transfer
-from .._runtime.loop_watch import OPS_PER_NOTE, note_inline_work
 from .._runtime.plan import Plan
 from .._runtime.records import NodeRecord
 from .._scheduler.node import Value, next_node_id
 from .._scheduler.scheduler import COMPLETED
 
 
-def run_inline(plan: Plan, operands: list[Any]) -> list[Value] | Plan:
+def cost_of(plan: Plan, operands: list[Any]) -> float:
+    """What the call costs on these operands, which are computed."""
+    if not (plan.unit_cost or plan.strided_cost):
+        return plan.cost
+    arrays = [operand.data for operand in operands if type(operand) is Value]
+    if plan.unit_cost:
+        return plan.unit_cost * broadcast_elements(arrays[0], arrays[-1])
+    return plan.strided_cost if False in [array.flags.c_contiguous for array in arrays] else plan.cost
+
+
+def run_inline(plan: Plan, operands: list[Any], site: Site | None = None) -> list[Value] | Plan:
     """The results, or the plan to enqueue instead."""
     op, runtime = plan.op, plan.pool.runtime
     arrays = [operand.data if type(operand) is Value else operand for operand in operands]
@@ -26,22 +36,24 @@ def run_inline(plan: Plan, operands: list[Any]) -> list[Value] | Plan:
         return plan
     start = perf_counter() if runtime.profiles else 0.0
     try:
-        result = plan.kernel(*arrays)
+        results = [call_for_user(plan.kernel, arrays, site)]
     except Exception as error:
         # The node is enqueued to fail, so that the error comes on waiting, as it does in every other mode.
         # Its traceback leads to the user's frames, which hold the handle.
         return _failing(plan, error.with_traceback(None))
     node_id = next_node_id()
-    if not runtime.count_inline() % OPS_PER_NOTE:
-        note_inline_work()
-    if op.outputs is None:
-        values = [Value(node_id, plan.types[0], result)]
-        if op.is_view:
-            values[0].base = operands[0].base or operands[0]
-    else:
-        values = [Value(node_id, array_type, data) for array_type, data in zip(plan.types, result, strict=True)]
+    runtime.count_inline()
+    if op.outputs is not None:
+        results = list(results[0])
+    values = []
+    for position in range(len(plan.types)):
+        if elements(results[position]) > CHEAP:  # a smaller array costs little to copy at its first write
+            lease_if_fresh(results, position)
+        values.append(Value(node_id, plan.types[position], results[position]))
+    if op.is_view:
+        values[0].base = operands[0].base or operands[0]
     if start:
-        trace = NodeRecord.of(node_id, plan, operands, user_site(), runtime.profiles)
+        trace = NodeRecord.of(node_id, plan, operands, site or user_site(), runtime.profiles)
         trace.ran("CPU:0 caller", start, perf_counter())
         trace.publish(COMPLETED)
     return values
@@ -81,4 +93,4 @@ def _failing(plan: Plan, error: Exception) -> Plan:
     def fail(*operands: Any) -> None:
         raise errors.pop()
 
-    return dataclasses.replace(plan, kernel=fail, claim=None, blockwise=None)
+    return plan.failing(fail)

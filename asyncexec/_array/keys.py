@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import enum
-import functools
 import types
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from .._base.array_spec import Spec
-from .._base.op_def import Attrs
+from .routes import Window
 
 NUMBER_TYPES = frozenset(
     {
@@ -23,7 +21,6 @@ NUMBER_TYPES = frozenset(
     }
 )
 _PLAIN = frozenset({int, str, types.NoneType, types.EllipsisType})
-_FIXED = _PLAIN | {bool, type}
 _BY_IDENTITY = (type, np.ufunc, types.FunctionType, types.BuiltinFunctionType, enum.Enum)
 
 
@@ -31,28 +28,6 @@ class Canonical(tuple[Any, ...]):
     """An attribute that is its own key: whoever builds it promises that equal ones behave alike."""
 
     __slots__ = ()
-
-
-class FixedAttrs(dict[str, Any]):
-    """Attributes that never change and serve many calls, so that their identity can be their key."""
-
-    __slots__ = ()
-    __hash__ = object.__hash__  # type: ignore[assignment]
-
-
-def fixed_attrs(parse: Callable[..., Attrs]) -> Callable[..., FixedAttrs]:
-    """Remember the attributes that ``parse`` makes of a call's arguments.
-
-    The result raises TypeError unless they are all integers, flags, strings or types, whose type and value say all.
-    """
-
-    @functools.lru_cache(maxsize=1024, typed=True)
-    def remembered(*args: Any, **options: Any) -> FixedAttrs:
-        if not _FIXED.issuperset(map(type, (*args, *options.values()))):
-            raise TypeError
-        return FixedAttrs(parse(*args, **options))
-
-    return remembered
 
 
 class NoKeyError(Exception):
@@ -84,6 +59,8 @@ def literal_key(literal: Any, by_value: bool) -> object:
     cls = type(literal)
     if cls in NUMBER_TYPES:
         return key_of(literal) if by_value else cls
+    if cls is Window:
+        return cls, literal.type
     return (cls, np.asarray(literal).dtype) if isinstance(literal, np.generic | str | bytes) else cls
 
 

@@ -1,75 +1,55 @@
-"""Views on top of values that never change.
+"""Views whose layout is not known: on a device, in a trace, or of an array that its kernel has yet to lay out.
 
-A write gives a root its next value. A view keeps its path from the root, and derives itself again when that has
-moved on. The call lock guards everything here.
+Such a view keeps its path from the storage. On the host it drops that, and becomes a NumPy view, once the data exist.
 """
 
 from __future__ import annotations
 
 import functools
-import weakref
 from typing import Any
 
+import numpy as np
+
+from .._base.ndarrays import is_plain
 from .._base.op_def import OpDef
-from .._placement.scope import changed_scope, current_scope
-from .._runtime.call_lock import CALL_LOCK
 from .._runtime.plan import ArrayType
 from .._scheduler.node import Value
 from .apply import apply
-from .array import Array
 from .keys import Canonical
-from .routes import Route, Slot, ViewStep
-from .watches import note_write
-
-_TO_BASE = Route(())
-
-
-class Family:
-    """The handles that may share memory, and so may be outdated by one another's writes."""
-
-    __slots__ = ("_prune_at", "_readers", "open_write", "version")
-
-    def __init__(self) -> None:
-        self.version = 0
-        # The operand of the last write, if further ones may join it. Any read or other write ends that.
-        self.open_write: Any = None
-        self._readers: list[weakref.ref[Array]] = []
-        self._prune_at = 16
-
-    def cache(self, reader: Array, value: Value) -> None:
-        """Let ``reader`` use ``value`` until the next write."""
-        if len(self._readers) >= self._prune_at:
-            self._readers = [ref for ref in self._readers if ref() is not None]
-            self._prune_at = 16 + 2 * len(self._readers)
-        self._readers.append(weakref.ref(reader))
-        reader._value = value
-
-    def outdate(self) -> None:
-        """Before a write. Dropping the cached views also frees the buffer to be written in place."""
-        for ref in self._readers:
-            if (reader := ref()) is not None:
-                note_write(reader._value)
-                reader._value = None
-        self._readers.clear()
-        self.open_write = None
-        self.version += 1  # last: whoever reads the new version without the call lock must find no old value
+from .routes import WHOLE, Route, Slot, ViewStep, Whole, Window
+from .storage import Storage
 
 
 class Path:
-    __slots__ = ("family", "parent", "root_value", "step", "type", "writable")
+    """The call lock guards it."""
+
+    __slots__ = ("is_pure", "parent", "step", "storage", "storages", "type", "window", "writable")
 
     def __init__(
-        self, value: Value, parent: Path | None = None, step: ViewStep | None = None, writable: bool = True
+        self,
+        array_type: ArrayType,
+        storage: Storage | None,
+        parent: Path | None = None,
+        step: ViewStep | None = None,
+        writable: bool = True,
     ) -> None:
+        self.type = array_type
         self.parent = parent
         self.step = step
-        self.type: ArrayType = value.type
-        self.family: Family = Family() if parent is None else parent.family
-        undecided = step is not None and step.aliases is not None
+        # A base has one. So has an undecided step, whose own counts if the step turns out to copy.
+        self.storage = storage
+        # All whose writes may show in it, the base first.
+        self.storages: tuple[Storage, ...] = () if parent is None else parent.storages
+        if storage is not None:
+            self.storages += (storage,)
+        # Its steps take no time and need no other array, so each of its readers can take them for itself.
+        self.is_pure: bool = array_type.known and array_type.in_host_memory and not array_type.scalar
+        if parent is not None and step is not None:
+            self.is_pure = self.is_pure and parent.is_pure and step.is_pure()
         # A copy can be written even if its source cannot.
-        self.writable: bool = writable and (parent is None or parent.writable or undecided)
-        # A base's current value. An undecided step has one too, which counts if the step turns out to copy.
-        self.root_value = value if step is None or undecided else None
+        self.writable: bool = writable and (parent is None or parent.writable or storage is not None)
+        # Once the layout is known: the view on ``storage``, or None for all of it. There is then no parent.
+        self.window: Window | None = None
 
     def lineage(self) -> list[Path]:
         """The paths from the base to this one."""
@@ -81,15 +61,65 @@ class Path:
         paths.reverse()
         return paths
 
+    def may_settle(self) -> bool:
+        base = self.storages[0]
+        return base.root is not None or base.refresh()
 
-def roots_of(lineage: list[Path]) -> list[Path]:
-    return [path for path in lineage if path.root_value is not None]
+    def settle(self) -> bool:
+        """Take the steps if the data are there, and forget them. True if the path has no steps left."""
+        for path in self.lineage()[1:]:
+            if not path._take_step():
+                break
+        return self.parent is None
+
+    def _take_step(self) -> bool:
+        parent, step = self.parent, self.step
+        assert parent is not None and parent.storage is not None and step is not None
+        source = parent.storage
+        if source.root is None and not source.refresh():
+            return False
+        extras = []
+        for extra in step.extras:
+            if type(extra) is Value and (extra.data is None or not extra.type.in_host_memory):
+                return False
+            extras.append(extra.data if type(extra) is Value else extra)
+        root = source.root
+        array = root if parent.window is None else parent.window.follow((root,))
+        try:
+            if step.aliases is None or step.aliases(array, *extras, **step.attrs):
+                is_writable = self.writable and parent.writable
+                view = numpy_view(array, step, extras, is_writable) if self.type.known else None
+                if view is None or self.type.scalar:
+                    return False
+                self.storage, self.window, self.writable = source, Window(view, root, self.type), view.flags.writeable
+        except Exception:
+            return False  # the node that takes this step reports it
+        assert self.storage is not None
+        self.storages, self.parent, self.step = (self.storage,), None, None
+        self.is_pure = self.window is not None
+        return True
 
 
-def route_along(lineage: list[Path], operands: list[Any]) -> Route:
+def numpy_view(array: Any, step: ViewStep, extras: Any, writable: bool) -> Any:
+    """Take a step that does not copy. None if what it gives is no plain view."""
+    view = step.op.kernel(array, *extras, **step.attrs)
+    if not is_plain(view) or (view.size and not np.may_share_memory(view, array)):
+        return None
+    view = view.view()  # it may be the array itself
+    if not writable:
+        view.flags.writeable = False
+    return view
+
+
+def storages_of(lineage: list[Path]) -> list[Storage]:
+    return [path.storage for path in lineage if path.storage is not None]
+
+
+def route_along(lineage: list[Path], operands: list[Any]) -> Route | Window | Whole:
     """The route to the last path. The values that its steps need are added to ``operands``."""
+    window = lineage[0].window
     if len(lineage) == 1:
-        return _TO_BASE
+        return WHOLE if window is None else window
     steps = [path.step for path in lineage if path.step is not None]
     for position, step in enumerate(steps):
         if Value in map(type, step.extras):
@@ -100,50 +130,33 @@ def route_along(lineage: list[Path], operands: list[Any]) -> Route:
                     extra = Slot(len(operands) - 1)
                 extras.append(extra)
             steps[position] = step._replace(extras=tuple(extras))
-    return Route(steps)
+    return Route(steps if window is None else [ViewStep(_LAY_OVER, (window,), {}), *steps])
 
 
-def derive(reader: Array, path: Path) -> Value:
-    """The current value of a handle that a write has outdated."""
-    with CALL_LOCK:
-        path.family.open_write = None
-        if path.parent is None:
-            assert path.root_value is not None
-            path.family.cache(reader, path.root_value)
-            return path.root_value
-        version = path.family.version
-        lineage = path.lineage()
-        operands: list[Any] = [root.root_value for root in roots_of(lineage)]
-    op = _view_op(len(operands), path.type.scalar)
-    operands.append(route_along(lineage, operands))
-    attrs = {"result": Canonical((path.type.shape, path.type.dtype))}
-    scope = current_scope()
-    if scope.group is None:
-        [value] = apply(op, operands, attrs)
-    else:
-        # The handle may be shared, so cancelling the request that happens to read it first must not spoil it.
-        with changed_scope(group=None):
-            [value] = apply(op, operands, attrs)
-    with CALL_LOCK:
-        # What is derived in a trace must not stay on a handle that outlives it.
-        if path.family.version == version and scope.tracer is None:
-            path.family.cache(reader, value)
-    return value
+def derive(route: Route | Window | Whole, operands: list[Any], roots: int, array_type: ArrayType) -> Value:
+    """A node that gives a view, for those who need it as a value of its own."""
+    attrs = {"result": Canonical((array_type.shape, array_type.dtype))}
+    return apply(_view_op(roots, array_type.scalar), [*operands, route], attrs)[0]
+
+
+def _follow(*operands: Any, result: Any) -> Any:
+    return operands[-1].follow(operands)
+
+
+def _given_result(*specs: Any, result: Any) -> Any:
+    return tuple(result)
+
+
+_LAY_OVER = OpDef("view", lambda array, window: window.follow((array,)), _given_result)
 
 
 @functools.cache
 def _view_op(roots: int, scalar: bool) -> OpDef:
-    def kernel(*operands: Any, result: Any) -> Any:
-        return operands[-1].follow(operands)
-
-    def infer(*specs: Any, result: Any) -> Any:
-        return tuple(result)
-
     return OpDef(
         "view",
-        kernel,
-        infer,
-        infer_partly=infer,
+        _follow,
+        _given_result,
+        infer_partly=_given_result,
         cost=0,
         scalar_result=scalar,
         drops_axes=True,

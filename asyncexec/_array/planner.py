@@ -7,10 +7,11 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from .._base.array_spec import DType, Result, Spec, holds_objects
+from .._base.array_spec import DType, Result, holds_objects
 from .._base.device_spec import Device
-from .._base.op_def import CHEAP, Attrs, CustomKernel, OpDef
+from .._base.op_def import Attrs, CustomKernel, OpDef
 from .._devices.interface import Kernel
+from .._fusion.program import CAST
 from .._placement.memory_types import MemoryType, memory_type
 from .._placement.policy import judge_copy
 from .._placement.rules import Input, choose_device
@@ -18,17 +19,17 @@ from .._placement.scope import Scope
 from .._runtime.batches import claim_batch
 from .._runtime.blas import HEAVY_COST
 from .._runtime.coordinator import SHORT_COST
-from .._runtime.fusion.eligibility import MIN_ELEMENTS
-from .._runtime.fusion.run import claim_fused
+from .._runtime.fusable import MIN_ELEMENTS, NOTHING, WHOLE_ARRAY, WINDOW, Fusable
+from .._runtime.fused_run import claim_fused
 from .._runtime.plan import ArrayType, DeviceState, Plan
 from .._runtime.runtime import Runtime
 from .._scheduler.node import Value
 from .keys import literal_spec, snapshot_attribute
+from .pacing import ALONE, BLAS, FUSABLE, MOST_INLINE
+from .routes import WHOLE, Window
 
-# Handing over one op also queues every cheap op that follows it, and that costs more than ops of this size take.
-# BLAS gets more room: it has threads of its own, so a worker adds no parallelism.
-_MEDIUM = MIN_ELEMENTS - 1
-_MEDIUM_BLAS = HEAVY_COST - 1
+# A wider element costs as much as several.
+_ELEMENT_BYTES = 16
 
 
 def make_plan(runtime: Runtime, op: OpDef, operands: Sequence[Any], attrs: Attrs, scope: Scope) -> Plan:
@@ -69,22 +70,22 @@ def make_plan(runtime: Runtime, op: OpDef, operands: Sequence[Any], attrs: Attrs
     custom = op.custom[device.device_type] if op.custom else None
     pool = runtime.async_pool if custom and custom.is_async else home.pool
     plan = Plan(op, attrs, home, pool, kernel, _result_types(op, home, custom, results, pinned, specs))
-    plan.has_guests = any(array_type and array_type.runtime is not runtime for array_type in types)
     _plan_copies(plan, inputs, specs, custom, scope)
     if home.driver.batch_limit > 1 and not op.tolerant:
         plan.claim = claim_batch
     if known:
-        _plan_execution(plan, specs, results)
+        _plan_execution(plan, operands, specs, results)
         if op.check is not None and None in types:
             plan.check = functools.partial(_check, op, specs, attrs)
+    else:
+        _plan_by_size(plan, specs)
     return plan
 
 
 def spec_of(operand: Any, by_value: bool = False) -> Any:
     if type(operand) is not Value:
         return literal_spec(operand, by_value)
-    array_type = operand.type
-    return Spec(array_type.shape, array_type.dtype, None, array_type.scalar)  # type: ignore[arg-type]
+    return operand.type.spec
 
 
 def infer_results(op: OpDef, specs: Sequence[Any], attrs: Attrs, known: bool) -> list[Result]:
@@ -152,27 +153,58 @@ def _plan_copies(
             plan.warnings += () if warning is None else (warning,)
 
 
-def _plan_execution(plan: Plan, specs: Sequence[Any], results: Sequence[Result]) -> None:
+def _may_run_on_caller(plan: Plan) -> bool:
+    runtime = plan.home.runtime
+    is_here = plan.home is runtime.host and not plan.copies
+    return is_here and plan.op.custom is None and runtime.settings.execution != "queued"
+
+
+def _plan_by_size(plan: Plan, specs: Sequence[Any]) -> None:
+    """Of operands whose shapes the data decide, an elementwise op or a reduction costs what their sizes will say."""
+    op = plan.op
+    is_simple = op.ufunc.signature is None if op.ufunc else op.drops_axes and len(specs) == 1
+    are_numbers = all(spec is not None and spec.dtype is not None and spec.dtype.kind in "biufc" for spec in specs)
+    if is_simple and are_numbers and len(specs) <= 2 and not callable(op.cost) and _may_run_on_caller(plan):
+        plan.unit_cost = op.cost
+        plan.may_inline = op.cost > 0
+
+
+def _plan_execution(plan: Plan, operands: Sequence[Any], specs: Sequence[Any], results: Sequence[Result]) -> None:
     op, home = plan.op, plan.home
     if op.custom is not None:
         return
-    if callable(op.cost):
-        cost = op.cost(*specs, **plan.attrs)
-    else:
-        shapes = [spec.shape for spec in specs if spec is not None] + [shape for shape, _ in results if shape]
-        cost = op.cost * max(map(math.prod, shapes), default=1)
-    if home is home.runtime.host and not plan.copies and home.runtime.settings.execution != "queued":
-        plan.may_inline = cost <= (_MEDIUM_BLAS if op.uses_blas else CHEAP if op.mutates else _MEDIUM)
-        plan.inlines_when_idle = cost > CHEAP
-        if plan.may_inline and op.outputs is None and not op.is_view:
-            plan.inline_type = plan.types[0]
+    described = [spec[:2] for spec in specs if spec is not None] + list(results)
+    largest = max([math.prod(shape) for shape, _ in described if shape], default=1)
+    widest = max([dtype.itemsize for _, dtype in described if dtype is not None], default=0)
+    cost = op.cost(*specs, **plan.attrs) if callable(op.cost) else op.cost * largest
+    plan.cost = cost = cost * max(1, widest / _ELEMENT_BYTES)
+    if callable(op.cost) and cost < largest and not op.picks_in_place:
+        plan.strided_cost = largest
+    plan.may_inline = cost <= MOST_INLINE and _may_run_on_caller(plan)
     if home.driver.owns_memory:
         return
     plan.is_heavy_blas = op.uses_blas and cost >= HEAVY_COST
-    if op.fusion is not None and home.runtime.settings.fuse:
-        plan.blockwise = op.fusion(specs, results[0], plan.attrs)
-    if plan.blockwise is not None:
-        plan.domain = specs[0].shape if plan.blockwise.reduces_rows else results[0][0] or ()
-        plan.claim = claim_fused if math.prod(plan.domain) >= MIN_ELEMENTS else None
-    plan.is_long = cost > SHORT_COST or plan.claim is not None
+    if op.fusion is not None and home.runtime.settings.fuse and largest > 1:
+        plan.fusable = _fusable(plan, operands, specs, results[0])
+    if plan.fusable is not None and plan.fusable.elements >= MIN_ELEMENTS:
+        plan.claim = claim_fused
+    plan.kind = BLAS if op.uses_blas else ALONE if plan.claim is None else FUSABLE
+    plan.is_long = max(cost, plan.strided_cost) > SHORT_COST or (plan.claim is not None and cost > SHORT_COST / 4)
     plan.is_short = not plan.is_long
+
+
+def _fusable(plan: Plan, operands: Sequence[Any], specs: Sequence[Any], result: Result) -> Fusable | None:
+    op, writes = plan.op, NOTHING
+    if op.mutates:
+        writes = WINDOW if Window in map(type, operands) else WHOLE_ARRAY
+        specs = [
+            specs[0] if item is WHOLE else item.type.spec if type(item) is Window else spec
+            for item, spec in zip(operands, specs, strict=True)
+        ]
+    assert op.fusion is not None
+    blockwise = None if None in specs else op.fusion(specs, result, plan.attrs)
+    shape, dtype = specs[-1][:2] if blockwise and writes else result
+    if blockwise is None or shape is None or dtype is None:
+        return None
+    fusable = Fusable(blockwise, specs, shape, dtype, writes)
+    return fusable if fusable.is_supported(CAST) else None

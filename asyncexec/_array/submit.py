@@ -57,12 +57,22 @@ def _run(*operands: Any) -> list[Any]:
     if inspect.iscoroutine(result):
         result.close()
         raise TypeError("the function returned a coroutine: pass the async def function itself to submit()")
-    return [result]
+    return [_one_result(result)]
+
+
+def _one_result(result: Any) -> Any:
+    """NumPy would stack several arrays into one of a common dtype, in silence."""
+    if isinstance(result, tuple) and any(isinstance(item, np.ndarray | Array) for item in result):
+        raise TypeError(
+            "the function returned several arrays, and submit() gives one handle. "
+            "Use ae.op(fn, outputs=(...)) or ae.to_thread(fn, ...), or stack them."
+        )
+    return result
 
 
 async def _run_async(*operands: Any) -> list[Any]:
     result = await operands[-1].make(operands)
-    return [await result if isinstance(result, Handle) else result]
+    return [await result if isinstance(result, Handle) else _one_result(result)]
 
 
 def _submit_op(kernel: CustomKernel) -> OpDef:

@@ -15,7 +15,7 @@ from .._runtime.enqueue import enqueue, make_room
 from .._runtime.plan import Plan
 from .._runtime.runtime import Runtime
 from .._scheduler.node import Value, next_node_id
-from .apply import runtime_for, wait_if_blocking
+from .apply import after_call, runtime_for
 from .inline import run_inline
 from .planner import memory_for
 
@@ -25,7 +25,7 @@ IDENTITY = OpDef("identity", lambda data: data, lambda spec: spec[:2])
 def host_value(array: NDArray[Any], runtime: Runtime) -> Value:
     """A finished value for an array that nobody will change."""
     runtime.unheard_bytes += array.nbytes
-    return Value(next_node_id(), runtime.host.array_type(array.shape, array.dtype), array)
+    return Value(next_node_id(), runtime.host.type_of(array), array)
 
 
 def move(value: Value, request: DeviceSpec, name: str, otherwise_to_host: bool = False) -> Value:
@@ -60,5 +60,5 @@ def move(value: Value, request: DeviceSpec, name: str, otherwise_to_host: bool =
             [value] = run_inline(plan, [value])  # type: ignore[misc]
         else:
             [value] = enqueue(plan, [value], scope, limited=False)
-    wait_if_blocking([value])
+    after_call([value])
     return value

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar, overload
 
@@ -158,6 +159,7 @@ class Op:
                 anchors=form.resources,
                 pure=self._pure,
                 custom=custom,
+                owner=weakref.ref(self),
             )
         return found
 

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._base.array_spec import Spec
 from .._base.op_def import NO_ATTRS, Attrs, OpDef
+from .._placement.scope import current_scope
 from .._runtime.call_lock import CALL_LOCK
 from .._scheduler.node import Value
-from .apply import apply
+from .apply import apply, result_type
 from .array import values
-from .handle import Handle, wrap
-from .paths import Path
+from .handle import Handle, blank_handle, wrap
+from .paths import Path, numpy_view
 from .routes import ViewStep
+from .storage import storage_of
 
 
 def view_op(name: str, kernel: Callable[..., Any], infer: Callable[..., Any], **options: Any) -> OpDef:
@@ -44,37 +47,78 @@ def view(
     without copying. It is asked now if the array is here, and else by each kernel that needs to know.
     ``keeps_scalar``: from a NumPy scalar, a result without axes is a scalar again.
     """
-    if isinstance(base, Handle):
-        parent = base._path or path_of(base)
-        version = parent.family.version
-        source = base._value or base._current()
-    else:
-        parent, version = None, 0
-        [source] = values(base)
+    step = ViewStep(op, tuple(extras), attrs, aliases)
+    if not isinstance(base, Handle):
+        return _by_node(values(base)[0], None, step, writable, keeps_scalar)
+    scope = current_scope()
+    if base._is_scalar():
+        return _by_node(base._current(), None, step, writable, keeps_scalar)
+    if scope.before_op is not None:
+        scope.before_op()
+    with CALL_LOCK:
+        array = base._layout() if scope.is_usual and Value not in map(type, extras) else None
+        copies = False
+        if array is not None:
+            try:
+                copies = aliases is not None and not aliases(array, *extras, **attrs)
+                made = None if copies else numpy_view(array, step, extras, writable)
+            except Exception:
+                made = None  # the plan raises it
+            if made is not None:
+                return base._of_view(made, base._root)  # type: ignore[no-any-return]
+        parent, source = base._as_path(), base._operand()
+        versions = [storage.node_id for storage in parent.storages]
+    if copies:
+        return _by_node(source, None, ViewStep(_copying(op), step.extras, attrs), writable, keeps_scalar)
+    is_pending = source.data is None and source.failure is None
+    if is_pending and scope.is_usual and source.type.runtime.has_only_host and parent.is_pure and step.is_pure():
+        path = Path(result_type(op, [source, *extras], attrs), None, parent, step, writable)
+        if path.is_pure:
+            return _on_path(path)
+    result = _by_node(source, parent, step, writable, keeps_scalar)
+    with CALL_LOCK:
+        if result._path is not None and versions != [storage.node_id for storage in parent.storages]:
+            result._value = None
+    return result
+
+
+def _by_node(source: Value, parent: Path | None, step: ViewStep, writable: bool, keeps_scalar: bool) -> Handle:
+    op, extras, attrs, aliases = step
     array_type = source.type
     if array_type.scalar:
         # NumPy's scalars cannot change, so what is made from one is a new array.
         op = _scalar_giving(op) if keeps_scalar else op
         if array_type.shape is None:
             aliases = functools.partial(_unless_scalar, aliases)
-        else:
-            parent = None
     if aliases is not None and source.data is not None and array_type.in_host_memory and Value not in map(type, extras):
         if not aliases(source.data, *extras, **attrs):
             op, parent = _copying(op), None
         aliases = None
     [value] = apply(op if aliases is None else _copying(op), [source, *extras], attrs)
-    result = wrap(value)
     if parent is None:
-        result._path = None if writable else Path(value, writable=False)
-        return result
-    result._path = Path(value, parent, ViewStep(op, tuple(extras), attrs, aliases), writable)
+        return wrap(value) if writable else _on_path(Path(value.type, storage_of(value), writable=False))
+    own = None if aliases is None else storage_of(value)
+    path = Path(value.type, own, parent, ViewStep(op, extras, attrs, aliases), writable)
+    result = _on_path(path)
+    result._id = value.node_id
     with CALL_LOCK:
-        if parent.family.version == version:
-            parent.family.cache(result, value)
-        else:
-            result._value = None
+        result._keep(value, path)
+    if own is not None and (cell := value.pending_cell()) is not None:
+        cell.subscribe(functools.partial(_settle, weakref.ref(result)))  # a copy then lets go of its source
     return result
+
+
+def _settle(reference: weakref.ref[Handle]) -> None:
+    handle = reference()
+    if handle is not None:
+        handle._settle()
+
+
+def _on_path(path: Path) -> Handle:
+    handle = blank_handle()
+    handle._runtime = path.type.runtime
+    handle._path = path
+    return handle
 
 
 def _unless_scalar(aliases: Callable[..., bool] | None, array: Any, /, *extras: Any, **attrs: Any) -> bool:
@@ -98,23 +142,9 @@ _IF_ARRAY_AND_SAME_RANK = _IF_ARRAY._replace()
 
 def itself_unless_scalar(handle: Handle, otherwise: Value, same_rank: bool) -> Handle:
     """A view of all of ``handle`` if that turns out to be an array, and else ``otherwise``."""
-    parent = path_of(handle)
+    with CALL_LOCK:
+        parent = handle._as_path()
     if parent.step is _IF_ARRAY_AND_SAME_RANK and parent.parent is not None:
         parent = parent.parent  # the same question, so that a loop of updates does not make the path ever longer
-    result = wrap(otherwise)
-    result._path = Path(otherwise, parent, _IF_ARRAY_AND_SAME_RANK if same_rank else _IF_ARRAY)
-    result._value = None
-    return result
-
-
-def path_of(handle: Handle) -> Path:
-    path = handle._path
-    if path is None:
-        with CALL_LOCK:
-            path = handle._path
-            if path is None:
-                value = handle._current()
-                path = Path(value)
-                path.family.cache(handle, value)
-                handle._path = path
-    return path
+    step = _IF_ARRAY_AND_SAME_RANK if same_rank else _IF_ARRAY
+    return _on_path(Path(otherwise.type, storage_of(otherwise), parent, step))

@@ -1,93 +1,106 @@
-"""Writes: each is a node that makes an array's next value, in the same buffer if nothing else holds that."""
+"""Writes that are nodes. Each makes its storage's next version, in the same buffer if nothing else holds that."""
 
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._base.array_spec import Spec
-from .._base.op_def import CHEAP, NO_ATTRS, Attrs, OpDef
+from .._base.array_spec import Result, Spec
+from .._base.op_def import CHEAP, NO_ATTRS, Attrs, Blockwise, OpDef
 from .._placement.scope import current_scope
+from .._runtime.call_lock import CALL_LOCK
+from .._runtime.enqueue import make_room
 from .._scheduler.node import Value
-from .apply import apply, in_order
+from .apply import after_call, apply
 from .array import Array, operand
 from .handle import Handle
-from .paths import Path, roots_of, route_along
+from .paths import route_along, storages_of
 from .planner import spec_of
-from .routes import Route
-from .views import path_of
-from .watches import note_write
+from .routes import write_through
+from .table import method
+
+# From the Specs of a write's target and of its arguments: how to compute what it assigns.
+Fusion = Callable[[Any, Sequence[Any], Attrs], Blockwise | None]
 
 
 def spec_for(obj: Any) -> Any:
     """The Spec of an array or of an operand, without deriving an outdated view."""
     if isinstance(obj, Array):
-        array_type = obj._type()
-        return Spec(array_type.shape, array_type.dtype, None, array_type.scalar)  # type: ignore[arg-type]
+        array = obj
+        return array._type().spec
     return spec_of(obj)
 
 
 def write_operands(target: Handle, *objects: Any) -> list[Any]:
-    """Like ``operands``, but handles are left for ``write``, which may not need their values."""
+    """Like ``operand``, but handles are left for ``write``, which may not need their values."""
     return [obj if isinstance(obj, Handle) else operand(obj, (target,)) for obj in objects]
 
 
 class Write:
     """An op that changes an array: ``action(target, *operands, **attrs)`` is NumPy code that writes to ``target``."""
 
-    def __init__(self, name: str, action: Callable[..., Any]) -> None:
+    def __init__(self, name: str, action: Callable[..., Any], fusion: Fusion | None = None) -> None:
         self.name = name
         self.action = action
+        self.fusion = fusion
+        self._ops: dict[tuple[int, int, float], OpDef] = {}
 
-    def __call__(
-        self,
-        target: Handle,
-        arguments: Sequence[Any],
-        attrs: Attrs = NO_ATTRS,
-        *,
-        cost: float,
-        stays_open: bool = False,
-    ) -> None:
-        """``arguments`` come from ``write_operands``, and are already checked as far as their specs allow.
+    def __call__(self, target: Handle, arguments: Sequence[Any], attrs: Attrs = NO_ATTRS, *, cost: float) -> None:
+        """``arguments`` come from ``write_operands``, and are already checked as far as their specs allow."""
+        scope = current_scope()
+        if scope.before_op is not None:
+            scope.before_op()
+        make_room(target._type().runtime, scope)
+        with CALL_LOCK:
+            results = self._apply(target, arguments, attrs, cost, scope.tracer)
+        after_call(results)
 
-        With ``stays_open``, the first of them becomes the family's ``open_write``.
-        """
-        path = target._path or path_of(target)
+    def _apply(self, target: Handle, arguments: Any, attrs: Attrs, cost: float, tracer: Any) -> list[Value]:
+        path = target._as_path()
         if not path.writable:
             raise ValueError("assignment destination is read-only")
-        if (tracer := current_scope().tracer) is not None:
-            tracer.check_write(path)
-        if path.parent is None:
-            lineage = roots = [path]
-        else:
-            roots = roots_of(lineage := path.lineage())
-        count = len(roots)
-        given: list[Any] = [None] * count
+        lineage = path.lineage()
+        storages = storages_of(lineage)
+        if tracer is not None:
+            tracer.check_write(storages[0])
+        given: list[Any] = [None] * len(storages)
         given += arguments
-        for position, argument in enumerate(arguments, count):
-            if type(argument) is Handle:
-                # A view of the target goes as a route. As a value it would hold the buffer, and force a copy of it.
-                if (own := argument._path) is not None and own.family is path.family and _shares_roots(own, roots):
-                    given[position] = route_along(own.lineage(), given)
-                else:
-                    given[position] = argument._value or argument._current()
+        for position in range(len(storages), len(given)):
+            if type(given[position]) is Handle:
+                given[position] = _source(given[position], storages, given)
         given.append(route_along(lineage, given))
-        op = _write_op(self, count, len(arguments), cost <= CHEAP)
+        for position in range(len(storages)):
+            storage = storages[position]
+            storage.outdate()
+            given[position] = storage.current()
+        results = apply(self._op(len(storages), len(arguments), cost), given, attrs)
+        for position in range(len(storages)):
+            storage = storages[position]
+            storage.replace(_as_scalar(results[position]) if storage.type().scalar else results[position])
+        return results
 
-        def replace_roots() -> Sequence[Value]:
-            path.family.outdate()
-            for position, root in enumerate(roots):
-                given[position] = root.root_value
-            results = apply(op, given, attrs)
-            for position, root in enumerate(roots):
-                note_write(root.root_value)
-                root.root_value = _as_scalar(results[position]) if root.type.scalar else results[position]
-            if stays_open:
-                path.family.open_write = arguments[0]
-            return results
+    def _op(self, roots: int, arguments: int, cost: float) -> OpDef:
+        if cost <= CHEAP:
+            cost = 0
+        elif cost != math.inf:
+            cost = 2.0 ** math.ceil(math.log2(cost))  # so that a few ops serve all sizes
+        key = (roots, arguments, cost)
+        op = self._ops.get(key)
+        if op is None:
+            op = self._ops[key] = _write_op(self, roots, arguments, cost)
+        return op
 
-        in_order(path.type.runtime, replace_roots)
+
+def _source(handle: Handle, storages: list[Any], given: list[Any]) -> Any:
+    """A view of the target goes as a route. As a value it would hold the buffer, and force a copy of it."""
+    if handle._path is not None or handle._storage is storages[0]:
+        lineage = handle._as_path().lineage()
+        own = storages_of(lineage)
+        if own == storages[: len(own)]:
+            return route_along(lineage, given)
+    return handle._operand()
 
 
 def _as_scalar(value: Value) -> Value:
@@ -102,28 +115,39 @@ def _as_scalar(value: Value) -> Value:
     return value
 
 
-def _shares_roots(path: Path, roots: list[Path]) -> bool:
-    own = roots_of(path.lineage())
-    return own == roots[: len(own)]
-
-
-@functools.lru_cache(maxsize=4096)
-def _write_op(write: Write, roots: int, arguments: int, cheap: bool) -> OpDef:
+def _write_op(write: Write, roots: int, arguments: int, cost: float) -> OpDef:
     """Its operands: the roots, the action's arguments, the values that routes need, and the target's route."""
-    action = write.action
-
-    def kernel(*given: Any, **attrs: Any) -> Sequence[Any]:
-        own = [item.follow(given) if type(item) is Route else item for item in given[roots : roots + arguments]]
-        action(given[-1].follow(given), *own, **attrs)
-        return given[:roots]
+    fusion = write.fusion
 
     def infer(*specs: Any, **attrs: Any) -> list[Any]:
         return [spec[:2] for spec in specs[:roots]]
 
-    def cost(*specs: Any, **attrs: Any) -> float:
-        return 0 if cheap else CHEAP + 1
+    def fuse(specs: Sequence[Spec], result: Result, attrs: Attrs) -> Blockwise | None:
+        if fusion is None or len(specs) != 2 + arguments or roots != 1:
+            return None
+        return fusion(specs[-1], specs[1:-1], attrs)
 
-    anchors = tuple(range(roots))
     return OpDef(
-        write.name, kernel, infer, roots, infer, cost=cost, scalar_result=False, anchors=anchors, mutates=roots
+        write.name,
+        functools.partial(write_through, write.action, roots, arguments),
+        infer,
+        roots,
+        infer,
+        cost=lambda *specs, **attrs: cost,
+        picks_in_place=True,
+        scalar_result=False,
+        anchors=tuple(range(roots)),
+        mutates=roots,
+        fusion=fuse,
     )
+
+
+@method("spoil")
+def _spoil(target: Handle, name: str, error: Exception) -> None:
+    """A write on the ready path has failed part of the way. The array fails too, as it would with a node."""
+    errors = [error]
+
+    def fail(array: Any) -> None:
+        raise errors.pop()
+
+    Write(name, fail)(target, (), cost=math.inf)

@@ -16,6 +16,20 @@ NO_ATTRS: Attrs = MappingProxyType({})
 
 # An op whose cost, in elementwise additions, is at most this is cheaper to run than to hand to a worker.
 CHEAP = 32_768
+# BLAS does about this many multiply-adds in the time of one elementwise addition.
+BLAS_GAIN = 8
+
+_LIGHT = frozenset({
+    np.add, np.subtract, np.multiply, np.divide, np.negative, np.positive, np.absolute, np.square, np.sqrt,
+    np.maximum, np.minimum, np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal,
+    np.logical_and, np.logical_or, np.logical_xor, np.logical_not, np.bitwise_and, np.bitwise_or, np.bitwise_xor,
+    np.invert, np.isnan, np.isinf, np.isfinite, np.floor, np.ceil, np.rint, np.trunc,
+})  # fmt: skip
+
+
+def ufunc_cost(ufunc: np.ufunc) -> int:
+    """Of one element. Some are about as fast as an addition, and every other is taken to cost several."""
+    return 1 if ufunc in _LIGHT else 4
 
 
 @dataclass(frozen=True)
@@ -50,6 +64,8 @@ class OpDef:
     check: Callable[..., None] | None = None
     # The cost of each element of the largest operand or result, or cost(*specs, **attrs) for the whole call.
     cost: float | Callable[..., float] = 1
+    # It picks a few elements, and does not first copy an operand that is not contiguous.
+    picks_in_place: bool = False
     # The values of number literals, not only their types, decide the result's spec.
     by_value: bool = False
     # A 0-d result is a NumPy scalar, so ``+=`` on it rebinds the name and changes no array.
@@ -71,10 +87,12 @@ class OpDef:
     uses_blas: bool = False
     # The ufunc that the kernel applies to its operands.
     ufunc: np.ufunc | None = None
-    # fusion(specs, result, attrs) gives a Blockwise if this call can run block by block with the same bits.
+    # fusion(specs, result, attrs) gives a Blockwise, unless the attributes rule out running block by block.
     fusion: Callable[[Sequence[Any], Result, Attrs], Blockwise | None] | None = None
     # A user's op: its kernels by device type. Built-in ops have None, and each backend says what it supports.
     custom: Mapping[str, CustomKernel] | None = None
+    # For an op that a user's object defines: a weak reference to that, as long as which its plans are kept.
+    owner: Callable[[], Any] | None = None
     # It can make a scalar of an array, so a result of unknown shape may be one.
     drops_axes: bool = False
     # It only restates what a handle already stands for, so neither a full queue nor a closed executor stops it.
@@ -91,12 +109,10 @@ class OpDef:
 
 @dataclass(frozen=True)
 class Blockwise:
-    """How a call runs on one block of its operands."""
+    """A call as an instruction of a fused program: see ``_fusion``."""
 
-    # run(*blocks, out) fills ``out``.
-    run: Callable[..., Any]
+    function: Any
     dtype: DType
-    # It reduces whole rows (the last axis), and ``out`` keeps that axis with length one.
+    options: tuple[Any, ...] = ()
+    # It reduces the last axis.
     reduces_rows: bool = False
-    # ``out`` may be the very block of an operand.
-    in_place: bool = True

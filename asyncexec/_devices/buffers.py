@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.ndarrays import is_plain, lease, leased_buffer
+
 
 def _references(holder: list[Any], position: int) -> int:
     return sys.getrefcount(holder[position])
@@ -30,16 +32,24 @@ def is_only_reference(holder: list[Any], position: int, besides: int = 0) -> boo
 def is_sole_owner(holder: list[Any], position: int, besides: int = 0) -> bool:
     """Whether the array's memory can be reached through ``holder[position]`` alone.
 
-    Every NumPy view and exported buffer holds a reference to the array that owns the memory, so counts tell.
+    Every NumPy view and exported buffer holds a reference to the array that owns or leases the memory, so counts tell.
     """
     if not is_only_reference(holder, position, besides):
         return False
     array = holder[position]
     if type(array) is not np.ndarray or not array.flags.writeable:
         return False
+    if leased_buffer(array) is not None:
+        return True
     if array.base is None:
         return array.flags.owndata
     return type(array.base) is np.ndarray and array.base.flags.owndata and _base_references(array) == _ONLY_VIEW
+
+
+def lease_if_fresh(holder: list[Any], position: int) -> None:
+    """Lease an array that nobody else holds, so that handles can later view it and still write it in place."""
+    if is_plain(holder[position]) and leased_buffer(holder[position]) is None and is_sole_owner(holder, position):
+        holder[position] = lease(holder[position])
 
 
 def copy_with_strides(data: Any) -> NDArray[Any]:

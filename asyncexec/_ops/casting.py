@@ -8,15 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from .._array.array import Array
 from .._array.calls import call
 from .._array.creation import asarray
-from .._array.handle import Handle, method
-from .._array.table import implements
+from .._array.handle import Handle
+from .._array.table import implements, method
 from .._array.views import view, view_op
 from .._base.array_spec import DType, Result, Spec
 from .._base.op_def import Attrs, Blockwise, OpDef
-from .inference import is_plain_number
+from .._fusion.program import CAST
 
 
 def _astype(array: Any, *, dtype: DType, order: Any) -> Any:
@@ -34,13 +33,7 @@ def _infer_astype(spec: Spec, *, dtype: DType, order: Any) -> Result:
 
 
 def _cast_blockwise(specs: Sequence[Spec], result: Result, attrs: Attrs) -> Blockwise | None:
-    source, target = specs[0].dtype, attrs["dtype"]
-    # What a float that is out of range becomes as an integer can differ between a loop's vector part and its tail.
-    if not (is_plain_number(source) and is_plain_number(target)) or (source.kind == "f" and target.kind in "iu"):
-        return None
-    if attrs["order"] not in ("K", "C"):
-        return None
-    return Blockwise(lambda block, out: np.copyto(out, block, casting="unsafe"), target)
+    return None if result[1] is None or attrs["order"] not in ("K", "C") else Blockwise(CAST, result[1])
 
 
 def _copy(array: Any, *, order: Any) -> Any:
@@ -53,7 +46,7 @@ def _same(spec: Spec, **attrs: Any) -> Result:
 
 ASTYPE = OpDef("astype", _astype, _infer_astype, None, _infer_astype, scalar_result=False, fusion=_cast_blockwise)
 ASTYPE_SCALAR = OpDef("astype", _astype, _infer_astype, None, _infer_astype)
-COPY = OpDef("copy", _copy, _same, None, _same, scalar_result=False)
+COPY = OpDef("copy", _copy, _same, None, _same, scalar_result=False, fusion=_cast_blockwise)
 COPY_SCALAR = OpDef("copy", lambda array, order: array.copy(order=order), _same, None, _same)
 # astype(copy=False) of an array whose dtype or layout is not known yet.
 AS_IS = view_op(
@@ -92,7 +85,7 @@ def _astype_method(
 
 
 @implements(np.astype)
-def astype(x: Array, dtype: Any, /, *, copy: bool = True, device: Any = None) -> Handle:
+def astype(x: Any, dtype: Any, /, *, copy: bool = True, device: Any = None) -> Handle:
     result = (x if isinstance(x, Handle) else x[...]).astype(dtype, copy=copy)
     return result if device is None else asarray(result, device=device)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._array.calls import call
-from .._array.handle import Handle, method
+from .._array.handle import Handle
 from .._array.table import implements
 from .._array.views import view, view_op
 from .._base.array_spec import Result, Spec
@@ -32,14 +32,6 @@ def _define_part(function: Function) -> None:
         if function is np.imag:
             return view(call(zeros, val), _REAL, writable=False)
         return val if isinstance(val, Handle) else val[...]
-
-    def assign(self: Handle, value: Any) -> None:
-        dtype = self._type().dtype
-        if function is np.imag and dtype is not None and dtype.kind != "c":
-            raise TypeError("array does not have imaginary part to set")
-        part(self)[...] = value
-
-    method(name)(property(part, assign, doc=f"As ``numpy.ndarray.{name}``."))
 
 
 _REAL = view_op("real", np.real, _infer_part)

@@ -14,9 +14,8 @@ from .._array.handle import Handle
 from .._array.table import implements
 from .._array.views import view, view_op
 from .._base.array_spec import Shape, Spec
-from .._base.op_def import OpDef
+from .._base.op_def import BLAS_GAIN, OpDef
 from .definitions import call_with_out, define, dtypes_alone, probed, size
-from .gufuncs import BLAS_GAIN
 from .inference import broadcast, viewed
 
 

@@ -11,17 +11,10 @@ from typing import Any
 import numpy as np
 
 from .._base.array_spec import Result, Spec
-from .._base.op_def import Attrs, Blockwise, OpDef
+from .._base.op_def import Attrs, Blockwise, OpDef, ufunc_cost
+from .._fusion.program import POW, power_options
 from .gufuncs import gufunc_op
-from .inference import broadcast, hollow, is_plain_number
-
-# About as fast as an addition. Every other ufunc is taken to cost several.
-_LIGHT = frozenset({
-    np.add, np.subtract, np.multiply, np.divide, np.negative, np.positive, np.absolute, np.square, np.sqrt,
-    np.maximum, np.minimum, np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal,
-    np.logical_and, np.logical_or, np.logical_xor, np.logical_not, np.bitwise_and, np.bitwise_or, np.bitwise_xor,
-    np.invert, np.isnan, np.isinf, np.isfinite, np.floor, np.ceil, np.rint, np.trunc,
-})  # fmt: skip
+from .inference import broadcast, hollow
 
 
 @functools.lru_cache(maxsize=2048)
@@ -48,7 +41,7 @@ def ufunc_op(ufunc: np.ufunc, kernel: Callable[..., Any] | None = None) -> OpDef
         None if ufunc.nout == 1 else ufunc.nout,
         infer,
         check=functools.partial(check_integers, run),
-        cost=1 if ufunc in _LIGHT else 4,
+        cost=ufunc_cost(ufunc),
         by_value=run is operator.pow,
         ufunc=ufunc,
         fusion=functools.partial(_blockwise, ufunc, run) if ufunc.nout == 1 else None,
@@ -68,19 +61,8 @@ def check_integers(kernel: Callable[..., Any], *operands: Any, **attrs: Any) -> 
 def _blockwise(
     ufunc: np.ufunc, kernel: Callable[..., Any], specs: Sequence[Spec], result: Result, attrs: Attrs
 ) -> Blockwise | None:
-    dtype = result[1]
-    # With complex numbers, fmax and fmin, the bits depend on where an array is cut.
-    if attrs or dtype is None or ufunc in (np.fmax, np.fmin):
+    if attrs or result[1] is None or (ufunc is np.power and specs[1].shape):
         return None
-    if not all(map(is_plain_number, (dtype, *(spec.dtype for spec in specs)))):
-        return None
-    if ufunc is np.power:
-        # NumPy takes short cuts for a scalar exponent, and a block can make a broadcast exponent look like one.
-        # An integer power raises for a negative exponent, and only a Python integer is checked at the call.
-        if specs[1].shape or (dtype.kind != "f" and specs[1].weak is None):
-            return None
-        if kernel is operator.pow:
-            if dtype.kind == "f" and specs[1].weak is int and specs[1].value == 2:
-                return Blockwise(lambda base, exponent, out: np.square(base, out=out), dtype)
-            return Blockwise(lambda base, exponent, out: np.copyto(out, base**exponent), dtype)
-    return Blockwise(ufunc, dtype)
+    if kernel is operator.pow:
+        return Blockwise(POW, result[1], power_options(specs[1].value))
+    return Blockwise(ufunc, result[1])

@@ -9,8 +9,8 @@ import numpy as np
 
 from .._array.table import implements
 from .._base.array_spec import Shape, Spec
+from .._base.op_def import BLAS_GAIN
 from .definitions import Function, define, probed, size
-from .gufuncs import BLAS_GAIN
 
 # What LAPACK spends on each element of a small matrix, apart from the cubic part, in elementwise additions.
 _OVERHEAD = 16

@@ -11,11 +11,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from .._base.array_spec import Shape, Spec
-from .._base.op_def import OpDef
+from .._base.op_def import BLAS_GAIN, OpDef
 from .inference import broadcast, miniature
-
-# BLAS does about this many multiply-adds in the time of one elementwise addition.
-BLAS_GAIN = 8
 
 
 def blas_gain(specs: Sequence[Spec]) -> float:

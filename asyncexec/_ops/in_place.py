@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from .._array.array import converted
-from .._array.handle import Handle, method
+from .._array.handle import Handle
 from .._array.keys import Canonical
-from .._array.table import implements
+from .._array.table import implements, method
 from .._array.writes import Write, spec_for, write_operands
 from .._base.array_spec import Shape, Spec
 from .._base.op_def import NO_ATTRS, Attrs
@@ -131,7 +131,8 @@ def _fill(self: Handle, value: Any) -> None:
     source = assigned_operand(self, value)
     if spec_for(source).shape:
         raise ValueError("setting an array element with a sequence.")
-    self[...] = value
+    if not self._is_scalar():  # NumPy fills a copy of a scalar
+        self[...] = value
 
 
 def _set_flat(target: Any, value: Any, *operands: Any, index: Canonical) -> None:
@@ -172,4 +173,4 @@ class Flat:
         SET_FLAT(handle, [assigned_operand(handle, value), *operands], {"index": index}, cost=4 * cost)
 
 
-method("flat")(property(Flat, lambda self, value: Flat(self).__setitem__(..., value)))
+method("flat")(Flat)

@@ -2,27 +2,34 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from .._array.apply import apply
-from .._array.array import Array, holds_arrays, runtime_beside
-from .._array.handle import Handle, method, wrap
+from .._array.array import Array, has_own_arithmetic, holds_arrays, runtime_beside
+from .._array.handle import Handle, wrap
 from .._array.keys import NUMBER_TYPES, Canonical
+from .._array.table import method
 from .._array.transfers import host_value
 from .._array.views import view, view_op
 from .._array.writes import Write, spec_for, write_operands
 from .._base.array_spec import Result, Shape, Spec
+from .._base.ndarrays import is_same_view
+from .._base.op_def import Attrs, Blockwise
 from .._devices.host_kernels import to_array
+from .._fusion.program import CAST
+from .._placement.scope import current_scope
+from .._runtime.call_lock import CALL_LOCK
 from .._scheduler.node import Value
-from .element_writes import set_element
 from .index_keys import ARRAY, INTEGER, build_index, check_bounds, parse_index, selection
 from .inference import viewed
 
-_PLAIN_INTEGERS = frozenset({int, np.intp})
+_EVERYTHING = Canonical((...,))
 _AN_INTEGER = Spec((), np.dtype(int), int, True)
 
 
@@ -75,9 +82,10 @@ SLICE = view_op("getitem", _get, _infer, check=_check)
 ELEMENT = view_op("getitem", _get, _infer, check=_check, is_view=False, scalar_result=True)
 # Integers alone, in an array whose shape is unknown.
 ELEMENT_OR_SLICE = view_op("getitem", _get, _infer, check=_check, scalar_result=True, drops_axes=True)
-GATHER = view_op("getitem", _get, _infer, check=_check, is_view=False, scalar_result=True, anchors=(), cost=_cost)
+GATHER = dataclasses.replace(ELEMENT, anchors=(), cost=_cost, picks_in_place=True)
 # With an index that only the data show to be an integer or an array.
 GATHER_OR_SLICE = view_op("getitem", _get_by_integers, _infer, scalar_result=True, drops_axes=True)
+RECORD = dataclasses.replace(SLICE)  # one record is a view, where one number is a copy
 FIELD = view_op("getfield", _field, viewed(_field), infer_partly=None)
 
 
@@ -87,8 +95,23 @@ def _field_names(key: Any) -> Any:
     return tuple(key) if type(key) is list and key and all(isinstance(name, str) for name in key) else None
 
 
-@method("__getitem__", on=Array)
+@method("is_element")
+def is_element(array: Array) -> bool:
+    """Whether NumPy would have a scalar in its place, of whatever dtype."""
+    if not isinstance(array, Handle):
+        return False
+    step = array._path and array._path.step
+    return array._is_scalar() or bool(step and step.op is RECORD)
+
+
+@method("__getitem__")
 def getitem(array: Array, key: Any) -> Handle:
+    if (dtype := array._type().dtype) is not None and dtype.kind in "SUTV" and is_element(array):
+        if dtype.names is None and type(key) in (int, slice):
+            return array.resolve()[()][key]  # type: ignore[attr-defined, no-any-return]
+        key = dtype.names[key] if dtype.names is not None and type(key) in (int, np.intp) else key
+        if (names := _field_names(key)) is not None:
+            return view(array, FIELD, (), {"names": names})[()]
     if (names := _field_names(key)) is not None:
         return view(array, FIELD, (), {"names": names})
     index, operands = parse_index(array, key)
@@ -96,7 +119,7 @@ def getitem(array: Array, key: Any) -> Handle:
     if ARRAY in index:
         if all(map(_may_be_integer, operands)):
             return view(array, GATHER_OR_SLICE, operands, attrs, aliases=_integers_give_array)
-        return wrap(apply(GATHER, [array._current(), *operands], attrs)[0])
+        return wrap(apply(GATHER, [array._operand(), *operands], attrs)[0])
     if index.count(INTEGER) < len(index):
         return view(array, SLICE, operands, attrs, keeps_scalar=False)
     array_type = array._type()
@@ -104,26 +127,38 @@ def getitem(array: Array, key: Any) -> Handle:
         return view(array, ELEMENT_OR_SLICE, operands, attrs, aliases=_gives_array)
     if len(index) != len(array_type.shape):
         return view(array, SLICE, operands, attrs)
-    if array_type.dtype.names is not None:  # one record is a view, where one number is a copy
-        return view(array, SLICE, operands, {"index": Canonical((*index, ...))})
-    return wrap(apply(ELEMENT, [array._current(), *operands], attrs)[0])
+    if array_type.dtype.names is not None:
+        return view(array, RECORD, operands, {"index": Canonical((*index, ...))})
+    return wrap(apply(ELEMENT, [array._operand(), *operands], attrs)[0])
 
 
 def _set(target: Any, value: Any, *operands: Any, index: Canonical) -> None:
     target[build_index(index, operands)] = value
 
 
+def _assign(target: Any, value: Any) -> None:
+    target[...] = value
+
+
+def _assign_blockwise(target: Spec, specs: Sequence[Spec], attrs: Attrs) -> Blockwise | None:
+    [source] = specs
+    # NumPy refuses a scalar that does not fit, where it would cast an array.
+    may_not_fit = source.scalar and source.weak is None and not np.can_cast(source.dtype, target.dtype)
+    return None if may_not_fit or len(source.shape) > len(target.shape) else Blockwise(CAST, target.dtype)
+
+
 SETITEM = Write("setitem", _set)
+ASSIGN = Write("setitem", _assign, _assign_blockwise)
 
 
 @method("__setitem__")
 def setitem(array: Handle, key: Any, value: Any) -> None:
-    entries = key if type(key) is tuple else (key,)
-    if _PLAIN_INTEGERS.issuperset(map(type, entries)):
-        if set_element(array, entries, value):
-            return
-    elif _field_names(key) is not None:
-        array, key = array[key], ...
+    if _assign_to_view(array, key, value):
+        return
+    if type(key) is int and (dtype := array._type().dtype) is not None and dtype.names and is_element(array):
+        key = dtype.names[key]
+    if (names := _field_names(key)) is not None:
+        array, key = view(array, FIELD, (), {"names": names}), ...
     index, operands = parse_index(array, key)
     if type(value) is Handle and _is_that_view(value, array, index, operands):
         return  # the last step of ``x[i] += y``
@@ -139,9 +174,36 @@ def setitem(array: Handle, key: Any, value: Any) -> None:
     SETITEM(array, [source, *operands], {"index": index}, cost=cost)
 
 
+def _assign_to_view(array: Handle, key: Any, value: Any) -> bool:
+    """Where the selection is a NumPy view, the write needs no index, and one plan serves wherever that view lies."""
+    entries = key if type(key) is tuple else (key,)
+    for entry in entries:
+        if type(entry) is not slice and type(entry) is not int and entry is not Ellipsis and entry is not None:
+            return False
+    if not current_scope().is_usual or array._layout() is None:
+        return False
+    if len(entries) >= array.ndim and {int}.issuperset(map(type, entries)):
+        return False  # one element
+    target = array[key]
+    if type(value) is Handle:
+        with CALL_LOCK:
+            selected, given = target._layout(), value._layout()
+            if value._storage is target._storage and is_same_view(selected, given) and selected.flags.writeable:
+                return True  # the last step of ``x[i] += y``
+    source = assigned_operand(target, value)
+    shape = target.shape
+    if type(source) not in NUMBER_TYPES and (given_shape := spec_for(source).shape) != shape:
+        _check_fits(given_shape, shape, _EVERYTHING, shape)
+    ASSIGN(target, [source], cost=math.prod(shape))
+    return True
+
+
 def _is_that_view(value: Handle, array: Handle, index: Canonical, operands: list[Any]) -> bool:
     path = value._path
-    if path is None or path.step is None or path.parent is not array._path or not path.writable:
+    if path is None or path.step is None or path.parent is None or not path.writable:
+        return False
+    is_of_whole = path.parent.parent is None and path.parent.window is None and not array._is_view()
+    if path.parent is not array._path and not (is_of_whole and path.parent.storage is array._storage):
         return False
     op, extras, attrs, aliases = path.step
     return op is SLICE and aliases is None and attrs["index"] == index and extras == tuple(operands)
@@ -158,7 +220,7 @@ def assigned_operand(array: Handle, value: Any) -> Any:
                 np.empty((), dtype)[()] = value.real if isinstance(value, np.generic) and dtype.kind != "c" else value
             return value
         return host_value(to_array(value, dtype, copy=True, what="the value"), runtime_beside([array]))
-    return write_operands(array, value)[0]
+    return write_operands(array, np.asarray(value) if has_own_arithmetic(type(value)) else value)[0]
 
 
 @functools.lru_cache(maxsize=1024)

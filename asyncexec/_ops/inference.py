@@ -94,8 +94,3 @@ def broadcast(*shapes: Shape) -> Shape:
     except ValueError:
         listed = " ".join(str(shape).replace(" ", "") for shape in shapes)
         raise ValueError(f"operands could not be broadcast together with shapes {listed}") from None
-
-
-def is_plain_number(dtype: DType | None) -> bool:
-    """Booleans, integers and real floats: the dtypes whose loops give the same bits however an array is cut."""
-    return dtype is not None and dtype.kind in "biuf"

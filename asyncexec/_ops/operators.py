@@ -12,15 +12,16 @@ from typing import Any
 
 import numpy as np
 
-from .._array.array import Array
-from .._array.calls import call, call_many, call_simple
+from .._array.array import Array, has_own_arithmetic
+from .._array.calls import call, call_many
 from .._array.fallback import call_numpy
-from .._array.handle import Handle, method
+from .._array.handle import Handle
+from .._array.table import method
 from .._array.views import itself_unless_scalar
 from .._array.writes import Write, spec_for, write_operands
 from .._base.op_def import NO_ATTRS, OpDef
 from .elementwise import ufunc_op
-from .outputs import write_call
+from .outputs import ufunc_fusion, write_call
 
 _ARITHMETIC: dict[str, np.ufunc] = {
     "add": np.add,
@@ -50,6 +51,7 @@ _UNARY: dict[str, np.ufunc] = {"neg": np.negative, "pos": np.positive, "abs": np
 _COMMON = frozenset({Handle, float, int})
 # NumPy computes with these as Python objects, which needs the data.
 _PYTHON_VALUES = (type(None), datetime.date, datetime.timedelta, numbers.Number)
+_OF_CONTAINERS = ("__len__", "__array__", "__array_interface__")
 
 
 def _is_foreign(other: Any) -> bool:
@@ -60,8 +62,12 @@ def _is_foreign(other: Any) -> bool:
 
 
 def _call_uncommon(op: OpDef, array: Array, other: Any, operands: tuple[Any, Any]) -> Any:
+    if has_own_arithmetic(type(other)):
+        return call_numpy(op.kernel, operands, {})
     if _is_foreign(other):
-        return call_numpy(op.kernel, operands, {}) if isinstance(other, _PYTHON_VALUES) else NotImplemented
+        # Where both sides decline, Python would compare them by identity.
+        compares = op.ufunc in (np.equal, np.not_equal) and any(hasattr(other, name) for name in _OF_CONTAINERS)
+        return call_numpy(op.kernel, operands, {}) if compares or isinstance(other, _PYTHON_VALUES) else NotImplemented
     array_type = array._type()
     if array_type.scalar:
         if (
@@ -73,13 +79,13 @@ def _call_uncommon(op: OpDef, array: Array, other: Any, operands: tuple[Any, Any
             return other * operator.index(array)  # type: ignore[arg-type]  # repeats the sequence
         if type(other) is complex:
             op = ufunc_op(op.ufunc)  # Python's complex would take a float64 for a float, and give no NumPy scalar
-    return call_simple(op, *operands)
+    return call(op, *operands)
 
 
 def _forward(op: OpDef) -> Callable[[Array, Any], Any]:
     def forward(self: Array, other: Any) -> Any:
         if type(other) in _COMMON:
-            return call_simple(op, self, other)
+            return call(op, self, other)
         return _call_uncommon(op, self, other, (self, other))
 
     return forward
@@ -88,14 +94,14 @@ def _forward(op: OpDef) -> Callable[[Array, Any], Any]:
 def _reflected(op: OpDef) -> Callable[[Array, Any], Any]:
     def reflected(self: Array, other: Any) -> Any:
         if type(other) in _COMMON:
-            return call_simple(op, other, self)
+            return call(op, other, self)
         return _call_uncommon(op, self, other, (other, self))
 
     return reflected
 
 
 def _in_place(op: OpDef, update: Callable[[Any, Any], Any]) -> Callable[[Handle, Any], Any]:
-    write = Write(op.name, lambda out, same, other: update(out, other))
+    write = Write(op.name, lambda out, same, other: update(out, other), ufunc_fusion(op))
 
     def in_place(self: Handle, other: Any) -> Any:
         # A Series is read as NumPy reads it here. Leaving it the operator would rebind the name and lose the write.
@@ -134,26 +140,26 @@ def _halves_of_update(op: OpDef, update: Callable[[Any, Any], Any]) -> tuple[Wri
 
 
 def _unary(op: OpDef) -> Callable[[Array], Handle]:
-    return lambda self: call_simple(op, self)
+    return lambda self: call(op, self)
 
 
 def _define_operators() -> None:
     for name, ufunc in (_ARITHMETIC | _COMPARISONS | _UNARY).items():
         op = ufunc_op(ufunc, getattr(operator, name, None) or getattr(operator, f"{name}_"))
-        method(f"__{name}__", on=Array)(_unary(op) if name in _UNARY else _forward(op))
+        method(f"__{name}__")(_unary(op) if name in _UNARY else _forward(op))
         if name in _ARITHMETIC:
-            method(f"__r{name}__", on=Array)(_reflected(op))
+            method(f"__r{name}__")(_reflected(op))
             method(f"__i{name}__")(_in_place(op, getattr(operator, f"i{name}")))
 
 
 _define_operators()
 
 
-@method("__divmod__", on=Array)
+@method("__divmod__")
 def _divmod(self: Array, other: Any) -> Any:
     return NotImplemented if _is_foreign(other) else call_many(ufunc_op(np.divmod), self, other)
 
 
-@method("__rdivmod__", on=Array)
+@method("__rdivmod__")
 def _reflected_divmod(self: Array, other: Any) -> Any:
     return NotImplemented if _is_foreign(other) else call_many(ufunc_op(np.divmod), other, self)

@@ -12,9 +12,9 @@ import numpy as np
 from .._array.array import Array, converted, holds_arrays
 from .._array.calls import call
 from .._array.handle import Handle
-from .._array.writes import Write, spec_for, write_operands
+from .._array.writes import Fusion, Write, spec_for, write_operands
 from .._base.array_spec import Spec
-from .._base.op_def import Attrs, OpDef
+from .._base.op_def import Attrs, Blockwise, OpDef
 from .elementwise import check_integers
 from .inference import broadcast, miniature
 
@@ -81,7 +81,20 @@ def _write(op: OpDef, masked: bool) -> Write:
     kernel: Callable[..., Any] = op.ufunc or op.kernel
     if masked:
         return Write(op.name, lambda out, *given, **attrs: kernel(*given[:-1], out=out, where=given[-1], **attrs))
-    return Write(op.name, lambda out, *given, **attrs: kernel(*given, out=out, **attrs))
+    return Write(op.name, lambda out, *given, **attrs: kernel(*given, out=out, **attrs), ufunc_fusion(op))
+
+
+def ufunc_fusion(op: OpDef) -> Fusion | None:
+    """A ufunc computes as it would without ``out``, and then casts."""
+    fusion = op.fusion
+    if fusion is None or op.ufunc is None:
+        return None
+
+    def blockwise(target: Spec, specs: Sequence[Spec], attrs: Attrs) -> Blockwise | None:
+        # What ``**=`` calls depends on the exponent's value, which a write's plan does not know.
+        return None if op.by_value else fusion(specs, op.infer(*specs, **attrs), attrs)
+
+    return blockwise
 
 
 def call_or_write(op: OpDef, out: Any, /, *objects: Any, **attrs: Any) -> Any:

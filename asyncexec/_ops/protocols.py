@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from .._array.array import Array
-from .._array.calls import call, call_many, call_simple
+from .._array.array import Array, has_own_arithmetic
+from .._array.calls import call, call_many
 from .._array.fallback import call_numpy
-from .._array.handle import Handle, method
-from .._array.table import FUNCTIONS
+from .._array.handle import Handle
+from .._array.table import FUNCTIONS, method
 from .._base.op_def import OpDef
 from .elementwise import ufunc_op
 from .outputs import call_into
@@ -23,18 +23,20 @@ _simple_ops: dict[np.ufunc, OpDef] = {}
 
 def _overrides(cls: type, protocol: str) -> bool:
     """Whether ``cls`` is another library's array, such as a Series, that decides for itself what a call gives."""
-    return hasattr(cls, protocol) and not issubclass(cls, Array | np.ndarray)
+    if issubclass(cls, np.ndarray):
+        return has_own_arithmetic(cls) and (protocol == "__array_ufunc__" or not issubclass(cls, np.matrix))
+    return hasattr(cls, protocol) and not issubclass(cls, Array)
 
 
 def _gives_objects(ufunc: np.ufunc) -> bool:
     return ufunc.ntypes == 1 and ufunc.types[0].endswith("O")  # as from np.frompyfunc
 
 
-@method("__array_ufunc__", on=Array)
+@method("__array_ufunc__")
 def _array_ufunc(self: Array, ufunc: np.ufunc, name: str, *inputs: Any, **options: Any) -> Any:
     result: Any
     if not options and name == "__call__" and (op := _simple_ops.get(ufunc)) and _COMMON.issuperset(map(type, inputs)):
-        return call_simple(op, *inputs)
+        return call(op, *inputs)
     if _gives_objects(ufunc) or any(_overrides(type(x), "__array_ufunc__") for x in inputs):
         result = NotImplemented
     elif name == "__call__":
@@ -60,7 +62,7 @@ def _call_ufunc(ufunc: np.ufunc, inputs: tuple[Any, ...], options: dict[str, Any
     return NotImplemented
 
 
-@method("__array_function__", on=Array)
+@method("__array_function__")
 def _array_function(
     self: Array, function: Callable[..., Any], types: Collection[type], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
@@ -69,19 +71,3 @@ def _array_function(
     implementation = FUNCTIONS.get(function)
     result = NotImplemented if implementation is None else implementation(*args, **kwargs)
     return call_numpy(function, args, kwargs) if result is NotImplemented else result
-
-
-def as_method(function: Callable[..., Any], *names: str, shortcut: Callable[..., Handle | None] | None = None) -> None:
-    """Give Handle a method that passes itself and its arguments to a NumPy function.
-
-    ``shortcut(handle, args, kwargs)`` serves the commonest calls, and gives None for the others.
-    """
-
-    def member(self: Handle, *args: Any, **kwargs: Any) -> Any:
-        if shortcut is not None and (result := shortcut(self, args, kwargs)) is not None:
-            return result
-        return _array_function(self, function, (), (self, *args), kwargs)
-
-    member.__name__ = function.__name__
-    member.__doc__ = f"As ``numpy.ndarray.{function.__name__}``."
-    method(*names or (function.__name__,))(member)

@@ -11,15 +11,12 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from .._array.array import converted
-from .._array.calls import call_simple
-from .._array.handle import Handle
-from .._array.keys import fixed_attrs
 from .._array.table import implements
 from .._base.array_spec import Result, Shape, Spec
 from .._base.op_def import Attrs, Blockwise, OpDef
+from .._fusion import program
 from .inference import dtype_of, miniature, phantom
 from .outputs import call_or_write
-from .protocols import as_method
 
 NOT_GIVEN: Any = np._NoValue
 
@@ -30,7 +27,7 @@ def reduced_shape(shape: Shape, axis: Any, keepdims: bool) -> Shape:
 
 
 def reduction_op(
-    name: str, kernel: Callable[..., Any], *, cost: float = 1, averages: bool = False, by_rows: bool = False
+    name: str, kernel: Callable[..., Any], *, cost: float = 1, averages: bool = False, by_rows: Any = None
 ) -> OpDef:
     """``kernel(array, axis=, keepdims=, ...)``. One that ``averages`` warns about empty input, where others raise."""
 
@@ -53,22 +50,17 @@ def reduction_op(
         dtype = None if spec.dtype is None else result_dtype(spec._replace(shape=(1,)), attrs)
         return () if axis is None and not keepdims else None, dtype
 
-    fusion = functools.partial(_blockwise, kernel) if by_rows else None
+    fusion = functools.partial(_blockwise, by_rows) if by_rows else None
     return OpDef(name, kernel, infer, infer_partly=infer_partly, cost=cost, fusion=fusion, drops_axes=True)
 
 
-def _blockwise(kernel: Callable[..., Any], specs: Sequence[Spec], result: Result, attrs: Attrs) -> Blockwise | None:
-    shape, dtype = specs[0].shape, specs[0].dtype
-    options = {name: attribute for name, attribute in attrs.items() if name not in ("axis", "keepdims")}
-    # A cast would go through NumPy's buffer, which splits a sum where the blocks happen to lie.
-    if dtype not in (np.float32, np.float64) or result[1] != dtype or set(options) - {"ddof"} or len(shape) < 2:
+def _blockwise(function: Any, specs: Sequence[Spec], result: Result, attrs: Attrs) -> Blockwise | None:
+    shape, options = specs[0].shape, [item for name, item in attrs.items() if name not in ("axis", "keepdims")]
+    if set(attrs) - {"axis", "keepdims", "ddof"} or result[1] is None or len(shape) < 2 or attrs.get("axis") is None:
         return None
-    if attrs.get("axis") is None or normalize_axis_tuple(attrs["axis"], len(shape)) != (len(shape) - 1,):
+    if normalize_axis_tuple(attrs["axis"], len(shape)) != (len(shape) - 1,) or not attrs.get("ddof", 0) < shape[-1]:
         return None
-    if not options.get("ddof", 0) < shape[-1]:
-        return None
-    run = functools.partial(kernel, axis=-1, keepdims=True, **options)
-    return Blockwise(run, dtype, reduces_rows=True, in_place=False)
+    return Blockwise(function, result[1], tuple(options), reduces_rows=True)
 
 
 def reduce_with(op: OpDef, array: Any, out: Any, **options: Any) -> Any:
@@ -116,27 +108,13 @@ def _by_method(function: Callable[..., Any]) -> Callable[..., Any]:
     return kernel
 
 
-@fixed_attrs
-def _common_attrs(axis: Any = None, *, keepdims: bool = False) -> Attrs:
-    return {"axis": axis, "keepdims": keepdims}
-
-
 def _define(function: Callable[..., Any], parameters: str, *aliases: Callable[..., Any], **traits: Any) -> None:
     is_method = hasattr(np.ndarray, function.__name__)
     op = reduction_op(function.__name__, _by_method(function) if is_method else function, **traits)
     names = ["a", *parameters.split()]
 
-    def shortcut(array: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Handle | None:
-        try:
-            attrs = _common_attrs(*args, **options)
-        except TypeError:
-            return None
-        return call_simple(op, array, attrs)
-
     @implements(function, *aliases)
     def reduce(*args: Any, **options: Any) -> Any:
-        if args and type(args[0]) is Handle and (result := shortcut(args[0], args[1:], options)) is not None:
-            return result
         options.update(zip(names, args, strict=False))
         if (correction := options.pop("correction", NOT_GIVEN)) is not NOT_GIVEN:
             if options.get("ddof"):
@@ -144,21 +122,18 @@ def _define(function: Callable[..., Any], parameters: str, *aliases: Callable[..
             options["ddof"] = correction
         return reduce_with(op, options.pop("a"), options.pop("out", None), **options)
 
-    if is_method:
-        as_method(function, shortcut=shortcut)
 
-
-_define(np.sum, "axis dtype out keepdims initial where", by_rows=True)
+_define(np.sum, "axis dtype out keepdims initial where", by_rows=program.SUM)
 _define(np.prod, "axis dtype out keepdims initial where")
-_define(np.max, "axis out keepdims initial where", np.amax, by_rows=True)
-_define(np.min, "axis out keepdims initial where", np.amin, by_rows=True)
+_define(np.max, "axis out keepdims initial where", np.amax, by_rows=program.MAX)
+_define(np.min, "axis out keepdims initial where", np.amin, by_rows=program.MIN)
 _define(np.any, "axis out keepdims")
 _define(np.all, "axis out keepdims")
 _define(np.argmax, "axis out")
 _define(np.argmin, "axis out")
-_define(np.mean, "axis dtype out keepdims", averages=True, by_rows=True)
-_define(np.var, "axis dtype out ddof keepdims", cost=4, averages=True, by_rows=True)
-_define(np.std, "axis dtype out ddof keepdims", cost=4, averages=True, by_rows=True)
+_define(np.mean, "axis dtype out keepdims", averages=True, by_rows=program.MEAN)
+_define(np.var, "axis dtype out ddof keepdims", cost=4, averages=True, by_rows=program.VAR)
+_define(np.std, "axis dtype out ddof keepdims", cost=4, averages=True, by_rows=program.STD)
 _define(np.ptp, "axis out keepdims", cost=2)
 _define(np.median, "axis out overwrite_input keepdims", cost=16, averages=True)
 

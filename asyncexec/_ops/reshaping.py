@@ -13,14 +13,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from .._array.array import Array
 from .._array.calls import call
-from .._array.handle import Handle, method
-from .._array.keys import fixed_attrs, snapshot_attribute
-from .._array.table import implements
+from .._array.handle import Handle
+from .._array.keys import snapshot_attribute
+from .._array.table import implements, method
 from .._array.views import view, view_op
 from .._base.array_spec import Result, Spec
-from .._base.op_def import Attrs, OpDef
+from .._base.op_def import OpDef
 from .inference import viewed
-from .protocols import as_method
 
 
 def _reshape(array: Any, *, shape: Any, order: Any) -> Any:
@@ -65,40 +64,17 @@ FLATTEN = OpDef(
 )
 
 
-def _parse_reshape(order: Any, *shape: Any) -> Attrs:
-    # NumPy refuses a flag as a length, so it has to reach NumPy as one.
-    return {"shape": tuple(size if type(size) is bool else operator.index(size) for size in shape), "order": order}
-
-
-_reshape_attrs = fixed_attrs(_parse_reshape)
-
-
-@fixed_attrs
-def _transpose_attrs(*axes: Any) -> Attrs:
-    return {"axes": axes or None}
-
-
 @implements(np.reshape)
 def reshape(a: Any, /, shape: Any, order: Any = "C", *, copy: bool | None = None) -> Handle:
     if type(shape) is not tuple:
         shape = tuple(shape) if np.iterable(shape) else (shape,)
-    attrs: Attrs
-    try:
-        attrs = _reshape_attrs(order, *shape)
-    except TypeError:
-        attrs = _parse_reshape(order, *shape)
+    # NumPy refuses a flag as a length, so it has to reach NumPy as one.
+    attrs = {"shape": tuple(size if type(size) is bool else operator.index(size) for size in shape), "order": order}
     if copy:
         return view(a.copy(order=order), RESHAPE, (), attrs)
     if copy is False:
         a.resolve().reshape(shape, order=order, copy=False)  # only the layout tells whether to raise
     return view(a, RESHAPE, (), attrs, aliases=_reshape_is_view)
-
-
-@method("reshape")
-def _reshape_method(self: Handle, *shape: Any, order: Any = "C", copy: bool | None = None) -> Handle:
-    if not shape:
-        raise TypeError("reshape() takes exactly 1 argument (0 given)")
-    return reshape(self, shape[0] if len(shape) == 1 else shape, order, copy=copy)
 
 
 @implements(np.ravel)
@@ -134,8 +110,8 @@ def define_view(
     return make_view
 
 
-transpose = define_view(np.transpose, "a axes")
-matrix_transpose = define_view(np.matrix_transpose, "x")
+define_view(np.transpose, "a axes")
+define_view(np.matrix_transpose, "x")
 define_view(np.swapaxes, "a axis1 axis2")
 define_view(np.moveaxis, "a source destination")
 define_view(np.squeeze, "a axis")
@@ -143,18 +119,22 @@ define_view(np.expand_dims, "a axis", keeps_scalar=False)
 define_view(np.rot90, "m k axes")
 
 
-def _define_at_least(function: Callable[..., Any]) -> None:
+def _define_at_least(function: Callable[..., Any], rank: int) -> None:
     op = _view_op_of(function)
+
+    def widen(array: Array) -> Handle:
+        has_rank = isinstance(array, Handle) and len(array._type().shape or ()) >= rank
+        return array if has_rank else view(array, op, keeps_scalar=False)  # type: ignore[return-value]
 
     @implements(function)
     def at_least(*arrays: Any) -> Any:
-        results = [view(x, op, keeps_scalar=False) if isinstance(x, Array) else function(x) for x in arrays]
+        results = [widen(x) if isinstance(x, Array) else function(x) for x in arrays]
         return results[0] if len(results) == 1 else tuple(results)
 
 
-_define_at_least(np.atleast_1d)
-_define_at_least(np.atleast_2d)
-_define_at_least(np.atleast_3d)
+_define_at_least(np.atleast_1d, 1)
+_define_at_least(np.atleast_2d, 2)
+_define_at_least(np.atleast_3d, 3)
 
 _windows = define_view(sliding_window_view, "x window_shape axis", writable=False)
 
@@ -166,23 +146,3 @@ def _sliding_window_view(
     if writeable:
         raise ValueError("sliding windows over a handle cannot be writeable: write to the handle itself")
     return _windows(x, window_shape, axis)
-
-
-as_method(np.ravel)
-as_method(np.swapaxes)
-as_method(np.squeeze)
-method("mT")(property(matrix_transpose))
-
-
-@method("transpose")
-def _transpose_method(self: Handle, *axes: Any) -> Handle:
-    if len(axes) == 1:
-        return transpose(self, axes[0])
-    try:
-        attrs = _transpose_attrs(*axes)
-    except TypeError:
-        return transpose(self, axes)
-    return view(self, _view_op_of(np.transpose), (), attrs)
-
-
-method("T")(property(_transpose_method))

@@ -11,9 +11,10 @@ import numpy as np
 from .._array.table import implements
 from .._base.array_spec import Result, Shape, Spec
 from .._base.op_def import Attrs, Blockwise, OpDef
+from .._fusion.program import CLIP, ROUND
 from .definitions import NO_VALUE, call_with_out, define, dtypes_alone, probed
 from .elementwise import check_integers
-from .inference import broadcast, is_plain_number
+from .inference import broadcast
 
 
 def _clipped_shape(*specs: Spec, **attrs: Any) -> Shape:
@@ -29,7 +30,7 @@ def _clip_op(lower: bool, upper: bool) -> OpDef:
         # NumPy has another loop for scalar bounds, and a block can make a broadcast bound look like one.
         if attrs or result[1] is None or any(spec.shape for spec in specs[1:]):
             return None
-        return Blockwise(kernel, result[1]) if all(is_plain_number(spec.dtype) for spec in specs) else None
+        return Blockwise(CLIP, result[1], (lower, upper))
 
     infer = probed(kernel, _clipped_shape)
     check = functools.partial(check_integers, kernel)
@@ -47,8 +48,7 @@ def clip(a: Any, a_min: Any = NO_VALUE, a_max: Any = NO_VALUE, out: Any = None, 
 
 
 def _round_blockwise(specs: Sequence[Spec], result: Result, attrs: Attrs) -> Blockwise | None:
-    dtype = specs[0].dtype
-    return Blockwise(functools.partial(np.round, **attrs), dtype) if dtype.kind == "f" else None
+    return Blockwise(ROUND, specs[0].dtype, tuple(attrs.values())) if set(attrs) <= {"decimals"} else None
 
 
 implements(np.around)(define(np.round, probed(np.round), cost=3, fusion=_round_blockwise))

@@ -14,9 +14,9 @@ from .._array.calls import call
 from .._array.table import FUNCTIONS, implements
 from .._base.array_spec import Result, Shape, Spec
 from .._base.op_def import Attrs, Blockwise, OpDef
-from .inference import broadcast, hollow, is_plain_number
+from .._fusion import program
+from .inference import broadcast, hollow
 from .outputs import call_or_write
-from .protocols import as_method
 
 
 def _infer_where(*specs: Spec) -> Result:
@@ -26,9 +26,7 @@ def _infer_where(*specs: Spec) -> Result:
 
 
 def _where_blockwise(specs: Sequence[Spec], result: Result, attrs: Attrs) -> Blockwise | None:
-    if result[1] is None or not all(is_plain_number(spec.dtype) for spec in specs):
-        return None
-    return Blockwise(lambda *blocks, out: np.copyto(out, np.where(*blocks)), result[1])
+    return None if result[1] is None else Blockwise(program.WHERE, result[1])
 
 
 WHERE = OpDef("where", np.where, _infer_where, None, _infer_where, cost=2, scalar_result=False, fusion=_where_blockwise)
@@ -70,6 +68,3 @@ TAKE = OpDef("take", np.take, _infer_take, None, lambda spec, *_, **__: (None, s
 @implements(np.take)
 def take(a: Any, indices: Any, axis: int | None = None, out: Any = None, mode: str = "raise") -> Any:
     return call_or_write(TAKE, out, a, converted(indices, np.intp), axis=axis, mode=mode)
-
-
-as_method(np.take)

@@ -9,15 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from .._array.handle import Handle, method
+from .._array.handle import Handle
 from .._array.keys import snapshot_attribute
-from .._array.table import implements
+from .._array.table import implements, method
 from .._array.writes import Write, spec_for
 from .._base.array_spec import Shape
 from .._base.op_def import OpDef
 from .inference import flat_or_same, miniature, numpy_op
 from .outputs import call_or_write
-from .protocols import as_method
 
 _SORT_COST = 16
 
@@ -89,7 +88,3 @@ def _sort_in_place(self: Handle, axis: int = -1, kind: Any = None, order: Any = 
 @method("partition")
 def _partition_in_place(self: Handle, kth: Any, axis: int = -1, kind: Any = None, order: Any = None) -> None:
     _reorder(PARTITION_IN_PLACE, self, kth=np.asarray(kth).tolist(), axis=axis, **_given(kind=kind, order=order))
-
-
-as_method(np.argsort)
-as_method(np.argpartition)

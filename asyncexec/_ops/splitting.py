@@ -35,7 +35,7 @@ def _define(function: Callable[..., Any], default_axis: int) -> None:
         pieces = function(phantom(spec), cuts, **attrs)
         axis = normalize_axis_index(min(default_axis, len(spec.shape) - 1) if axis is None else axis, len(spec.shape))
         ends = cuts if type(cuts) is list else list(itertools.accumulate(part.shape[axis] for part in pieces[:-1]))
-        return [ary[(*[slice(None)] * axis, slice(*bounds))] for bounds in itertools.pairwise([0, *ends, None])]
+        return [ary[(*[slice(None)] * axis, slice(*bounds))] for bounds in itertools.pairwise([0, *ends, None])]  # type: ignore[index]
 
 
 _define(np.split, 0)

@@ -13,8 +13,7 @@ from .._array.array import Array
 from .._array.calls import call_many
 from .._array.table import implements
 from .._base.array_spec import Result, Shape, Spec
-from .._base.op_def import OpDef
-from .gufuncs import BLAS_GAIN
+from .._base.op_def import BLAS_GAIN, OpDef
 from .inference import miniature, numpy_op
 from .outputs import call_or_write
 from .reductions import NOT_GIVEN, reduced_shape

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar, Token
-from dataclasses import dataclass, field, replace
 from threading import get_ident
 from typing import Any, Protocol
 
@@ -13,6 +12,11 @@ from .._base.device_spec import HOST, DeviceLike, DeviceSpec, as_device_spec
 from .._scheduler.group import Group, Stop
 from .._scheduler.node import RUNNING, Node
 from .policy import DevicePolicy, as_policy
+
+_FIELDS = (
+    *("runtime", "request", "policy", "group", "no_blocking", "strict", "no_blocking_thread"),
+    *("kernel", "tracer", "before_op", "stop", "call"),
+)
 
 
 class RunningCall(Protocol):
@@ -28,30 +32,47 @@ class RunningCall(Protocol):
     def return_to_place(self) -> None: ...
 
 
-@dataclass(frozen=True, slots=True)
 class Scope:
-    runtime: Any = None
-    request: DeviceSpec | None = None
-    policy: DevicePolicy | None = None
-    group: Group | None = None
-    # These two are hints, since another thread may run in a copy of the context: ``forbids_blocking`` decides.
-    no_blocking: bool = False
-    strict: bool = False
-    no_blocking_thread: int = 0
-    # The node whose kernel this code belongs to.
-    kernel: Node | None = None
-    # While a function is traced, this takes every call in place of the runtime.
-    tracer: Any = None
-    # Called before each op. It may raise, to stop cancelled code, or wait, to give way to other code.
-    before_op: Callable[[], object] | None = None
-    # What can end this code, unless it is shielded.
-    stop: Stop | None = None
-    call: RunningCall | None = None
-    # The part that plans depend on, as text because a str caches its hash.
-    rules: str = field(init=False)
+    """It never changes."""
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "rules", f"{self.request}|{self.policy}|{self.tracer is not None}")
+    def __init__(
+        self,
+        runtime: Any = None,
+        request: DeviceSpec | None = None,
+        policy: DevicePolicy | None = None,
+        group: Group | None = None,
+        no_blocking: bool = False,
+        strict: bool = False,
+        no_blocking_thread: int = 0,
+        kernel: Node | None = None,
+        tracer: Any = None,
+        before_op: Callable[[], object] | None = None,
+        stop: Stop | None = None,
+        call: RunningCall | None = None,
+    ) -> None:
+        self.runtime = runtime
+        self.request = request
+        self.policy = policy
+        self.group = group
+        # These two are hints, since another thread may run in a copy of the context: ``forbids_blocking`` decides.
+        self.no_blocking = no_blocking
+        self.strict = strict
+        self.no_blocking_thread = no_blocking_thread
+        self.kernel = kernel  # the node whose kernel this code belongs to
+        self.tracer = tracer  # while a function is traced, this takes every call in place of the runtime
+        # Called before each op. It may raise, to stop cancelled code, or wait, to give way to other code.
+        self.before_op = before_op
+        self.stop = stop  # what can end this code, unless it is shielded
+        self.call = call
+        self.is_usual = request is None and tracer is None  # ops may take the ready path
+        # The part that plans depend on, as text because a str caches its hash.
+        self.rules = "" if self.is_usual and policy is None else f"{request}|{policy}|{tracer is not None}"
+
+    def changed(self, **changes: Any) -> Scope:
+        for name in _FIELDS:
+            if name not in changes:
+                changes[name] = getattr(self, name)
+        return Scope(**changes)
 
     def forbids_blocking(self) -> bool:
         return self.no_blocking and self.no_blocking_thread == get_ident()
@@ -66,7 +87,7 @@ class Scope:
         return self.call is not None and self.call.holds_up_close()
 
 
-_scope: ContextVar[Scope] = ContextVar("asyncexec.scope", default=Scope())  # noqa: B039 (frozen)
+_scope: ContextVar[Scope] = ContextVar("asyncexec.scope", default=Scope())  # noqa: B039 (it never changes)
 current_scope = _scope.get
 
 
@@ -77,7 +98,7 @@ def enter_scope(**changes: Any) -> Token[Scope]:
     if "kernel" in changes:
         # A kernel inherits the context of the code that enqueued it, but others may need its result.
         changes["before_op"] = changes["stop"] = changes["call"] = None
-    return _scope.set(replace(current_scope(), **changes))
+    return _scope.set(current_scope().changed(**changes))
 
 
 def leave_scope(token: Token[Scope]) -> None:

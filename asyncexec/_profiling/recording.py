@@ -29,6 +29,8 @@ class Span(NamedTuple):
         facts: dict[str, str | int] = {"node": trace.label, "line": site_text(trace.site)}
         if trace.source is not None:
             facts |= {"from": short_name(trace.source.name), "to": short_name(trace.device.name), "bytes": trace.nbytes}
+        if trace.how:
+            facts |= {"ran": trace.how, "fused run": f"n{trace.first_of_run}"}
         return facts | {"outcome": "failed"} if trace.failed else facts
 
 

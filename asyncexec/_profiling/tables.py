@@ -35,10 +35,16 @@ def summary(recording: Recording) -> str:
 def _by_op(ops: dict[tuple[str, str], list[NodeRecord]]) -> str:
     total = sum(map(_seconds, ops.values())) or 1.0
     rows = [
-        (*key, f"{len(traces):,}", duration(_seconds(traces)), f"{_seconds(traces) / total:.1%}")
+        (*key, f"{len(traces):,}", duration(_seconds(traces)), f"{_seconds(traces) / total:.1%}", *_ways(traces))
         for key, traces in sorted(ops.items(), key=lambda item: -_seconds(item[1]))
     ]
-    return _table(("Op", "Device", "Calls", "Time", "Share"), rows, names=2)
+    return _table(("Op", "Device", "Calls", "Time", "Share", "Fused", "Generated"), rows, names=2)
+
+
+def _ways(traces: list[NodeRecord]) -> tuple[str, str]:
+    """How many calls ran in fused programs, and how many of those as generated code."""
+    ways = [trace.how for trace in traces if trace.how]
+    return f"{len(ways):,}", f"{ways.count('generated'):,}"
 
 
 def _by_line(copies: dict[tuple[str, str, str], list[NodeRecord]]) -> str:

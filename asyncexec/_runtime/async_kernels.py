@@ -51,7 +51,7 @@ class AsyncKernels:
             self.is_starting = False
             while (node := runtime.scheduler.start_next(self._pool.queue)) is not None:
                 refusal = RuntimeError(f"cannot start the event loop for async kernels: {error}")
-                runtime.scheduler.abort(node, failure_of(node, refusal))
+                runtime.scheduler.abort(node, failure_of(node, node.plan, refusal))
             woken = runtime.stir()
         wake_all(woken)
 
@@ -90,7 +90,7 @@ class AsyncKernels:
         runtime = self._runtime
         self._tasks.remove(task)
         try:
-            outcomes = [failure_of(node, asyncio.CancelledError()) if task.cancelled() else task.result()]
+            outcomes = [failure_of(node, node.plan, asyncio.CancelledError()) if task.cancelled() else task.result()]
             with runtime.lock:
                 runtime.finish((node,), outcomes, self._pool.name, start, perf_counter())
                 runtime.scheduler.absorb()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .._devices.interface import BatchCall, Earlier
 from .._scheduler.failure import Failure
@@ -10,9 +10,7 @@ from .._scheduler.node import Cell, Node
 from .._scheduler.runs import claim_run, is_needed_outside
 from .._scheduler.scheduler import Scheduler
 from .kernel_call import Outcome, failure_of, inherited_failure
-
-if TYPE_CHECKING:
-    from .pool import WorkerPool
+from .pool import WorkerPool
 
 
 def claim_batch(scheduler: Scheduler, first: Node) -> Batch | None:
@@ -29,6 +27,10 @@ def claim_batch(scheduler: Scheduler, first: Node) -> Batch | None:
     return Batch(nodes, [[is_needed_outside(cell, members) for cell in node.outputs] for node in nodes])
 
 
+def _with_data(node: Node) -> Any:
+    return zip(node.arguments, node.operands(), strict=True)
+
+
 class Batch:
     def __init__(self, nodes: list[Node], kept: list[list[bool]]) -> None:
         self.nodes = nodes
@@ -41,7 +43,7 @@ class Batch:
         for node, result in zip(self.nodes, results, strict=True):
             outcome = inherited_failure(node, failed) or result
             if isinstance(outcome, BaseException):
-                outcome = failure_of(node, outcome)
+                outcome = failure_of(node, node.plan, outcome)
             if isinstance(outcome, Failure):
                 failed.update(dict.fromkeys(node.outputs, outcome))
             outcomes.append(outcome)
@@ -57,7 +59,7 @@ class Batch:
             BatchCall(
                 node.plan.op,
                 node.plan.kernel,
-                [made.get(item, item.data) if type(item) is Cell else item for item in node.arguments],
+                [made.get(item, data) if type(item) is Cell else data for item, data in _with_data(node)],
                 kept,
                 node.context,
                 [(array_type.shape, array_type.dtype) for array_type in node.plan.types],
@@ -66,6 +68,6 @@ class Batch:
         ]
         for node in self.nodes:
             for cell in node.arguments[: node.plan.op.mutates]:
-                if not cell.held and len(cell.consumers) == 1:
+                if not cell.held and cell.consumer_count == 1:
                     cell.data = None  # so that the buffer can be written in place
         return self.nodes[0].plan.home.driver.run_batch(calls)  # type: ignore[no-any-return]

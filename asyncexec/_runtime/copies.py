@@ -49,7 +49,7 @@ def _is_usable(copy: Value) -> bool:
 def _copy_plan(array_type: ArrayType, target: DeviceState) -> Plan:
     runtime = target.runtime
     key = (SEND, array_type, target)
-    plan = runtime.plans.get(key)
+    plan: Plan | None = runtime.plans.get(key)
     if plan is None:
         source = array_type.memory if array_type.runtime is runtime else runtime.host
         result = target.array_type(array_type.shape, array_type.dtype, pinned=True, scalar=array_type.scalar)

@@ -12,9 +12,8 @@ from typing import Any
 from .._base.call_site import Site, user_site
 from .._placement.scope import Scope
 from .._scheduler.budget import FREES_LATE
-from .._scheduler.node import NEW, Node, Value, next_node_id
+from .._scheduler.node import NEW, Node, Stages, Value, next_node_id
 from .._scheduler.signal import Event
-from .._scheduler.stages import Stages
 from .call_lock import CALL_LOCK
 from .plan import Plan
 from .records import NodeRecord
@@ -29,7 +28,6 @@ def enqueue(
     plan: Plan,
     operands: list[Any],
     scope: Scope,
-    *,
     limited: bool = True,
     site: Site | None = None,
     parent: Node | None = None,
@@ -37,10 +35,10 @@ def enqueue(
 ) -> list[Value]:
     """Make the node for a call whose operands are all in the right memory. It takes over ``operands``."""
     pool = plan.pool
-    runtime = pool.runtime
+    runtime = plan.home.runtime
     scheduler = runtime.scheduler
     op = plan.op
-    node = Node()
+    node = Node.__new__(Node)
     node.id = node_id = next_node_id()
     node.plan = plan
     node.queue = pool.queue
@@ -48,17 +46,22 @@ def enqueue(
     node.state = NEW
     node.pure = op.pure
     node.tolerant = op.tolerant
-    node.demanded = False
+    node.overwrites = op.mutates
+    node.opaque = plan.is_opaque
+    node.demanded = node.runs_alone = False
     node.parent = parent
     node.stages = stages
+    node.older = node.newer = node.run = None
     node.context = copy_context()
-    node.site = site = site or user_site()
+    if site is None:
+        site = user_site()
+    node.code, node.offset = site
     node.caller = current_caller()
-    group = node.group = scope.group and (None if op.tolerant else scope.group.innermost_open())
+    group = node.group = None if scope.group is None or node.tolerant else scope.group.innermost_open()
     node.priority = 0 if group is None else group.priority
     node.record = NodeRecord.of(node_id, plan, operands, site, runtime.profiles) if runtime.profiles else None
     values = []
-    cells = node.outputs = []
+    cells = []
     for array_type in plan.types:
         value = Value(node_id, array_type)
         if op.is_view:
@@ -66,6 +69,7 @@ def enqueue(
         value.cell = cell = scheduler.new_cell(value, node)
         values.append(value)
         cells.append(cell)
+    node.outputs = tuple(cells)
 
     while True:
         with CALL_LOCK:

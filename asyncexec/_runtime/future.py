@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from .._base.errors import logger
 from .._placement.scope import current_scope
 from .._scheduler.failure import release_frames
-from .._scheduler.node import Value
+from .._scheduler.node import Cell, Value
 from .._scheduler.signal import Signal
 from .pool import this_worker
 from .suspend import Steps, block_on
@@ -26,7 +26,7 @@ class ValueFuture(concurrent.futures.Future[NDArray[Any]]):
         self._value: Value | None = value
         self._service = value.type.runtime.service
         self._steps: Steps[NDArray[Any]] | None = on_host(value)
-        self._signal: Signal | None = None
+        self._signal: Signal | Cell | None = None
         self._settler: int | None = None  # the thread that is setting the outcome
         self._advance()
 

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import sys
 from collections.abc import Sequence
 from typing import Any
 
 from .._base.call_site import site_text
 from .._base.device_spec import short_name
+from .._base.ndarrays import elements
+from .._base.numpy_warnings import call_for_user
+from .._base.op_def import CHEAP
+from .._devices.buffers import lease_if_fresh
 from .._placement.scope import enter_scope
 from .._scheduler.failure import Failure
 from .._scheduler.node import Cell, Node
@@ -19,39 +24,47 @@ Outcome = Sequence[Any] | Failure
 
 # Raised again in a waiter, these would be taken for signals of its own coroutine or generator.
 _CONTROL_FLOW = (StopIteration, StopAsyncIteration, GeneratorExit, asyncio.CancelledError)
+_NO_TURN = contextlib.nullcontext()
 
 
 def run_node(node: Node) -> Outcome:
     outcome: Sequence[Any] | BaseException = node.context.run(_call, node)
-    return failure_of(node, outcome) if isinstance(outcome, BaseException) else outcome
+    return failure_of(node, node.plan, outcome) if isinstance(outcome, BaseException) else outcome
 
 
 def _call(node: Node) -> Sequence[Any] | BaseException:
     plan: Plan = node.plan
     op = plan.op
-    operands = [argument.data if type(argument) is Cell else argument for argument in node.arguments]
     try:
-        if op.custom is not None:
-            enter_scope(runtime=plan.home.runtime, kernel=node, no_blocking=False)
-        elif op.mutates:
-            _take_buffers(node, operands)
-        if plan.is_heavy_blas:
-            with blas_turn():
-                result = plan.kernel(*operands)
-        else:
-            result = plan.kernel(*operands)
-        results = (result,) if op.outputs is None else result
+        results = [_run_kernel(node, plan)] if op.outputs is None else list(_run_kernel(node, plan))
         if op.custom is not None or len(results) != len(plan.types):
             _check_results(plan, results)
     except BaseException as error:
         return error
+    for position in range(len(results)):
+        if elements(results[position]) > CHEAP:  # a smaller array costs little to copy at its first write
+            lease_if_fresh(results, position)
     return results
+
+
+def _run_kernel(node: Node, plan: Plan) -> Any:
+    operands = node.operands()
+    if plan.op.custom is not None:
+        enter_scope(runtime=plan.home.runtime, kernel=node, no_blocking=False)
+        return plan.kernel(*operands)
+    if plan.op.mutates:
+        take_buffers(node, operands)
+    site = node.code, node.offset
+    if plan.is_short:
+        return call_for_user(plan.kernel, operands, site)
+    with blas_turn() if plan.is_heavy_blas else _NO_TURN:
+        return plan.home.runtime.buffers.call(call_for_user, plan.kernel, operands, site)
 
 
 async def run_async_node(node: Node) -> Outcome:
     """Called in the node's own context."""
     outcome = await _call_async(node)
-    return failure_of(node, outcome) if isinstance(outcome, BaseException) else outcome
+    return failure_of(node, node.plan, outcome) if isinstance(outcome, BaseException) else outcome
 
 
 async def _call_async(node: Node) -> Sequence[Any] | BaseException:
@@ -59,20 +72,19 @@ async def _call_async(node: Node) -> Sequence[Any] | BaseException:
     enter_scope(runtime=plan.home.runtime, kernel=node, no_blocking=True)
     if sniffio := sys.modules.get("sniffio"):
         sniffio.current_async_library_cvar.set("asyncio")  # the caller's context may say trio
-    operands = [argument.data if type(argument) is Cell else argument for argument in node.arguments]
     try:
-        results: Sequence[Any] = await plan.kernel(*operands)
+        results: Sequence[Any] = await plan.kernel(*node.operands())
         _check_results(plan, results)
     except BaseException as error:
         return error
     return results
 
 
-def _take_buffers(node: Node, operands: list[Any]) -> None:
+def take_buffers(node: Node, operands: list[Any]) -> None:
     plan: Plan = node.plan
     for position in range(plan.op.mutates):
         cell = node.arguments[position]
-        if not cell.held and len(cell.consumers) == 1:
+        if not cell.held and cell.consumer_count == 1:
             cell.data = None
         plan.types[position].memory.driver.make_exclusive(operands, position)
 
@@ -93,11 +105,13 @@ def _check_results(plan: Plan, results: Sequence[Any]) -> None:
 
 def inherited_failure(node: Node, failed: dict[Cell, Failure]) -> Failure | None:
     """Among nodes that ran together: the failure of one of ``node``'s inputs."""
-    return next((failed[cell] for cell in node.inputs if cell in failed), None) if failed else None
+    for cell in node.inputs if failed else ():
+        if cell in failed:
+            return failed[cell]
+    return None
 
 
-def failure_of(node: Node, error: BaseException) -> Failure:
-    plan: Plan = node.plan
+def failure_of(node: Node, plan: Plan, error: BaseException) -> Failure:
     if isinstance(error, _CONTROL_FLOW):
         cause, error = error, RuntimeError(f"the kernel of {plan.op.name} raised {error!r}")
         error.__cause__ = cause

@@ -12,7 +12,6 @@ from .._base.call_site import site_text, user_site
 from .._base.errors import logger
 from .suspend import after_this_step, running_trio
 
-OPS_PER_NOTE = 64
 _PATIENCE_SECONDS = 0.1
 # Of a longer gap between two notes, the rest went to something other than ops.
 _LONGEST_GAP_SECONDS = 0.005

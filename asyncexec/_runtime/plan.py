@@ -5,34 +5,31 @@ from __future__ import annotations
 import math
 import weakref
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any
 
-from .._base.array_spec import DType, Shape
+from .._base.array_spec import DType, Shape, Spec
 from .._base.device_spec import Device
-from .._base.op_def import Attrs, Blockwise, OpDef
+from .._base.op_def import Attrs, OpDef
 from .._devices.interface import Driver, Kernel
-from .._scheduler.node import Node, Value
+from .._placement.rules import is_local
+from .._scheduler.node import Value
 from .call_lock import CALL_LOCK
+from .fusable import Fusable
 
-if TYPE_CHECKING:
-    from .kernel_call import Outcome
-    from .pool import WorkerPool
-    from .runtime import Runtime
+_RECENT_TYPES = 256
 
 
 class DeviceState:
-    """A device within one runtime."""
+    """A device within one runtime. The runtime and the pools are built on this module, and so have no types here."""
 
-    def __init__(
-        self, runtime: Runtime, device: Device, driver: Driver, pool: WorkerPool, copy_pool: WorkerPool | None
-    ) -> None:
+    def __init__(self, runtime: Any, device: Device, driver: Driver, pool: Any, copy_pool: Any) -> None:
         self.runtime = runtime
         self.device = device
         self.driver = driver
         self.pool = pool
         self.copy_pool = copy_pool
         self._types: weakref.WeakValueDictionary[Any, ArrayType] = weakref.WeakValueDictionary()
+        self._recent_types: dict[Any, ArrayType] = {}
         # The values that keep a copy here, by id.
         self.copied_values: weakref.WeakValueDictionary[int, Value] = weakref.WeakValueDictionary()
 
@@ -56,9 +53,25 @@ class DeviceState:
                 )
         return array_type
 
+    def type_of(self, array: Any) -> ArrayType:
+        """For an ndarray here."""
+        key = (array.shape, array.dtype)
+        array_type = self._recent_types.get(key)
+        if array_type is None:
+            if len(self._recent_types) >= _RECENT_TYPES:
+                self._recent_types.clear()
+            array_type = self._recent_types[key] = self.array_type(key[0], key[1])
+        return array_type
+
+    def scalar_type(self, dtype: DType) -> ArrayType:
+        array_type = self._recent_types.get(dtype)
+        if array_type is None:
+            array_type = self._recent_types[dtype] = self.array_type((), dtype, scalar=True)
+        return array_type
+
 
 class ArrayType:
-    """All that planning may know of a value. Kinds are interned, so plan keys hash them by identity."""
+    """All that planning may know of a value. Types are interned, so plan keys hash them by identity."""
 
     __slots__ = (
         "__weakref__",
@@ -73,6 +86,7 @@ class ArrayType:
         "runtime",
         "scalar",
         "shape",
+        "spec",
     )
 
     def __init__(
@@ -92,51 +106,59 @@ class ArrayType:
         self.pinned = pinned
         self.scalar = scalar
         self.runtime = home.runtime
+        self.spec = Spec(shape, dtype, None, scalar)  # type: ignore[arg-type]
         self.known = shape is not None and dtype is not None
         self.nbytes = 0 if shape is None or dtype is None else math.prod(shape) * dtype.itemsize
         # Once finished, such a value works on any executor. A variable's value (a resource) never does.
-        self.portable = home is memory is self.runtime.host and not resource
+        self.portable = home is memory and memory is self.runtime.host and not resource
         self.in_host_memory = not memory.driver.owns_memory
 
 
-class Run(Protocol):
-    """Nodes that a worker has taken together."""
-
-    nodes: list[Node]
-
-    def lead(self, pool: WorkerPool) -> list[Outcome]: ...
-
-
-@dataclass(slots=True, eq=False)
 class Plan:
-    op: OpDef
-    attrs: Attrs
-    home: DeviceState
-    pool: WorkerPool
-    kernel: Kernel
-    types: tuple[ArrayType, ...]
-    # The result's kind, if the plan ``may_inline`` and has one bare result.
-    inline_type: ArrayType | None = None
-    # It may run on the caller: a cheap built-in host op that needs no copy.
-    may_inline: bool = False
-    # It may do so only if the executor is idle and the caller has no event loop to keep free.
-    inlines_when_idle: bool = False
-    # Some operand comes from another executor, so whether it is finished decides where the call runs.
-    has_guests: bool = False
-    # Operands that need a copy, and where to.
-    copies: tuple[tuple[int, DeviceState], ...] = ()
-    warnings: tuple[str, ...] = ()
-    # check(operands) raises what the values of literals decide.
-    check: Callable[[list[Any]], None] | None = None
-    blockwise: Blockwise | None = None
-    # The shape that ``blockwise`` is cut along: the result's, or the operand's for a reduction.
-    domain: Shape = ()
-    # claim(scheduler, node) takes the nodes that can run together with this one. It gives None if it runs alone.
-    claim: Callable[..., Run | None] | None = None
-    # A large call of BLAS, which takes turns with the others.
-    is_heavy_blas: bool = False
-    # A built-in kernel that is known to be short, or known not to be. Of a user's kernel neither is known.
-    is_short: bool = False
-    is_long: bool = False
-    # For a copy: where from.
-    source: DeviceState | None = None
+    def __init__(
+        self,
+        op: OpDef,
+        attrs: Attrs,
+        home: DeviceState,
+        pool: Any,
+        kernel: Kernel,
+        types: tuple[ArrayType, ...],
+        source: DeviceState | None = None,
+    ) -> None:
+        # What runs, and where.
+        self.op = op
+        self.attrs = attrs
+        self.home = home
+        self.pool = pool
+        self.kernel = kernel
+        self.types = types
+        self.source = source  # for a copy: where from
+        # A user's kernel or another process may take any time, or wait for a later node.
+        remote = not is_local(home.device) or (source is not None and not is_local(source.device))
+        self.is_opaque = op.custom is not None or remote
+
+        # What the call itself must see to.
+        self.check: Callable[[list[Any]], None] | None = None  # raises what the values of literals decide
+        self.copies: tuple[tuple[int, DeviceState], ...] = ()  # operands that need a copy, and where to
+        self.warnings: tuple[str, ...] = ()
+
+        # How long it takes. Of a user's kernel, or of operands of unknown shape, nothing is known.
+        self.cost = math.inf
+        self.strided_cost = 0.0  # if an operand is not contiguous, and so is copied first
+        self.unit_cost = 0.0  # for each element, if only the operands' shapes are unknown
+        self.may_inline = False  # a built-in host op that needs no copy, and is cheap enough for some callers
+        self.kind = 0  # for the caller's pacing
+        self.is_heavy_blas = False
+        self.is_short = False
+        self.is_long = False
+
+        # How it runs together with others.
+        # claim(scheduler, node) takes the nodes that can run with this one. It gives None if it runs alone.
+        self.claim: Callable[..., Any] | None = None
+        self.fusable: Fusable | None = None
+
+    def failing(self, kernel: Kernel) -> Plan:
+        """The same call, with a kernel that only raises."""
+        plan = Plan(self.op, self.attrs, self.home, self.pool, kernel, self.types)
+        plan.check = self.check
+        return plan

@@ -7,22 +7,24 @@ import itertools
 import threading
 from collections.abc import Iterator, Sequence
 from queue import Empty, SimpleQueue
-from time import perf_counter, sleep
+from time import monotonic, perf_counter, sleep
 from typing import Any, Protocol
 
+from .._base.breathing import BREATH_SECONDS, breathe
+from .._fusion.crew import Crew
 from .._scheduler.budget import FREES_LATE
-from .._scheduler.node import READY, Node
+from .._scheduler.node import ENDED, READY, Node
 from .._scheduler.ready_queue import ReadyQueue
 from .._scheduler.scheduler import Scheduler
 from .._scheduler.signal import Waiters, wake_all
-from .fusion.lingering import LINGER_SECONDS, is_mid_formula
-from .fusion.run import FusedRun
-from .fusion.scratch import IDLE_SECONDS, scratch
+from .fused_run import LINGER_SECONDS, FusedRun, is_mid_formula
 from .kernel_call import Outcome, run_node
 from .service import Service
 
 # While this many of a pool's kernels wait, each on its thread, only the users' kernels that they need may start.
 MAX_BLOCKED = 64
+# An executor that has had nothing to do for this long gives back the buffers that it keeps for reuse.
+KEEP_SECONDS = 1.0
 
 
 class PoolOwner(Protocol):
@@ -54,6 +56,7 @@ class WorkerPool:
     def __init__(self, runtime: PoolOwner, name: str, capacity: int) -> None:
         self._owner = runtime
         self.runtime: Any = runtime  # for the layers above, which know all of it
+        self._scheduler = runtime.scheduler
         self.name = name
         self.capacity = capacity
         self.queue = ReadyQueue()
@@ -65,7 +68,12 @@ class WorkerPool:
         self.blocked = 0  # threads whose kernels are waiting for a handle
         self.in_long_kernels = 0  # threads inside a built-in kernel or run that is known to be long
         self.busy_seconds = 0.0
-        self.shared_runs: list[FusedRun] = []  # with blocks left for other workers to take
+        self.crew = Crew(max(1, capacity))
+        self.runs: list[FusedRun] = []  # those that workers are leading
+        self.paused: list[FusedRun] = []  # those that have given way to more urgent nodes
+        self.assistants = 0
+        self._has_worked = False
+        self._idle_since = 0.0
         self._numbers = itertools.count()
 
     def ring(self) -> bool:
@@ -99,23 +107,66 @@ class WorkerPool:
         try:
             while self._work_until_idle(name, bell):
                 try:
-                    bell.get(timeout=IDLE_SECONDS if scratch.memory is not None or FREES_LATE else None)
+                    bell.get(timeout=KEEP_SECONDS if self._has_worked or FREES_LATE else None)
                 except Empty:
-                    scratch.memory = None
+                    if monotonic() - self._idle_since >= KEEP_SECONDS and len(self.idle) == self.threads:
+                        self._has_worked = False
+                        self.runtime.buffers.clear()
         finally:
             this_worker.pool = None
 
+    def rouse(self) -> None:
+        """Find a worker for what is ready. Needs the runtime's lock."""
+        if not (self.idle or self.runs or self.assistants) or not (self.paused or self._has_ready_node()):
+            return
+        if self.ring():
+            return
+        if self.assistants:
+            self.crew.recall()
+        elif self.queue.size:
+            priority = self.queue.top_priority()
+            for run in self.runs:
+                if run.priority() < priority:
+                    run.pause()
+                    break
+
+    def _has_ready_node(self) -> bool:
+        """A caller's next formula is left to the worker that leads its present one, and the others assist there.
+
+        Started early, its first ops would run without the rest, and their results would go through memory.
+        """
+        if not self.queue.size or not self._scheduler.can_start(self.queue):
+            return False
+        node = self.queue.only_callers_next() if self.runs else None
+        if node is not None and node.plan.fusable is not None and node.plan.claim is not None and not node.demanded:
+            for run in self.runs:
+                if run.caller == node.caller and node.priority <= run.priority():
+                    return False
+        return True
+
+    def _take_node(self) -> Node | None:
+        if self.blocked >= MAX_BLOCKED or self.held_back.size:
+            return self._next_node()
+        return self._scheduler.start_next(self.queue, self.blocked > 0) if self._has_ready_node() else None
+
+    def _may_resume(self) -> bool:
+        if not self.paused:
+            return False
+        return not self._has_ready_node() or self.queue.top_priority() <= self.paused[-1].priority()
+
     def _work_until_idle(self, name: str, bell: SimpleQueue[None]) -> bool:
         """False when the thread should end. A frame of its own, so that an idle worker holds no arrays."""
-        runtime, scheduler = self._owner, self._owner.scheduler
-        lock, queue = runtime.lock, self.queue
+        runtime, scheduler = self._owner, self._scheduler
+        lock = runtime.lock
         nodes: Sequence[Node] = ()
         outcomes: list[Outcome] = []
-        start = end = 0.0
-        is_long, was_idle = False, True
+        run: Any = None
+        start = end = breathed = 0.0
+        is_long = assists = False
+        was_idle = may_assist = True
         lingered_at = 0
         while True:
-            node = run = None
+            node = plan = None
             lingers = False
             with lock:
                 if was_idle:
@@ -124,48 +175,81 @@ class WorkerPool:
                     self.idle.remove(bell)
                     was_idle = False
                 self.busy_seconds += end - start
-                if is_long:
-                    self.in_long_kernels, is_long = self.in_long_kernels - 1, False
+                self.in_long_kernels -= is_long
+                self.assistants -= assists
+                is_long = assists = False
+                if run in self.runs:
+                    self.runs.remove(run)
                 if nodes:
+                    group = nodes[0].group
+                    if group is not None and type(run) is FusedRun:
+                        group.charge((end - start) * run.assistants)
                     runtime.finish(nodes, outcomes, name, start, end)
+                run = None
                 scheduler.absorb()
                 leaving = runtime.stopped or self.threads - self.blocked > self.capacity
-                crowded = self.blocked >= MAX_BLOCKED or self.held_back.size
                 if leaving:
                     self.threads -= 1
-                elif not nodes and lingered_at != scheduler.submitted and is_mid_formula(scheduler, queue):
+                elif self._may_resume():
+                    run, is_long = self.paused.pop(), True
+                elif not nodes and lingered_at != scheduler.submitted and is_mid_formula(scheduler, self.queue):
                     lingers, lingered_at = True, scheduler.submitted
-                elif (
-                    node := self._next_node() if crowded else scheduler.start_next(queue, self.blocked > 0)
-                ) is not None:
-                    if is_long := node.plan.is_long:
-                        self.in_long_kernels += 1
-                    if node.plan.claim is not None:
-                        run = node.plan.claim(scheduler, node)
-                elif self.shared_runs:
-                    run = self.shared_runs[0]
+                elif (node := self._take_node()) is not None:
+                    plan = node.plan
+                    is_long = plan.is_long
+                    if plan.claim is not None:
+                        run = plan.claim(scheduler, node)
+                elif self.runs and may_assist:
+                    assists, record = True, self.runs[0].nodes[0].record
                 else:
                     self.idle.append(bell)
+                    if start:
+                        self._has_worked, self._idle_since = True, monotonic()
+                self.in_long_kernels += is_long
+                self.assistants += assists
+                if type(run) is FusedRun:
+                    self.runs.append(run)
                 woken = runtime.stir()
             if woken:
                 wake_all(woken)
+            nodes = ()
             if lingers:
                 sleep(LINGER_SECONDS)
                 start = end
                 continue
             start = perf_counter()
-            if run is None:
-                if node is None:
-                    return not leaving
+            if start - breathed > BREATH_SECONDS:
+                if breathed:
+                    breathe()
+                breathed = start
+            may_assist = True
+            if assists:
+                may_assist = self.crew.assist()
+                if record is not None:
+                    record.assists.append((name, start, perf_counter()))
+            elif run is not None:
+                outcomes = run.lead(self)
+                nodes = run.nodes if outcomes else ()
+                if nodes and nodes[0].record is not None:
+                    self.crew.recall()  # so that each assistant's time goes to one run
+            elif node is not None:
                 nodes, outcomes = (node,), [run_node(node)]
-            elif node is None:
-                nodes = ()
-                run.assist(self)
-                if (trace := run.nodes[0].record) is not None:
-                    trace.assists.append((name, start, perf_counter()))
             else:
-                nodes, outcomes = run.nodes, run.lead(self)
+                return not leaving
             end = perf_counter()
+
+    def set_aside(self, run: FusedRun) -> None:
+        with self._owner.lock:
+            self.runs.remove(run)
+            self.paused.append(run)
+
+    def hand_back(self, nodes: list[Node]) -> None:
+        """These cannot run together after all."""
+        with self._owner.lock:
+            for node in nodes:
+                node.run, node.runs_alone = None, True
+                if node.state != ENDED:
+                    self._scheduler.unstart(node)
 
     def can_start_held_back(self) -> bool:
         if self.blocked >= MAX_BLOCKED:
@@ -190,16 +274,6 @@ class WorkerPool:
             held_back.push(node)
             self._owner.crowded_pools.add(self)
         return None
-
-    def share(self, run: FusedRun) -> None:
-        with self._owner.lock:
-            self.shared_runs.append(run)
-            self.ring()
-
-    def unshare(self, run: FusedRun) -> None:
-        with self._owner.lock:
-            if run in self.shared_runs:
-                self.shared_runs.remove(run)
 
     def _start_spare(self) -> None:
         try:

@@ -30,6 +30,8 @@ class NodeRecord:
     start: float = 0.0  # time.perf_counter()
     end: float = 0.0
     outcome: int = COMPLETED
+    how: str = ""  # "fused" or "generated", if it ran in a fused program
+    first_of_run: int = 0  # the id of that program's first node
     # For the first node of a fused run: the other workers that took blocks, each with its start and end.
     assists: list[tuple[str, float, float]] = field(default_factory=list)
 
@@ -37,7 +39,9 @@ class NodeRecord:
     def of(
         cls, node_id: int, plan: Plan, operands: list[Any], site: Site, sinks: tuple[list[NodeRecord], ...]
     ) -> NodeRecord:
-        inputs = tuple(operand.node_id for operand in operands if type(operand) is Value)
+        # A view that is no node shows as its base.
+        values = [operand for operand in operands if type(operand) is Value]
+        inputs = tuple((value if value.window is None else value.base).node_id for value in values)  # type: ignore[union-attr]
         source = None if plan.source is None else plan.source.device
         return cls(node_id, plan.op.name, plan.home.device, source, inputs, site, sinks)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import threading
+import weakref
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -14,11 +15,12 @@ from typing import Any, TypeVar
 from .._base.device_spec import Device, short_name
 from .._base.errors import ExecutorClosedError, logger
 from .._devices.interface import Backend, Driver
+from .._fusion.buffers import BufferPool
 from .._placement.policy import DevicePolicy
 from .._scheduler import cancellation
 from .._scheduler.budget import FREES_LATE, Budget
 from .._scheduler.failure import Failure, release_frames
-from .._scheduler.node import Node, Value
+from .._scheduler.node import ENDED, Node, Value
 from .._scheduler.ready_queue import ReadyQueue
 from .._scheduler.scheduler import Scheduler
 from .._scheduler.signal import Waiters, wake_all
@@ -34,6 +36,7 @@ from .service import Service
 T = TypeVar("T")
 
 _MAX_PLANS = 8192
+_MAX_POOLED_BYTES = 256 * 2**20
 
 # Runtimes whose threads may be running. A dict is a set that other threads can copy while it changes.
 live_runtimes: dict[Runtime, None] = {}
@@ -55,7 +58,16 @@ class Runtime:
         self.backends = backends
         self.settings = settings
         self.plans: dict[Any, Plan] = {}
+        # Those of users' ops, which must not outlive the op: its kernels may hold anything.
+        self.user_plans: weakref.WeakKeyDictionary[Any, dict[Any, Plan]] = weakref.WeakKeyDictionary()
+        self.buffers = BufferPool(min(_MAX_POOLED_BYTES, settings.max_pending_bytes // 4))
+        self.is_blocking = settings.execution == "blocking"
         self.count_inline = itertools.count().__next__
+        # For the ready path and its pacing, which only run where the interpreter lock guards these.
+        self.ready_ops = 0
+        self.unwatched_cost = 0.0
+        self.fusable_cost = self.earlier_fusable_cost = 0.0
+        self.cheap_nodes = 0
 
         # Guarded by CALL_LOCK.
         self.closed = False  # only kernels may still enqueue
@@ -79,6 +91,9 @@ class Runtime:
         self.homes = self._make_places([backend._open() for backend in backends])
         self.host = self.homes[0]
         self.devices = tuple(home.device for home in self.homes)
+        self.has_only_host = len(self.homes) == 1
+        # With an accelerator every op has to be placed.
+        self.has_ready_path = not FREES_LATE and all(device.device_type == "CPU" for device in self.devices)
         self.home_of = dict(zip(self.devices, self.homes, strict=True))
         self._device_pools = [pool for home in self.homes for pool in (home.pool, home.copy_pool) if pool]
         self.pools = list(self._device_pools)
@@ -154,11 +169,12 @@ class Runtime:
         held_back = [pool.held_back for pool in self._device_pools]
         return [pool.queue for pool in (*self.pools, self.async_pool)] + held_back
 
-    def remember(self, key: Any, plan: Plan) -> None:
+    def remember(self, key: Any, plan: Plan, plans: dict[Any, Plan] | None = None) -> None:
+        plans = self.plans if plans is None else plans
         # Emptying a full cache costs the hot path nothing, and the plans in use are back within a few calls.
-        if len(self.plans) >= _MAX_PLANS:
-            self.plans.clear()
-        self.plans[key] = plan
+        if len(plans) >= _MAX_PLANS:
+            plans.clear()
+        plans[key] = plan
 
     def set_profiles(self, profiles: tuple[list[NodeRecord], ...]) -> None:
         """Call with CALL_LOCK held."""
@@ -231,8 +247,12 @@ class Runtime:
     def finish(self, nodes: Sequence[Node], outcomes: list[Outcome], worker: str, start: float, end: float) -> None:
         """End nodes that ran together. Empties ``outcomes``, so that the worker keeps no result alive."""
         scheduler = self.scheduler
-        for position, node in enumerate(nodes):
-            outcome = outcomes[position]
+        for node in nodes:
+            node.run = None  # they can no longer be stopped
+        for position in range(len(nodes)):
+            node, outcome = nodes[position], outcomes[position]
+            if node.state == ENDED:
+                continue
             if node.group is not None:
                 node.group.charge((end - start) / len(nodes))
             if node.record is not None:
@@ -262,8 +282,9 @@ class Runtime:
         if not (FREES_LATE and scheduler.pending):
             self.unheard_bytes = 0
         for pool in self.pools:
-            if pool.idle and ((pool.queue.size and scheduler.can_start(pool.queue)) or pool.shared_runs):
-                pool.ring()
+            pool.rouse()
+        if scheduler.budget.bytes and scheduler.budget.bytes + self.buffers.nbytes > scheduler.budget.max_bytes:
+            self.buffers.clear()
         if self.host.pool.in_long_kernels and self.coordinator.short_node() is not None:
             self.coordinator.ring()
         if self.crowded_pools:
@@ -300,6 +321,8 @@ class Runtime:
         self.coordinator.ring()
         self._async_kernels.stop()
         self.plans.clear()
+        self.user_plans.clear()
+        self.buffers.clear()
 
     def break_down(self, error: Exception) -> None:
         """One of the runtime's own threads has failed. End every wait with its error, since none could be served."""
@@ -326,6 +349,10 @@ class Runtime:
     def cancel_value(self, value: Value) -> None:
         if (cell := value.pending_cell()) is not None:
             self.tell(lambda: cancellation.cancel_value(self.scheduler, cell))
+
+    def cancel_view(self, base: Value, view_id: int) -> None:
+        if (cell := base.pending_cell()) is not None:
+            self.tell(lambda: cancellation.cancel_view(self.scheduler, cell, view_id))
 
 
 def _publish_trace(node: Node, outcome: int) -> None:

@@ -36,7 +36,7 @@ class Stats:
 def read_stats(runtime: Runtime) -> Stats:
     """Needs the runtime's lock."""
     scheduler = runtime.scheduler
-    inline = runtime.count_inline() - runtime.inline_readings
+    inline = runtime.count_inline() - runtime.inline_readings + runtime.ready_ops
     runtime.inline_readings += 1
     return Stats(
         submitted=scheduler.submitted + inline,

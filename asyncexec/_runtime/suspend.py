@@ -18,13 +18,14 @@ from typing import Any, TypeVar
 from .._base.call_site import site_text, user_site
 from .._base.errors import WouldBlockError, logger
 from .._placement.scope import Scope, current_scope
+from .._scheduler.node import Cell
 from .._scheduler.signal import UNGROUPED, Signal
 from .call_lock import holds_call_lock, released
 from .pool import this_worker
 from .runtime import live_runtimes
 
 T = TypeVar("T")
-Steps = Generator[Signal, None, T]
+Steps = Generator[Signal | Cell, None, T]
 
 # A blocked thread looks up this often, since not every platform lets Ctrl-C interrupt a lock.
 _SLICE_SECONDS = 0.1
@@ -99,7 +100,7 @@ def block_on(
     return result
 
 
-def _block(signal: Signal, scope: Scope, start: float, timeout: float | None, reason: str, remedy: str) -> None:
+def _block(signal: Signal | Cell, scope: Scope, start: float, timeout: float | None, reason: str, remedy: str) -> None:
     pool = this_worker.pool
     if not all(runtime.may_wait() for runtime in live_runtimes.copy()):
         raise WouldBlockError(f"a finaliser or signal handler that interrupts asyncexec cannot wait, and {reason}")

@@ -6,7 +6,6 @@ import contextlib
 import functools
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 from numpy.typing import NDArray
@@ -74,7 +73,7 @@ def on_host(value: Value) -> Steps[NDArray[Any]]:
     group = scope.group and Group(None, scope.group.priority, scope.group.account)
     while True:
         try:
-            copy = copy_of(value, array_type.runtime.host, replace(scope, group=group))
+            copy = copy_of(value, array_type.runtime.host, scope.changed(group=group))
         except ExecutorClosedError:
             if array_type.runtime.forked:
                 raise

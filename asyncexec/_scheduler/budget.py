@@ -10,6 +10,7 @@ from .signal import Event, Waiters
 
 # Free-threaded Python leaves an object to the thread that made it to free, when that thread next runs.
 FREES_LATE = "t" in getattr(sys, "abiflags", "")
+_NO_LIMIT = 2**61  # so that sums fit a C integer
 
 
 class Turn(Event):
@@ -38,8 +39,8 @@ class Budget:
     )
 
     def __init__(self, max_nodes: int, max_bytes: int) -> None:
-        self.max_nodes = max_nodes
-        self.max_bytes = max_bytes
+        self.max_nodes = min(max_nodes, _NO_LIMIT)
+        self.max_bytes = min(max_bytes, _NO_LIMIT)
         self.nodes = 0
         self.bytes = 0
         self.wanting_room: list[Event] = []

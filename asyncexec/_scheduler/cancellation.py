@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from .._base.errors import NodeCancelledError
 from .failure import Failure
 from .group import Group
-from .node import Cell, Node
+from .node import Cell, Node, Viewed
 from .scheduler import Scheduler
 from .signal import UNGROUPED
 
@@ -16,6 +16,16 @@ def cancel_value(scheduler: Scheduler, cell: Cell) -> None:
     node = cell.node
     if node is not None and node.can_stop():
         _cancel(scheduler, [node], f"node {node.id} was cancelled")
+
+
+def cancel_view(scheduler: Scheduler, cell: Cell, view_id: int) -> None:
+    """A view that is no node has dependents too."""
+
+    def reads_view(node: Node) -> bool:
+        return any(type(argument) is Viewed and argument.view_id == view_id for argument in node.arguments)
+
+    readers = [node for node in cell.consumers if node.can_stop() and reads_view(node)]
+    _cancel(scheduler, readers, f"node {view_id} was cancelled")
 
 
 def cancel_group(scheduler: Scheduler, group: Group) -> None:

@@ -15,15 +15,18 @@ def validate(scheduler: Scheduler) -> None:
     assert [node.order for node in pending] == sorted(node.order for node in pending)
     for node in pending:
         assert node.state in (WAITING, READY, RUNNING)
-        assert node.missing == sum(cell.node is not None for cell in node.inputs)
+        assert node.missing == sum(cell.node is not None or cell.writer is node for cell in node.inputs)
         assert node.state == RUNNING or (node.state == WAITING) == (node.missing > 0)
         assert all(node in cell.consumers for cell in node.inputs)
         assert all(cell.node is node and cell.waiters is not None for cell in node.outputs)
         assert all(consumer in pending for cell in node.outputs for consumer in cell.consumers)
-        producers = [cell.node for cell in node.inputs if cell.node is not None]
+        for cell in node.inputs:
+            assert cell.consumer_count == len(cell.consumers)
+            assert cell.writer is not node or cell.blockers == sum(other.order < node.order for other in cell.consumers)
+        producers = node.predecessors()
         assert all(other in pending and other.priority >= node.priority for other in producers)
         if node.stages is None:
-            assert all(other.id < node.id for other in producers)
+            assert all(cell.node.id < node.id for cell in node.inputs if cell.node is not None)
         else:
             assert all(child in pending and child.parent is node for child in node.stages.children)
         if node.state != RUNNING:

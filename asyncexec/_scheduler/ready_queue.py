@@ -97,6 +97,32 @@ class ReadyQueue:
             if node.state == READY:
                 return node
 
+    def top_priority(self) -> float:
+        """``size`` must not be zero."""
+        while self.only is None and self.only_callers_next() is None:
+            callers = self._top_level()
+            assert callers is not None
+            caller, heap = next(iter(callers.items()))
+            if heap[0][4].state == READY:
+                return heap[0][4].priority
+            heappop(heap)
+            if not heap:
+                del callers[caller]
+        return self.only_callers_next().priority  # type: ignore[union-attr]
+
+    def only_callers_next(self) -> Node | None:
+        """The node that ``pop`` would give, if no other caller waits for a turn."""
+        if self.only is not None:
+            return self.only
+        while (callers := self._top_level()) is not None and len(callers) == 1:
+            heap = next(iter(callers.values()))
+            while heap and heap[0][4].state != READY:
+                heappop(heap)
+            if heap:
+                return heap[0][4]
+            callers.clear()
+        return None
+
     def find(self, accepts: Callable[[Node], bool]) -> Node | None:
         """The oldest accepted node that is next for one of the latest callers of the highest priority."""
         self._file_only()

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from itertools import islice
+from operator import attrgetter
 
 from .node import RUNNING, Cell, Node
 from .scheduler import Scheduler
+
+_ORDER = attrgetter("order")
 
 
 def claim_run(scheduler: Scheduler, first: Node, accepts: Callable[[Node], bool], limit: int) -> list[Node]:
@@ -18,37 +20,44 @@ def claim_run(scheduler: Scheduler, first: Node, accepts: Callable[[Node], bool]
     run = [first]
     taken = {first}
     refused: set[Node] = set()
-
-    def with_ancestors(candidate: Node) -> list[Node]:
-        found = {candidate: None}
-        nodes = [candidate]
-        while nodes:
-            node = nodes.pop()
-            alike = node.queue is first.queue and node.group is first.group and node.priority == first.priority
-            if node in refused or node.state >= RUNNING or not alike or not accepts(node):
-                refused.update((node, candidate))
-                return []
-            for cell in node.inputs:
-                if cell.node is not None and cell.node not in taken and cell.node not in found:
-                    found[cell.node] = None
-                    nodes.append(cell.node)
-            if len(run) + len(found) > limit:
-                refused.add(candidate)
-                return []
-        return list(found)
-
-    for member in run:  # grows as it goes
+    position = 0
+    while position < len(run):
+        member = run[position]
+        position += 1
         for cell in member.outputs:
-            for consumer in islice(cell.consumers, limit):
+            for consumer in cell.first_consumers(limit):
                 if consumer not in taken and len(run) < limit:
-                    joining = with_ancestors(consumer)
+                    joining = _with_ancestors(consumer, first, accepts, taken, refused, limit - len(run))
                     run += joining
                     taken.update(joining)
-    for node in islice(run, 1, None):
-        scheduler.start(node)
-    return sorted(run, key=lambda node: node.order)
+    for member in run:
+        if member is not first:
+            scheduler.start(member)
+    run.sort(key=_ORDER)
+    return run
+
+
+def _with_ancestors(
+    candidate: Node, first: Node, accepts: Callable[[Node], bool], taken: set[Node], refused: set[Node], room: int
+) -> list[Node]:
+    found = {candidate: None}
+    nodes = [candidate]
+    while nodes:
+        node = nodes.pop()
+        alike = node.queue is first.queue and node.group is first.group and node.priority == first.priority
+        if node in refused or node.state >= RUNNING or not alike or not accepts(node):
+            refused.update((node, candidate))
+            return []
+        for cell in node.inputs:
+            if cell.node is not None and cell.node not in taken and cell.node not in found:
+                found[cell.node] = None
+                nodes.append(cell.node)
+        if len(found) > room:
+            refused.add(candidate)
+            return []
+    return list(found)
 
 
 def is_needed_outside(cell: Cell, run: set[Node]) -> bool:
     """Whether anyone but the nodes of ``run`` can still read the cell."""
-    return cell.held or not run.issuperset(cell.consumers)
+    return cell.held or cell.consumer_count > len(run) or not run.issuperset(cell.consumers)

@@ -6,7 +6,6 @@ import itertools
 import os
 import weakref
 from collections.abc import Callable, Coroutine, Mapping
-from dataclasses import replace
 from typing import Any
 
 from numpy.typing import NDArray
@@ -156,7 +155,7 @@ def _on_device_of(variable: Variable, array: NDArray[Any]) -> Value:
     value = host_value(array, array_type.runtime)
     if array_type.memory is array_type.runtime.host:
         return value
-    return copy_of(value, array_type.memory, replace(current_scope(), group=None))
+    return copy_of(value, array_type.memory, current_scope().changed(group=None))
 
 
 def _assign_all(variables: list[Variable], staged: list[Value]) -> None:

@@ -70,7 +70,8 @@ def _patching(name: str, whole: OpDef, make_patch: Callable[[Any, Key, Any], Any
         whole.check(old, value)
 
     kernel = functools.partial(_patch, make_patch)
-    return OpDef(name, kernel, infer, 2, infer, check, _cost, scalar_result=False, anchors=(0,), pure=False)
+    traits: Any = {"picks_in_place": True, "scalar_result": False, "anchors": (0,), "pure": False}
+    return OpDef(name, kernel, infer, 2, infer, check, _cost, **traits)
 
 
 def _assigned(old: Any, key: Key, value: Any) -> Any:
@@ -141,6 +142,7 @@ APPLY_PATCH = OpDef(
     outputs=1,
     infer_partly=_like_old,
     cost=_cost,
+    picks_in_place=True,
     scalar_result=False,
     anchors=(0,),
     resources=(0,),

@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 from .._array.apply import apply, in_order
 from .._array.array import Array, operand, values
 from .._array.handle import Handle, wrap
+from .._array.table import MEMBERS
 from .._base.array_spec import DType, Shape, describe
 from .._base.device_spec import HOST, Device, DeviceLike, as_device_spec, short_name
 from .._base.op_def import OpDef
@@ -22,6 +23,14 @@ from .._runtime.plan import ArrayType
 from .._scheduler.node import Value
 from .ops import ASSIGN, ASSIGN_ADD, ASSIGN_SUB, CREATE, READ, REPLACE, STORE
 from .partial_updates import APPLY_PATCH, ASSIGN_ADD_AT, ASSIGN_AT
+
+
+def _as_on_handles(name: str) -> Callable[..., Any]:
+    return lambda self, *args, **options: MEMBERS[name](self, *args, **options)
+
+
+def _both_ways(name: str) -> tuple[Callable[[Variable, Any], Handle], Callable[[Variable, Any], Handle]]:
+    return _as_on_handles(f"__{name}__"), _as_on_handles(f"__r{name}__")
 
 
 class Variable(Array):
@@ -51,7 +60,6 @@ class Variable(Array):
         state.type = array_type.home.array_type(
             array_type.shape, array_type.dtype, memory=array_type.memory, pinned=True, resource=True
         )
-        self._value = None
         self._state = state
 
     def _current(self) -> Value:
@@ -59,7 +67,7 @@ class Variable(Array):
         return self._own_state() if tracer is None else tracer.load_variable(self)
 
     def _type(self) -> ArrayType:
-        return self._own_state().type
+        return self._own_state().type  # type: ignore[no-any-return]
 
     def _own_state(self) -> Value:
         state = self._state
@@ -80,16 +88,16 @@ class Variable(Array):
 
     @property
     def shape(self) -> Shape:
-        return self._state.type.shape  # type: ignore[return-value]
+        return self._state.type.shape  # type: ignore[no-any-return]
 
     @property
     def dtype(self) -> DType:
-        return self._state.type.dtype  # type: ignore[return-value]
+        return self._state.type.dtype  # type: ignore[no-any-return]
 
     @property
     def device(self) -> Device:
         """Where its value lives, and where its ops run."""
-        return self._state.type.home.device
+        return self._state.type.home.device  # type: ignore[no-any-return]
 
     def read(self) -> Handle:
         """A handle for the value as of this call."""
@@ -164,6 +172,30 @@ class Variable(Array):
 
     def __iter__(self) -> Iterator[Handle]:
         return iter(self.read())
+
+    __add__, __radd__ = _both_ways("add")
+    __sub__, __rsub__ = _both_ways("sub")
+    __mul__, __rmul__ = _both_ways("mul")
+    __truediv__, __rtruediv__ = _both_ways("truediv")
+    __floordiv__, __rfloordiv__ = _both_ways("floordiv")
+    __mod__, __rmod__ = _both_ways("mod")
+    __pow__, __rpow__ = _both_ways("pow")
+    __matmul__, __rmatmul__ = _both_ways("matmul")
+    __and__, __rand__ = _both_ways("and")
+    __or__, __ror__ = _both_ways("or")
+    __xor__, __rxor__ = _both_ways("xor")
+    __lshift__, __rlshift__ = _both_ways("lshift")
+    __rshift__, __rrshift__ = _both_ways("rshift")
+    __divmod__, __rdivmod__ = _as_on_handles("__divmod__"), _as_on_handles("__rdivmod__")
+    __lt__, __le__ = _as_on_handles("__lt__"), _as_on_handles("__le__")
+    __gt__, __ge__ = _as_on_handles("__gt__"), _as_on_handles("__ge__")
+    __eq__, __ne__ = _as_on_handles("__eq__"), _as_on_handles("__ne__")
+    __neg__, __pos__ = _as_on_handles("__neg__"), _as_on_handles("__pos__")
+    __abs__, __invert__ = _as_on_handles("__abs__"), _as_on_handles("__invert__")
+    __getitem__: Callable[[Variable, Any], Handle] = _as_on_handles("__getitem__")
+    __array_ufunc__ = _as_on_handles("__array_ufunc__")
+    __array_function__ = _as_on_handles("__array_function__")
+    __hash__ = object.__hash__
 
     def _refuse_write(self, *operands: Any) -> NoReturn:
         # Left to Python, ``v += 1`` would rebind the name to a handle, and the variable would stay as it was.

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._array.keys import NoKeyError, key_of, literal_key
-from .._array.planner import make_plan, memory_for
+from .._array.apply import plan_for
+from .._array.planner import memory_for
 from .._array.transfers import IDENTITY
 from .._base.array_spec import DType, Shape, describe
 from .._base.call_site import site_text
@@ -47,6 +47,7 @@ class Placer:
         plan.copies = () if memory is array_type.memory else ((0, memory),)
         plan.warnings = () if warning is None else (warning,)
         plan.may_inline = home is self.runtime.host and not plan.copies
+        plan.cost = 0
         return self.emit(plan, [value], origin)[0]
 
     def conform(
@@ -79,8 +80,9 @@ class Placer:
 
         result = host.array_type((), np.dtype(bool))
         op = OpDef("predicate", kernel, lambda spec: (result.shape, result.dtype))
-        copies = () if array_type.in_host_memory else ((0, host),)
-        return self.emit(Plan(op, NO_ATTRS, host, host.pool, kernel, (result,), copies=copies), [value], origin)[0]
+        plan = Plan(op, NO_ATTRS, host, host.pool, kernel, (result,))
+        plan.copies = () if array_type.in_host_memory else ((0, host),)
+        return self.emit(plan, [value], origin)[0]
 
 
 def check_predicate(what: str, shape: Shape | None, dtype: DType | None) -> None:
@@ -103,23 +105,10 @@ class Apply(Action):
     attrs: Attrs
 
     def place(self, placer: Placer, operands: list[Any], origin: Origin) -> list[Value]:
-        plan = self._plan(placer.runtime, operands, origin)
+        plan = plan_for(placer.runtime, self.op, operands, self.attrs, origin.scope)
         if plan.check is not None:
             plan.check(operands)
         return placer.emit(plan, operands, origin)
-
-    def _plan(self, runtime: Runtime, operands: list[Any], origin: Origin) -> Plan:
-        # Cached, since cond and while_loop outside a function trace at every call.
-        op = self.op
-        types = [item.type if type(item) is Value else literal_key(item, op.by_value) for item in operands]
-        try:
-            key = (Apply, op, origin.scope.rules, key_of(dict(self.attrs)), *types)
-        except NoKeyError:
-            return make_plan(runtime, op, operands, self.attrs, origin.scope)
-        plan = runtime.plans.get(key)
-        if plan is None:
-            runtime.remember(key, plan := make_plan(runtime, op, operands, self.attrs, origin.scope))
-        return plan
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from .._array.inline import run_inline
-from .._base.op_def import NO_ATTRS, OpDef
+from .._array.apply import are_computed
+from .._array.inline import cost_of, run_inline
+from .._array.pacing import MOST_INLINE
+from .._base.op_def import CHEAP, NO_ATTRS, OpDef
 from .._placement.scope import Scope, current_scope, enter_scope
 from .._runtime.call_lock import CALL_LOCK
 from .._runtime.copies import copy_of
@@ -22,7 +24,8 @@ from .._runtime.plan import ArrayType, Plan
 from .._runtime.pool import WorkerPool
 from .._runtime.runtime import Runtime
 from .._scheduler import stages
-from .._scheduler.node import ENDED, Cell, Node, Value, next_node_id
+from .._scheduler.node import ENDED, Cell, Node, Value
+from .._scheduler.node import Stages as NodeStages
 from .._scheduler.scheduler import Scheduler
 from .program import PlannedCall, Program, Routine, Stages
 
@@ -37,11 +40,13 @@ def routine_plan(runtime: Runtime, name: str, routine: Routine, types: Sequence[
     results = [(array_type.shape, array_type.dtype) for array_type in types]
     pure = all(program.pure for program in routine.programs)
     op = OpDef(name, routine.run, lambda *specs: results, len(types), pure=pure)
-    return Plan(op, NO_ATTRS, host, host.pool, routine.run, types, claim=_Stage)
+    plan = Plan(op, NO_ATTRS, host, host.pool, routine.run, types)
+    plan.claim, plan.is_opaque = _Stage, True
+    return plan
 
 
 def enqueue_routine(plan: Plan, operands: list[Any], scope: Scope, **options: Any) -> list[Value]:
-    return enqueue(plan, operands, scope, stages=stages.Stages(_Driver(operands)), **options)
+    return enqueue(plan, operands, scope, stages=NodeStages(_Driver(operands)), **options)
 
 
 class Replay:
@@ -77,11 +82,7 @@ class Replay:
                 values.clear()
             if step.origin.context or step.plan.op.custom is not None:
                 copy_context().run(self._take_in_context, step, spent, known)
-            elif (
-                step.plan.inline_type is None
-                or step.plan.inlines_when_idle
-                or not self._take_simple(step, spent, known)
-            ):
+            else:
                 self._take(step, spent, known)
         return [known[symbol] for symbol in program.results]
 
@@ -102,26 +103,6 @@ class Replay:
             enter_scope(request=traced.request, policy=traced.policy)
         self._take(step, spent, known)
 
-    def _take_simple(self, step: PlannedCall, spent: Sequence[Value], known: dict[Value, Value]) -> bool:
-        """The hot path: a cheap op with one bare result, whose inputs are ready. False leaves it to ``_take``."""
-        plan, runtime = step.plan, self._runtime
-        if not runtime.runs_inline:
-            return False
-        arrays = []
-        for operand in step.operands:
-            if type(operand) is Value and (operand := known[operand].data) is None:
-                return False
-            arrays.append(operand)
-        try:
-            data = plan.kernel(*arrays)
-        except Exception:
-            return False
-        runtime.count_inline()
-        known[step.outputs[0]] = Value(next_node_id(), plan.types[0], data)
-        for symbol in spent:
-            del known[symbol]
-        return True
-
     def _take(self, step: PlannedCall, spent: Sequence[Value], known: dict[Value, Value]) -> None:
         plan = step.plan
         operands = [known[operand] if type(operand) is Value else operand for operand in step.operands]
@@ -130,20 +111,23 @@ class Replay:
         for symbol in spent:
             known.pop(symbol, None)
         outcome: list[Value] | Plan = plan
-        if plan.may_inline and self._runs_here(plan) and _are_computed(operands):
-            outcome = run_inline(plan, operands)
+        if self._runs_here(plan, operands):
+            outcome = run_inline(plan, operands, step.origin.site)
         del written
         results = self._enqueue(outcome, step, operands) if isinstance(outcome, Plan) else outcome
         for symbol, value in zip(step.outputs, results, strict=True):
             if symbol not in spent:
                 known[symbol] = value
 
-    def _runs_here(self, plan: Plan) -> bool:
+    def _runs_here(self, plan: Plan, operands: list[Any]) -> bool:
         """An op that is not quite cheap runs within the stage only while nobody else needs the executor."""
-        if not (self._runtime.runs_inline and plan.inlines_when_idle):
-            return self._runtime.runs_inline
-        scheduler = self._runtime.scheduler
-        return self._node.state != ENDED and not scheduler.inbox and scheduler.budget.nodes <= self._depth
+        if not (plan.may_inline and self._runtime.runs_inline and are_computed(operands)):
+            return False
+        cost, scheduler = cost_of(plan, operands), self._runtime.scheduler
+        if cost <= CHEAP:
+            return True
+        is_alone = self._node.state != ENDED and not scheduler.inbox and scheduler.budget.nodes <= self._depth
+        return is_alone and cost <= MOST_INLINE and plan.claim is None
 
     def _enqueue(self, plan: Plan, step: PlannedCall, operands: list[Any]) -> list[Value]:
         scope, site = self._scope, step.origin.site
@@ -219,10 +203,6 @@ class _Stage:
         return []
 
 
-def _are_computed(operands: list[Any]) -> bool:
-    return all(operand.data is not None for operand in operands if type(operand) is Value)
-
-
 def _fail(scheduler: Scheduler, node: Node, error: Exception) -> None:
     if node.state != ENDED:  # else it was cancelled, and the closed executor has refused its children
-        scheduler.abort(node, failure_of(node, error))
+        scheduler.abort(node, failure_of(node, node.plan, error))

@@ -12,14 +12,14 @@ from .._array.apply import apply
 from .._array.array import Array, values
 from .._array.handle import Handle, wrap
 from .._array.keys import snapshot_attribute
-from .._array.paths import Family, Path
+from .._array.storage import Storage
 from .._array.transfers import move
-from .._array.views import path_of
 from .._array.watches import Watch
 from .._base.call_site import user_frame
 from .._base.device_spec import DeviceSpec
 from .._base.op_def import Attrs, OpDef
 from .._placement.scope import Scope, changed_scope, current_scope
+from .._runtime.call_lock import CALL_LOCK
 from .._runtime.plan import ArrayType
 from .._runtime.runtime import Runtime
 from .._scheduler.node import Value, next_node_id
@@ -54,7 +54,7 @@ class Tracer:
         self._placer = Placer(runtime)
         self._calls: list[Call] = []
         self._own: set[Value] = set()
-        self._arguments: set[Family] = set()
+        self._arguments: set[Storage] = set()
         self._context = copy_context()
         self._rules: dict[str, Scope] = {}
 
@@ -78,7 +78,8 @@ class Tracer:
 
     def _argument(self, value: Value) -> Handle:
         handle = wrap(value)
-        self._arguments.add(path_of(handle).family)
+        with CALL_LOCK:
+            self._arguments.add(handle._as_path().storages[0])
         return handle
 
     def symbol_for(self, value: Value) -> Value:
@@ -149,10 +150,8 @@ class Tracer:
         [moved] = self.add(Move(request, name, otherwise_to_host), [source])
         return value if moved is source else moved
 
-    def check_write(self, path: Path) -> None:
-        base = path.lineage()[0].root_value
-        assert base is not None
-        if self.is_open and path.family in self._arguments:
+    def check_write(self, base: Storage) -> None:
+        if self.is_open and base in self._arguments:
             raise TypeError(
                 f"{self._what} writes to an argument, which traced code cannot change. Make a new array (x = x + 1), "
                 "or write to x.copy(), and return that."

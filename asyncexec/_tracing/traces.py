@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._array.apply import apply, in_order, wait_if_blocking
+from .._array.apply import after_call, apply, in_order
 from .._array.handle import wrap
 from .._array.watches import Watch
 from .._base.device_spec import Device, DeviceSpec
@@ -116,7 +116,7 @@ class Trace:
         if self._variables:
             return in_order(self.runtime, steps)
         results = steps()
-        wait_if_blocking(results)
+        after_call(results)
         return results
 
     def graph(self, parameter_names: Sequence[str]) -> Graph:

@@ -1,8 +1,8 @@
 import copy
-import inspect
 import io
 import operator
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -26,12 +26,13 @@ def test_a_handle_has_the_members_of_ndarray_and_no_others_but_its_own():
 
 
 def test_every_member_is_declared_for_type_checkers():
-    source = inspect.getsource(ae.Handle) + inspect.getsource(ae.Handle.__base__)
+    folder = Path(ae.__file__).parent / "_array"
+    source = "".join((folder / name).read_text() for name in ("array.py", "state.py", "handle.py"))
 
     class Bare:
         annotated: int
 
-    members = sorted(set(dir(ae.Handle)) - set(dir(Bare)) - {"__annotations__"})  # which 3.14 makes on demand
+    members = sorted(set(dir(ae.Handle)) - set(dir(Bare)) - {"__annotations__", "__pyx_vtable__"})
     assert [name for name in members if name not in source] == []
 
 

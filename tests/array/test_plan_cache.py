@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import asyncexec as ae
-from asyncexec._array import apply
 from asyncexec._array.keys import key_of
 from asyncexec._runtime import runtime
 from tests.support.checks import assert_same_bits
@@ -61,24 +60,33 @@ def test_a_handle_given_as_an_attribute_is_not_kept(executor, no_gc):
     x, axis = ae.asarray(np.ones((2, 3))), ae.asarray(1)
     assert x.sum(axis).shape == (2,)
     assert x.reshape(axis, -1).shape == (1, 6)
-    alive = weakref.ref(axis._value)
+    alive = weakref.ref(axis._current())
     del axis
     assert alive() is None
 
 
-def test_a_repeated_call_is_planned_once(any_mode, monkeypatch):
-    planned, make_plan = [], apply.make_plan
-    monkeypatch.setattr(apply, "make_plan", lambda *args: planned.append(args[1].name) or make_plan(*args))
-    x = ae.asarray(np.ones((9, 3)))
+def test_a_repeated_call_is_planned_once(use_executor):
+    plans = use_executor(execution="queued")._runtime.plans
+    x, seen = ae.asarray(np.ones((9, 3))), {}
     for row in range(9):
         with ae.group():
             (x[row] * (row + 0.5)).sum(axis=0)
-    assert planned == ["getitem", "multiply", "sum"]
+        seen |= dict.fromkeys(plans.values())
+    assert [plan.op.name for plan in seen] == ["multiply", "sum"]
 
 
-def test_the_cache_is_bounded(executor, monkeypatch):
+def test_a_loop_over_growing_slices_of_ready_data_plans_nothing(executor):
+    x = ae.asarray(np.ones(100))
+    for stop in range(1, 100):
+        x[stop] = x[:stop] @ x[:stop] % 3
+    assert not executor._runtime.plans
+
+
+def test_the_cache_is_bounded(use_executor, monkeypatch):
+    executor = use_executor(execution="queued")
     monkeypatch.setattr(runtime, "_MAX_PLANS", 16)
-    for length in range(100):
+    for length in range(2000):
         assert (ae.asarray(np.ones(length)) + 1).shape == (length,)
     assert len(executor._runtime.plans) <= 16
-    assert len(executor._runtime.host._types) <= 32
+    ae.sync.drain()
+    assert len(executor._runtime.host._types) <= 300

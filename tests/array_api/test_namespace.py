@@ -68,7 +68,8 @@ def test_functions_can_be_pickled():
 def test_costly_calls_on_small_inputs_are_left_to_workers(use_executor, stall, call):
     use_executor([Cpu(1)])
     stall()
-    result = call(ae.asarray(np.eye(3)))
+    with ae.no_blocking():  # as on an event loop
+        result = call(ae.asarray(np.eye(3)))
     assert not result.done()
     assert result.cancel()
 

@@ -12,11 +12,11 @@ def executor(use_executor):
     return use_executor([Cpu(1)])
 
 
-def test_assignments_behind_pending_work_share_a_few_nodes(executor, stall):
+def test_assignments_behind_pending_work_do_not_wait(executor, stall):
     x, zero = stall(np.ones(3000)), ae.asarray(0.0)
-    for i in range(3000):
-        x[i] = i if i % 2 else zero
-    assert executor.stats().submitted <= 4
+    with ae.no_blocking():
+        for i in range(3000):
+            x[i] = i if i % 2 else zero
     stall.release()
     assert_same_bits(x, np.arange(3000.0) * (np.arange(3000) % 2))
 

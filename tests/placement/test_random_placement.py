@@ -35,6 +35,7 @@ class Model:
         self.values = []
         self.sends = []
         self.ran_on = {}
+        self.views = set()  # which need no node on the host
         self.request = None
         self.variable_device = rng.choice(DEVICES)
         self.total = np.zeros((4, 4))
@@ -94,6 +95,7 @@ class Model:
     def view(self, x):
         self.bring(x, x.device)
         self.add(x.handle.T, x.array.T, x.device, x.pinned)
+        self.views.add(self.values[-1].handle.node_id)
 
     def accumulate(self, x):
         self.bring(x, self.variable_device)
@@ -144,6 +146,7 @@ def test_values_devices_and_copies(four_devices, seed, execution):
         ae.sync.drain()
     assert sends(profile) == sorted(model.sends)
     ran_on = {int(stats["timeline_label"].split()[0][1:]): device for device, stats in recorded(profile)}
+    ran_on = dict.fromkeys(model.views, "CPU:0") | ran_on
     assert {node_id: ran_on[node_id] for node_id in model.ran_on} == model.ran_on
 
 

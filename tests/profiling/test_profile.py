@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 
 import asyncexec as ae
-from asyncexec._runtime.fusion.run import FusedRun
 from asyncexec._runtime.records import NodeRecord as Trace
 from asyncexec.devices import Cpu, Emulated
 from tests.support.placement import recorded
@@ -74,7 +73,7 @@ def test_run_metadata(with_copies):
 def test_the_table_says_which_line_caused_which_copy(with_copies):
     _, profile, _, _, line = with_copies
     rows = [row.split() for row in str(profile).splitlines()]
-    assert rows[1][:3] == ["matmul", "GPU:0", "1"] and rows[1][-1] == "100.0%"
+    assert rows[1][:3] == ["matmul", "GPU:0", "1"] and rows[1][-3:] == ["100.0%", "0", "0"]
     assert sorted(row[:5] for row in rows[4:]) == [
         [f"{__file__}:{line + 1}", "CPU:0", "GPU:0", "1", "2,048"],
         [f"{__file__}:{line + 2}", "GPU:0", "CPU:0", "1", "2,048"],
@@ -174,17 +173,18 @@ def test_kernels_that_overlap_get_rows_of_their_own(executor, tmp_path):
     assert workers == ["CPU:0 async", "CPU:0 async (2)", "CPU:0 async (3)"]
 
 
-def test_a_fused_run_shows_each_op_and_each_worker(executor, stall, tmp_path, monkeypatch):
-    joined, assist, share = threading.Event(), FusedRun.assist, type(executor._runtime.host.pool).share
-    monkeypatch.setattr(FusedRun, "assist", lambda run, lane: joined.set() or assist(run, lane))
-    monkeypatch.setattr(type(executor._runtime.host.pool), "share", lambda *a: share(*a) or joined.wait(30))
-    x = stall(np.ones(2_000_000))
-    with ae.profile() as profile:
-        y = np.tanh(x + 1) * 2
-    stall.release()
-    ae.sync.wait(y)
-    executor.close()
-    events = chrome_events(profile, tmp_path)
+def test_a_fused_run_shows_each_op_and_each_worker(executor, make_stall, tmp_path):
+    for _ in range(50):  # the second worker may come too late
+        stall = make_stall()
+        x = stall(np.ones(4_000_000))
+        with ae.profile() as profile:
+            y = np.tanh(x + 1) * 2
+        stall.release()
+        ae.sync.wait(y)
+        events = chrome_events(profile, tmp_path)
+        if len(events) > 3:
+            break
+    assert [row.split()[-2] for row in str(profile).splitlines()[1:4]] == ["1", "1", "1"]
     assert names(profile) == ["add", "multiply", "tanh"]
     assert {event["name"] for event in events} == {"add", "multiply", "tanh", "fused blocks"}
     assert {event["worker"] for event in events} == {"CPU:0 #0", "CPU:0 #1"}

@@ -160,7 +160,7 @@ def test_a_failure_keeps_no_array_alive(use_executor, no_gc, execution):
 
     for make_failure in (lambda x: x[np.array([9])], lambda x: ae.submit(lambda x: x[9], x)):
         input_alive, failed = request(make_failure)
-        failure_alive = weakref.ref(failed._value)
+        failure_alive = weakref.ref(failed._current())
         ae.sync.drain()
         assert input_alive() is None
         del failed

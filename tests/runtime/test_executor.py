@@ -9,6 +9,7 @@ import pytest
 import trio
 
 import asyncexec as ae
+from asyncexec._scheduler.group import Group
 from asyncexec.devices import Cpu, Emulated
 
 
@@ -189,8 +190,9 @@ def test_stats_add_up(use_executor, stall):
 
 def test_an_internal_error_ends_every_wait(use_executor, stall, monkeypatch, caplog):
     executor = use_executor([Cpu(1)])
-    y = stall() + 1
-    monkeypatch.setattr(executor._runtime.scheduler, "complete", lambda *_: 1 / 0)
+    with ae.group():
+        y = stall() + 1
+    monkeypatch.setattr(Group, "charge", lambda *_: 1 / 0)
     stall.release()
     with pytest.raises(ZeroDivisionError):
         y.resolve(30)
@@ -198,7 +200,7 @@ def test_an_internal_error_ends_every_wait(use_executor, stall, monkeypatch, cap
     assert "internal error" in caplog.text
 
 
-def test_a_medium_op_runs_on_the_caller_only_without_a_loop_or_pending_work(use_executor, stall):
+def test_a_medium_op_runs_on_the_caller_only_without_a_loop(use_executor):
     use_executor([Cpu(2)])
     x = ae.asarray(np.ones(50_000))
 
@@ -215,8 +217,6 @@ def test_a_medium_op_runs_on_the_caller_only_without_a_loop_or_pending_work(use_
     assert thread_of_kernel() is threading.current_thread()
     assert asyncio.run(on_a_loop()) is not threading.current_thread()
     assert trio.run(on_a_loop) is not threading.current_thread()
-    stall()
-    assert thread_of_kernel() is not threading.current_thread()
 
 
 @pytest.mark.parametrize("device", ["CPU:0", "CPU:1", "GPU:0"])

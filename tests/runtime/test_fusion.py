@@ -1,35 +1,17 @@
 import threading
 import tracemalloc
 import warnings
-import weakref
 
 import numpy as np
 import pytest
 
 import asyncexec as ae
-from asyncexec._runtime import pool as lane
-from asyncexec._runtime.fusion import contention as convoy
-from asyncexec._runtime.fusion.blocks import Blocks
-from asyncexec._runtime.fusion.run import FusedRun
-from asyncexec._runtime.fusion.scratch import scratch
 from asyncexec.devices import Cpu
-from tests.support.checks import assert_same_bits
+from tests.support.checks import assert_same_bits, fused_runs
 from tests.support.marks import needs_prompt_frees
+from tests.support.stall import PATIENCE
 
 RANDOM = np.random.default_rng(0)
-
-
-@pytest.fixture
-def runs(monkeypatch):
-    """The op names of each fused run."""
-    seen, lead = [], FusedRun.lead
-
-    def recording(self, on):
-        seen.append([node.plan.op.name for node in self.nodes])
-        return lead(self, on)
-
-    monkeypatch.setattr(FusedRun, "lead", recording)
-    return seen
 
 
 @pytest.fixture
@@ -41,7 +23,8 @@ def all_pending(use_executor, make_stall):
         stalls = [make_stall(), make_stall()]
         for stall in stalls:
             stall()
-        result = function(*(ae.asarray(array, copy=False) for array in arrays))
+        with ae.no_blocking():  # or the caller would run the smaller ops itself
+            result = function(*(ae.asarray(array, copy=False) for array in arrays))
         for stall in stalls:
             stall.release()
         return result
@@ -77,10 +60,75 @@ def masked(x, bias):
         (masked, [(600, 600), (600,)]),
     ],
 )
-def test_a_formula_makes_one_pass_with_numpys_bits(all_pending, runs, function, shapes, dtype):
+def test_a_formula_makes_one_pass_with_numpys_bits(all_pending, function, shapes, dtype):
     arrays = [RANDOM.normal(size=shape).astype(dtype) for shape in shapes]
-    assert_same_bits(all_pending(function, *arrays), function(*arrays))
-    assert len(runs) == 1
+    with ae.profile() as profile:
+        assert_same_bits(all_pending(function, *arrays), function(*arrays))
+    assert len(fused_runs(profile)) == 1
+
+
+def stencil(a, b):
+    b[1:-1, 1:-1] = 0.25 * (a[:-2, 1:-1] + a[2:, 1:-1] + a[1:-1, :-2] + a[1:-1, 2:])
+
+
+def stencil_on_itself(a, b):
+    a[1:-1] = 0.5 * (a[:-2] + a[2:])
+
+
+def update_in_place(a, b):
+    a[1:] -= 0.5 * (b[1:] - b[:-1])
+
+
+def update_whole(a, b):
+    a += np.clip(b * 2, -1, 1)
+
+
+def strided_target(a, b):
+    a[::2, ::2] = np.where(b[::2, 1::2] > 0, b[1::2, ::2], 0).astype(np.float32)
+
+
+def transposed(a, b):
+    a[...] = a.T * 2 + b[0]
+
+
+def column_major(a, b):
+    a.T[1:] = np.exp(b.T[1:]) + 1
+
+
+@pytest.mark.parametrize(
+    "statement", [stencil, stencil_on_itself, update_in_place, update_whole, strided_target, transposed, column_major]
+)
+def test_a_statement_is_fused_with_its_write(all_pending, statement):
+    arrays = list(RANDOM.normal(size=(2, 800, 800)))
+    with ae.profile() as profile:
+        handles = [ae.asarray(array) for array in arrays]
+        all_pending(lambda: statement(*handles))
+        statement(*arrays)
+        for handle, array in zip(handles, arrays, strict=True):
+            assert_same_bits(handle, array)
+    (run,) = fused_runs(profile)
+    assert run[-1] in ("setitem", "subtract", "add")
+    assert len(run) > 1
+
+
+def test_a_time_loop_gives_numpys_bits(any_mode):
+    arrays = list(RANDOM.normal(size=(2, 400, 400)))
+    handles = [ae.asarray(array) for array in arrays]
+    for a, b in (arrays, handles):
+        for _ in range(40):
+            stencil(a, b)
+            b[0] = b[1]
+            update_in_place(a, b)
+            stencil_on_itself(a, b)
+    for handle, array in zip(handles, arrays, strict=True):
+        assert_same_bits(handle, array)
+
+
+def test_a_result_is_laid_out_as_numpy_lays_it_out(all_pending):
+    x = np.asfortranarray(RANDOM.normal(size=(500, 600)))
+    result = all_pending(lambda x: np.exp(x * 2), x)
+    assert result.resolve().strides == np.exp(x * 2).strides
+    assert_same_bits(result.sum(axis=0), np.exp(x * 2).sum(axis=0))
 
 
 def test_a_reduction_that_drops_its_axis_broadcasts_as_in_numpy(all_pending):
@@ -89,8 +137,7 @@ def test_a_reduction_that_drops_its_axis_broadcasts_as_in_numpy(all_pending):
 
 
 @needs_prompt_frees
-def test_only_reachable_results_take_memory(all_pending, monkeypatch):
-    FakeClocks(monkeypatch, 0.0001, 0.0001)  # a loaded machine could make the blocks grow
+def test_only_reachable_results_take_memory(all_pending):
     a, b = RANDOM.normal(size=(2, 4_000_000)).astype(np.float32)
     tracemalloc.start()
     try:
@@ -111,25 +158,23 @@ def test_intermediates_that_are_still_held_are_right(all_pending):
         assert_same_bits(actual, expected)
 
 
-def test_fusion_can_be_turned_off(use_executor, runs):
+def test_fusion_can_be_turned_off(use_executor):
     use_executor(fuse=False)
-    assert (ae.asarray(np.ones(10**6)) * 2 + 1).resolve()[0] == 3
-    assert not runs
+    with ae.profile() as profile:
+        assert (ae.asarray(np.ones(10**6)) * 2 + 1).resolve()[0] == 3
+    assert not fused_runs(profile)
 
 
-def test_one_large_ufunc_is_split_over_the_workers(executor, monkeypatch):
-    both, cut, arrived = threading.Barrier(2, timeout=30), Blocks.cut, set()
-
-    def meeting(self, array, block):
-        if threading.current_thread() not in arrived:
-            arrived.add(threading.current_thread())
-            both.wait()
-        return cut(self, array, block)
-
-    monkeypatch.setattr(Blocks, "cut", meeting)
-    x = RANDOM.normal(size=10**6)
-    assert_same_bits(np.exp(ae.asarray(x)), np.exp(x))
-    assert len(arrived) == 2
+def test_one_large_ufunc_is_shared_among_the_workers(executor):
+    x = RANDOM.normal(size=4 * 10**6)
+    handle, expected = ae.asarray(x), np.sin(x)
+    for _ in range(50):  # the second worker may come too late
+        with ae.profile() as profile:
+            assert_same_bits(np.sin(handle), expected)
+            ae.submit(int).resolve()
+        if any(span.is_assist for row in profile._recording.rows() for span in row.spans):
+            return
+    pytest.fail("no worker assisted")
 
 
 def test_a_warning_comes_once_and_only_from_its_own_node(all_pending):
@@ -171,61 +216,7 @@ def test_a_data_error_in_a_block_fails_only_its_dependents(all_pending):
     assert (good.resolve() == 4).all()
 
 
-class FakeClocks:
-    def __init__(self, monkeypatch, wall_step, cpu_step):
-        self.wall = self.cpu = 0.0
-        self.steps = wall_step, cpu_step
-        monkeypatch.setattr(convoy, "perf_counter", self.tick)
-        monkeypatch.setattr(convoy, "thread_time", lambda: self.cpu)
-
-    def tick(self):
-        self.wall += self.steps[0]
-        self.cpu += self.steps[1]
-        return self.wall
-
-
-@pytest.mark.parametrize(
-    ("wall_step", "cpu_step", "grows"), [(0.0051, 0.0001, True), (0.0001, 0.0001, False), (0.02, 0.02, False)]
-)
-@pytest.mark.parametrize(("function", "shape"), [(gelu_and_more, (2**21,)), (norm_then_softmax, (2, 1024, 1024))])
-def test_blocks_grow_only_beside_a_busy_python_thread(
-    all_pending, monkeypatch, wall_step, cpu_step, grows, function, shape
-):
-    FakeClocks(monkeypatch, wall_step, cpu_step)
-    taken, take = [], Blocks.take
-    monkeypatch.setattr(Blocks, "take", lambda self: taken.append(take(self)) or taken[-1])
-    a, b = RANDOM.normal(size=(2, *shape)).astype(np.float32)
-    assert_same_bits(all_pending(function, a, b), function(a, b))
-    first, *later = (stop - start for start, stop in filter(None, taken))
-    assert (max(later) > 2 * first) is grows
-
-
-def test_quick_steps_among_slow_ones_do_not_hide_a_busy_thread(monkeypatch):
-    clocks, verdicts = FakeClocks(monkeypatch, 0, 0), []
-    watch = convoy.GilContention()
-    for wall_step in [0.0051, 0.0001] * 3:
-        clocks.steps = wall_step, 0.0001
-        verdicts.append(watch.is_contended())
-    assert verdicts.index(True) == 4
-
-
-@pytest.mark.parametrize(
-    ("may_repeat", "expected"), [(True, [(0, 50), (50, 100)]), (False, [(0, 10), (20, 60), (60, 100)])]
-)
-def test_grown_blocks_cover_all_that_was_handed_back(may_repeat, expected):
-    blocks = Blocks((100,), 10, whole_rows=False)
-    first, _finished, third = blocks.take(), blocks.take(), blocks.take()
-    blocks.pause(third)
-    assert blocks.take() is None
-    blocks.pause(first)
-    blocks.grow(2, may_repeat)
-    assert list(iter(blocks.take, None)) == expected
-
-
-@pytest.mark.parametrize("seed", range(10))
-def test_growing_at_any_step_changes_no_bit_of_a_run_that_reuses_its_input(all_pending, monkeypatch, seed):
-    rng = np.random.default_rng(seed)
-    monkeypatch.setattr(convoy.GilContention, "is_contended", lambda _: rng.random() < 0.1)
+def test_a_run_may_reuse_an_input_that_nobody_holds(all_pending):
     array = RANDOM.normal(size=2**21)
 
     def function(x):
@@ -234,17 +225,44 @@ def test_growing_at_any_step_changes_no_bit_of_a_run_that_reuses_its_input(all_p
     assert_same_bits(all_pending(function, array), function(array))
 
 
-def test_a_worker_waits_a_moment_for_the_rest_of_a_formula(use_executor, runs, monkeypatch):
+def endless_formula():
+    """One run of minutes, on little memory. It has started on return."""
+    rows = np.broadcast_to(ae.asarray(np.linspace(0, 1, 1000)), (4 * 10**6, 1000))
+    started = threading.Event()
+    ae.submit(started.wait, PATIENCE)
+    result = np.sin(np.sin(np.sin(rows))).sum(axis=-1)
+    started.set()
+    runtime = result._type().runtime
+    while not runtime.call(lambda: runtime.host.pool.runs.copy()):
+        pass
+    return result
+
+
+def test_cancelling_stops_a_run_that_has_started(use_executor):
+    executor = use_executor([Cpu(1)], max_pending_bytes=2**50)
+    result = endless_formula()
+    assert result.cancel()
+    assert ae.submit(lambda: 7).resolve(PATIENCE) == 7
+    assert executor.stats().pending_nodes == 0
+
+
+def test_a_run_gives_way_to_a_more_urgent_request(use_executor):
+    use_executor([Cpu(1)], max_pending_bytes=2**50)
+    result = endless_formula()
+    with ae.group(priority=1):
+        assert ae.submit(lambda: 7).resolve(PATIENCE) == 7
+    assert not result.done()
+    assert result.cancel()
+
+
+def test_a_run_that_gave_way_goes_on_to_numpys_bits(use_executor):
     use_executor([Cpu(1)])
-    lingering, enqueued = threading.Event(), threading.Event()
-    monkeypatch.setattr(lane, "sleep", lambda _: lingering.set() or enqueued.wait(30))
-    array = np.ones(2**20)
-    y = ae.asarray(array) * 2
-    assert lingering.wait(30)
-    y = np.exp(y) + 1
-    enqueued.set()
-    assert_same_bits(y, np.exp(array * 2) + 1)
-    assert runs == [["multiply", "exp", "add"]]
+    array = RANDOM.normal(size=2**22)
+    result = np.sin(np.sin(ae.asarray(array)) + 1)
+    with ae.group(priority=1):
+        while not result.done():
+            ae.submit(int).resolve()
+    assert_same_bits(result, np.sin(np.sin(array) + 1))
 
 
 def test_a_result_that_nobody_waits_for_is_still_computed(executor):
@@ -254,24 +272,17 @@ def test_a_result_that_nobody_waits_for_is_still_computed(executor):
 
 
 @needs_prompt_frees
-def test_scratch_is_kept_for_the_next_run_and_given_back_when_idle(use_executor, monkeypatch):
-    use_executor([Cpu(1)])
+def test_large_buffers_are_reused_and_given_back_when_idle(use_executor):
+    buffers = use_executor([Cpu(1)])._runtime.buffers
     x = ae.asarray(np.ones(10**6))
-    freed, seen = threading.Event(), []
-
-    def scratch_after_a_run():
-        start = threading.Event()
-        ae.submit(start.wait)
-        y = np.exp(x * 2) + x
-        looked = ae.submit(lambda _: seen.append(weakref.ref(scratch.memory)) or 0, y)
-        start.set()
-        looked.resolve()
-        return seen[-1]
-
-    monkeypatch.setattr(lane, "IDLE_SECONDS", 60)
-    first = scratch_after_a_run()
-    assert scratch_after_a_run()() is first() is not None
-    weakref.finalize(first(), freed.set)
-    monkeypatch.setattr(lane, "IDLE_SECONDS", 0.001)
-    ae.submit(lambda: 0).resolve()
-    assert freed.wait(30)
+    addresses = set()
+    for _ in range(10):
+        addresses.add(np.exp(x * 2).resolve().ctypes.data)
+        ae.sync.drain()
+    assert len(addresses) <= 2
+    pause = threading.Event()
+    for _ in range(100 * PATIENCE):
+        if not buffers.nbytes:
+            return
+        pause.wait(0.01)
+    pytest.fail("the idle executor kept its buffers")

@@ -54,7 +54,7 @@ async def test_a_cancelled_wait_leaves_the_handle_usable_and_no_waiter_behind(st
         with pytest.raises(TimeoutError):
             y.resolve(timeout=0)
         assert y.future().cancel()
-    assert not y._value.cell.waiters
+    assert not y._current().cell.waiters
     stall.release()
     assert (await y).tolist() == [2.0] * 4
 

@@ -23,7 +23,7 @@ def test_a_count_that_is_off_by_one_is_found(use_executor, stall, field):
 
     def corrupt_and_validate():
         validate(runtime.scheduler)
-        owner, name = field(runtime.scheduler, waiting._value.cell.node)
+        owner, name = field(runtime.scheduler, waiting._current().cell.node)
         setattr(owner, name, getattr(owner, name) + 1)
         try:
             validate(runtime.scheduler)

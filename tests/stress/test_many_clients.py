@@ -20,7 +20,7 @@ import trio
 
 import asyncexec as ae
 from asyncexec._devices.emulated import EmulatedDriver
-from asyncexec._runtime.fusion.eligibility import MIN_ELEMENTS
+from asyncexec._runtime.fusable import MIN_ELEMENTS
 from asyncexec._scheduler.node import Node, Value
 from asyncexec.devices import Cpu, Emulated
 from tests.stress import NODES, SCALE, TIMEOUT

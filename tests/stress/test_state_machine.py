@@ -2,16 +2,17 @@
 
 import contextlib
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
 import asyncexec as ae
-from asyncexec._runtime.fusion.eligibility import MIN_ELEMENTS
+from asyncexec._runtime.fusable import MIN_ELEMENTS
 from asyncexec.devices import Cpu, Emulated
 from tests.stress import SCALE, TIMEOUT
 from tests.support.checks import assert_same_bits, check_invariants
@@ -24,6 +25,10 @@ DEVICES = st.sampled_from([None, "CPU:0", "CPU:0", "CPU:1", "GPU:0"])
 
 class InjectedError(Exception):
     pass
+
+
+def raise_injected(*_):
+    raise InjectedError
 
 
 @dataclass(eq=False)
@@ -39,24 +44,31 @@ class Entry:
     handle: ae.Handle
     array: np.ndarray
     fate: Fate
+    whole: tuple | None = None  # a longer handle and array, of which these are a part
 
 
 class Machine(RuleBasedStateMachine):
     """No rule has a precondition: timing decides which calls are refused, and Hypothesis must not depend on that."""
 
     executor = None
+    waiting_writes = 0  # seen in all sequences so far
 
     @initialize(
         execution=st.sampled_from(["auto", "queued"]),
-        size=st.sampled_from([4, MIN_ELEMENTS]),
-        max_bytes=st.sampled_from([2**30, 2**30, 2**21, 100]),
+        size=st.sampled_from([4, 4 * MIN_ELEMENTS]),
+        max_bytes=st.sampled_from([2**30, 2**30, 2**23, 100]),
         max_nodes=st.sampled_from([1000, 1000, 6]),
+        only_host=st.booleans(),  # with a GPU no op takes the ready path
     )
-    def start(self, execution, size, max_bytes, max_nodes):
+    def start(self, execution, size, max_bytes, max_nodes, only_host):
         self.threads = set(threading.enumerate())
         self.executor = ae.Executor(
-            [Cpu(2), Cpu(1), Emulated()], execution=execution, max_pending_bytes=max_bytes, max_pending_nodes=max_nodes
+            [Cpu(2)] if only_host else [Cpu(2), Cpu(1), Emulated()],
+            execution=execution,
+            max_pending_bytes=max_bytes,
+            max_pending_nodes=max_nodes,
         )
+        self.only_host = only_host
         self.size = size
         self.entries, self.gates, self.kept = [], [], []
         self.cancelled = set()  # calls that may have been cancelled
@@ -64,17 +76,17 @@ class Machine(RuleBasedStateMachine):
         self.create(0, "CPU:0")
 
     @contextlib.contextmanager
-    def calling(self, device=None):
+    def calling(self, device=None, needs_a_node=True):
         """The queue may be full behind a closed gate: then the call must be refused whole."""
         try:
-            with self.executor.activate(), ae.device(device), ae.no_blocking():
+            with self.executor.activate(), ae.device(None if self.only_host else device), ae.no_blocking():
                 yield
         except ae.WouldBlockError:
             self.open_gates()
         except ae.ExecutorClosedError:
             assert self.closed
         else:
-            assert not self.closed
+            assert not (self.closed and needs_a_node)
 
     def pick(self, number):
         return self.entries[number % len(self.entries)]
@@ -89,9 +101,13 @@ class Machine(RuleBasedStateMachine):
 
     @rule(fill=st.integers(0, 9), device=DEVICES)
     def create(self, fill, device):
-        array = np.arange(self.size, dtype=np.float32) % 7 + fill
+        array = np.arange(self.size + fill % 2 * 2, dtype=np.float32) % 7 + fill
         with self.calling(device):
-            self.add(ae.asarray(array), array)
+            handle = ae.asarray(array)
+            if fill % 2:
+                self.add(handle[1:-1], array[1:-1]).whole = handle, array
+            else:
+                self.add(handle, array)
 
     @rule(a=PICK, b=PICK, ufunc=st.sampled_from([np.add, np.subtract, np.maximum]), device=DEVICES)
     def enqueue(self, a, b, ufunc, device):
@@ -121,8 +137,15 @@ class Machine(RuleBasedStateMachine):
     @rule(a=PICK)
     def view(self, a):
         a = self.pick(a)
-        with self.calling():
+        with self.calling(needs_a_node=False):
             self.entries.append(Entry(a.handle[::-1], a.array[::-1], a.fate))
+
+    @rule(a=PICK, offset=st.integers(0, 2))
+    def overlapping_view(self, a, offset):
+        a, part = self.pick(a), slice(offset, offset + self.size)
+        if a.whole is not None:
+            with self.calling(needs_a_node=False):
+                self.entries.append(Entry(a.whole[0][part], a.whole[1][part], a.fate, a.whole))
 
     @rule(a=PICK, b=PICK, adds=st.booleans())
     def write(self, a, b, adds):
@@ -136,11 +159,85 @@ class Machine(RuleBasedStateMachine):
                 a.array[1:] = b.array[:-1]
             vars(a.fate).update(vars(self.fate_of(a, b)))
 
+    @rule(a=PICK, b=PICK, priority=st.integers(-1, 1), fresh=st.booleans())
+    def write_behind_a_slow_reader(self, a, b, priority, fresh):
+        """The reader is slow since both of the host's workers are held."""
+        gate = threading.Event()
+        self.gates.append(gate)
+        for _ in range(2):
+            with self.calling("CPU:0"), ae.group(2):
+                ae.submit(gate.wait, 60)
+        if fresh:
+            self.create(b % 10, "CPU:0")
+            a = len(self.entries) - 1
+        source = self.pick(a)
+        with self.executor.activate(), ae.group(priority), self.calling("CPU:0"):
+            self.add(np.sort(source.handle), np.sort(source.array), source)
+            source.handle += 1
+            source.array += 1
+            vars(source.fate).update(vars(self.fate_of(source)))
+
+    @rule(a=PICK, b=PICK, adds=st.booleans())
+    def write_from_another_thread(self, a, b, adds):
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(self.write, a, b, adds).result()
+
+    @rule(a=PICK, b=PICK)
+    def read_and_write_from_two_threads(self, a, b):
+        """Each read sees the array as it was between two writes."""
+        a, b = self.pick(a), self.pick(b)
+        if self.closed or a.fate is b.fate or a.fate.fails or a.fate.sources & self.cancelled:
+            return
+        self.open_gates()
+
+        def read():
+            with self.executor.activate():
+                return [a.handle + 0 for _ in range(3)]
+
+        versions = [a.array.copy()]
+        with ThreadPoolExecutor(1) as pool, self.executor.activate():
+            reads = pool.submit(read)
+            for _ in range(3):
+                a.handle += 1
+                a.array += 1
+                versions.append(a.array.copy())
+            vars(a.fate).update(vars(self.fate_of(a)))
+        for seen in reads.result():
+            assert any(np.array_equal(seen.resolve(60), version) for version in versions)
+
+    @rule(a=PICK)
+    def fail_a_write(self, a):
+        a = self.pick(a)
+        if a.handle.device.device_type != "CPU":
+            return
+        with self.calling(), np.errstate(divide="call", invalid="call", call=raise_injected):
+            a.handle[:1] = 1
+            a.array[:1] = 1
+            vars(a.fate).update(vars(self.fate_of(a)))
+            a.handle /= 0
+            vars(a.fate).update(vars(self.fate_of(a, fails=True)))
+
+    @rule(a=PICK, b=PICK)
+    def cancel_a_write(self, a, b):
+        target = self.pick(a)
+        before = target.fate.sources | self.pick(b).fate.sources
+        with self.executor.activate(), contextlib.suppress(InjectedError), ae.group():
+            self.write(a, b, adds=True)
+            self.cancelled |= target.fate.sources - before
+            raise InjectedError
+
+    @rule(a=PICK, part=st.booleans())
+    def export(self, a, part):
+        """Later writes must not show in it."""
+        a = self.pick(a)
+        with contextlib.suppress(ae.WouldBlockError, ae.NodeCancelledError, InjectedError), ae.no_blocking():
+            self.kept.append((a.handle.resolve()[part:], a.array[part:].copy()))
+
     @rule(a=PICK, device=DEVICES.filter(bool))
     def copy(self, a, device):
         a = self.pick(a)
         with self.calling():
-            self.add(a.handle.to_device(device), a.array.copy(), a)
+            self.add(a.handle.to_device("CPU:0" if self.only_host else device), a.array.copy(), a)
 
     @rule(a=PICK)
     def cancel(self, a):
@@ -185,7 +282,7 @@ class Machine(RuleBasedStateMachine):
 
     @rule(cancel=st.booleans())
     def close(self, cancel):
-        if len(self.entries) <= 6:  # or most sequences would end at once
+        if len(self.entries) <= 10:  # or most sequences would end at once
             return
         if cancel:
             self.cancelled = self.cancelled.union(*(entry.fate.sources for entry in self.entries))
@@ -196,6 +293,10 @@ class Machine(RuleBasedStateMachine):
     @invariant()
     def the_core_is_consistent(self):
         check_invariants(self.executor)
+        runtime = self.executor._runtime
+        Machine.waiting_writes += runtime.call(
+            lambda: sum(cell.writer is node for node in runtime.scheduler.pending for cell in node.inputs)
+        )
         s = self.executor.stats()
         assert s.submitted == s.completed + s.failed + s.cancelled + s.dropped + s.pending_nodes
 
@@ -215,9 +316,8 @@ class Machine(RuleBasedStateMachine):
         assert set(threading.enumerate()) <= self.threads
 
 
-TestMachine = Machine.TestCase
-TestMachine.settings = settings(
-    max_examples=60 * SCALE,
+SETTINGS = settings(
+    max_examples=200 * SCALE,
     stateful_step_count=40,
     deadline=None,
     derandomize=True,
@@ -225,3 +325,8 @@ TestMachine.settings = settings(
     phases=[Phase.generate],  # a race does not replay, so shrinking would only spend minutes
     suppress_health_check=list(HealthCheck),
 )
+
+
+def test_any_sequence_of_calls_matches_a_serial_numpy_run():
+    run_state_machine_as_test(Machine, settings=SETTINGS)
+    assert Machine.waiting_writes >= 20, "the sequences hardly ever made a write wait"

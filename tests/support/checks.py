@@ -33,3 +33,12 @@ def check_invariants(executor):
 
     if error := runtime.call(check):
         raise error
+
+
+def fused_runs(profile):
+    """The op names of each fused run."""
+    runs = {}
+    for record in sorted(profile._recording.ran(), key=lambda record: record.node_id):
+        if record.how:
+            runs.setdefault(record.first_of_run, []).append(record.name)
+    return list(runs.values())

@@ -5,7 +5,7 @@ import random
 
 import numpy as np
 
-from asyncexec._runtime.fusion.eligibility import MIN_ELEMENTS
+from asyncexec._runtime.fusable import MIN_ELEMENTS
 
 DTYPES = ["f4", "f4", "f4", "f8", "f8", "f2", "i4", "i8", "u1", "?", "c8", ">f4"]
 SMALL_SHAPES = [(), (7,), (5, 6), (3, 4, 5), (0, 3), (40, 40)]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import asyncexec as ae
-from asyncexec._runtime.fusion.eligibility import MIN_ELEMENTS
+from asyncexec._runtime.fusable import MIN_ELEMENTS
 from asyncexec.devices import Cpu, Emulated
 from tests.support.checks import assert_same_bits, check_invariants
 from tests.support.programs import random_program

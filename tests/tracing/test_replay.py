@@ -13,9 +13,8 @@ import numpy as np
 import pytest
 
 import asyncexec as ae
-from asyncexec._runtime.fusion.run import FusedRun
 from asyncexec.devices import Cpu, Emulated
-from tests.support.checks import assert_same_bits, check_invariants
+from tests.support.checks import assert_same_bits, check_invariants, fused_runs
 from tests.support.marks import needs_prompt_frees
 from tests.support.processes import run_script
 from tests.support.stall import PATIENCE
@@ -283,23 +282,19 @@ def test_intermediates_are_freed_after_their_last_use(executor, no_gc, step, in_
 
 
 @needs_prompt_frees
-def test_a_replay_fuses_as_eager_ops_do(use_executor, stall, monkeypatch):
+def test_a_replay_fuses_as_eager_ops_do(use_executor, stall):
     use_executor([Cpu(1)])
-    runs, lead = [], FusedRun.lead
-
-    def spy(run, lane):
-        runs.append([(node.plan.op.name, kept) for node, kept in zip(run.nodes, run._kept, strict=True)])
-        return lead(run, lane)
 
     def code(x, call=lambda inner: inner):
         return np.sin(x) * call(lambda x: np.cos(x) + 1)(x)
 
-    monkeypatch.setattr(FusedRun, "lead", spy)
     stall()
-    handles = [code(ae.asarray(LARGE)), ae.function(code)(LARGE, ae.function)]
-    stall.release()
-    ae.sync.wait(*handles)
-    assert runs == [[("sin", False), ("cos", False), ("add", False), ("multiply", True)]] * 2
+    with ae.profile() as profile:
+        handles = [code(ae.asarray(LARGE)), ae.function(code)(LARGE, ae.function)]
+        stall.release()
+        ae.sync.wait(*handles)
+        ae.sync.drain()
+    assert fused_runs(profile) == [["sin", "cos", "add", "multiply"]] * 2
 
 
 @pytest.mark.parametrize("execution", ["auto", "queued"])

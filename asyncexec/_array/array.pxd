@@ -1,0 +1,16 @@
+cimport cython
+
+from .._runtime.plan cimport ArrayType
+from .._scheduler.node cimport Value
+
+
+cdef class Array:
+    cdef object __weakref__
+
+    cpdef Value _current(self)
+    cpdef Value _operand(self)
+    cpdef ArrayType _type(self)
+
+
+@cython.locals(array=Array)
+cpdef object operand(object obj, object beside)

@@ -1,0 +1,66 @@
+cimport cython
+
+from .._base.ndarrays cimport is_number, rebase
+from .._runtime.plan cimport ArrayType
+from .._runtime.runtime cimport Runtime
+from .._scheduler.node cimport Value, next_node_id
+from .array cimport Array
+from .paths cimport Path, route_along, storages_of
+from .storage cimport Storage, fresh_storage, is_on_plain_host, storage_of
+
+cdef object _NDARRAY, current_scope
+
+
+cdef class HandleState(Array):
+    cdef public object _data, _root
+    cdef public Storage _storage
+    cdef public Path _path
+    cdef public Value _value
+    cdef public Runtime _runtime
+    cdef public long long _id
+
+    cdef HandleState _blank(self)
+
+    @cython.locals(made=HandleState)
+    cdef HandleState _of_result(self, object result, Runtime runtime)
+
+    @cython.locals(made=HandleState)
+    cpdef HandleState _of_view(self, object view, object root)
+
+    @cython.locals(array_type=ArrayType)
+    cdef _stand_for(self, Value value)
+
+    @cython.locals(storage=Storage)
+    cpdef object _layout(self)
+
+    @cython.locals(storage=Storage)
+    cpdef object _ready(self)
+
+    @cython.locals(value=Value)
+    cdef object _scalar(self)
+
+    @cython.locals(storage=Storage)
+    cpdef long long _version(self) except -1
+
+    @cython.locals(path=Path)
+    cpdef _settle(self)
+
+    @cython.locals(path=Path)
+    cpdef Path _as_path(self)
+
+    cpdef bint _is_view(self) except -1
+    cpdef bint _is_scalar(self) except -1
+
+    @cython.locals(path=Path, storage=Storage, value=Value)
+    cpdef ArrayType _type(self)
+
+    cdef long long _node_id(self) except -1
+
+    @cython.locals(storage=Storage)
+    cpdef Value _current(self)
+
+    @cython.locals(value=Value)
+    cdef bint _keeps_value(self) except -1
+
+    @cython.locals(storage=Storage, path=Path, base=Value, value=Value)
+    cpdef Value _operand(self)

@@ -1,0 +1,296 @@
+"""What a handle stands for, and the values that it gives to nodes and waits."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._base.errors import NodeCancelledError
+from .._base.ndarrays import is_number, rebase
+from .._placement.scope import current_scope
+from .._runtime.call_lock import CALL_LOCK
+from .._runtime.plan import ArrayType
+from .._runtime.runtime import Runtime
+from .._scheduler.failure import Failure
+from .._scheduler.node import Value, next_node_id
+from .array import Array
+from .paths import Path, derive, route_along, storages_of
+from .routes import Window
+from .storage import Storage, fresh_storage, is_on_plain_host, storage_of
+
+_NDARRAY = np.ndarray
+
+
+class _CancelledView(Failure):
+    """By the view's own ``cancel``."""
+
+    __slots__ = ()
+
+
+class HandleState(Array):
+    """A handle is one of four things. The call lock guards every change from one to another.
+
+    ==============  ============  ==========================================================================
+    A scalar        no storage    ``_data`` is the NumPy scalar, or else ``_value`` will have it
+    A whole array   ``_storage``  ``_data`` is ``_root``: the storage's buffer when last seen, or None
+    A NumPy view    ``_storage``  ``_data`` is a view of ``_root``
+    A path          ``_path``     a view whose layout is not known
+    ==============  ============  ==========================================================================
+
+    Views keep a ``_value`` that someone has asked for until the next write.
+    """
+
+    __slots__ = ("_data", "_id", "_path", "_root", "_runtime", "_storage", "_value")
+
+    _data: Any
+    _root: Any
+    _storage: Storage | None
+    _path: Path | None
+    _value: Value | None
+    _id: int  # of a scalar or a view
+    _runtime: Runtime  # the one that it was made on
+
+    def _blank(self) -> Any:
+        """A new handle with every field unset."""
+        raise NotImplementedError
+
+    def _of_result(self, result: Any, runtime: Runtime) -> Any:
+        """A new handle for a number, or for a plain array that nobody else holds."""
+        made = self._blank()
+        made._runtime = runtime
+        made._data = result
+        if type(result) is _NDARRAY:
+            made._root = result
+            made._storage = fresh_storage(result, runtime)
+        else:
+            made._id = next_node_id()
+        return made
+
+    def _of_view(self, view: Any, root: Any) -> Any:
+        """A new handle on the same storage."""
+        made = self._blank()
+        made._runtime = self._runtime
+        made._storage = self._storage
+        made._data = view
+        made._root = root
+        return made
+
+    def _stand_for(self, value: Value) -> None:
+        array_type = value.type
+        self._runtime = array_type.runtime
+        if array_type.scalar and array_type.shape is not None:
+            self._value = value
+            self._id = value.node_id
+        else:
+            self._storage = storage_of(value)
+
+    def _layout(self) -> Any:
+        """The NumPy array that it is, whose contents may be out of date. None if there is none."""
+        if self._path is not None:
+            self._settle()
+        storage = self._storage
+        if storage is None:
+            return None
+        if not storage.readable:
+            storage.refresh()
+        if storage.root is not self._root:
+            with CALL_LOCK:
+                root = storage.root
+                data = root if self._data is self._root else rebase(self._data, self._root, root)
+                self._data, self._root = data, root
+        return self._data
+
+    def _ready(self) -> Any:
+        """The NumPy array or scalar that it is, if that is up to date. It must not be kept, or given to anyone."""
+        storage = self._storage
+        if storage is None:
+            if self._path is None:
+                return self._scalar() if self._data is None else self._data
+            self._settle()
+            storage = self._storage
+            if storage is None:
+                return None
+        if storage.writing or not (storage.readable or storage.refresh()):
+            return None
+        if self._value is not None and type(self._value.failure) is _CancelledView:
+            return None
+        return self._data if storage.root is self._root else self._layout()
+
+    def _scalar(self) -> Any:
+        value = self._value
+        if value is None or value.data is None or not is_on_plain_host(value.type):
+            return None
+        scalar = value.data[()]
+        if not is_number(scalar):
+            return None
+        with CALL_LOCK:
+            if self._storage is None:
+                self._data = scalar
+        return scalar
+
+    def _computed_on_host(self) -> Any:
+        """The data of its current value, if they are at hand. It neither waits nor enqueues."""
+        storage = self._storage
+        value = self._value if storage is None or self._is_view() else storage.value
+        if value is not None and not value.type.in_host_memory:
+            value = value.copies and value.copies.get(value.type.runtime.host)  # type: ignore[assignment]
+        return value.data if value else None
+
+    def _version(self) -> int:
+        """It grows with every write."""
+        storage = self._storage
+        if storage is not None:
+            return storage.node_id
+        return 0 if self._path is None else max([storage.node_id for storage in self._path.storages])
+
+    def _settle(self) -> None:
+        """Turn a path into a NumPy view, or into the copy that it has turned out to be, once the data exist."""
+        path = self._path
+        if path is None or not path.may_settle():
+            return
+        with CALL_LOCK:
+            if self._path is not path or not path.settle() or (path.window is None and not path.writable):
+                return
+            window = path.window
+            if window is None:
+                self._storage, self._value, self._path = path.storage, None, None
+            else:
+                self._data, self._root, self._storage, self._path = window.view, window.root, path.storage, None
+
+    def _as_path(self) -> Path:
+        """Call with the call lock held."""
+        self._settle()
+        path = self._path
+        if path is not None:
+            return path
+        if self._storage is None:  # a scalar that is about to be written
+            self._storage, self._data, self._value = storage_of(self._current()), None, None
+        path = Path(self._type(), self._storage)
+        if self._data is not self._root:
+            path.window = Window(self._data, self._root, path.type)
+            path.writable = self._data.flags.writeable
+        return path
+
+    def _is_view(self) -> bool:
+        return self._path is not None or (self._storage is not None and self._data is not self._root)
+
+    def _is_scalar(self) -> bool:
+        if self._storage is None and self._path is None:
+            return True
+        return self._data is None and self._type().scalar and self._type().shape == ()
+
+    def _type(self) -> ArrayType:
+        path, storage, value, data = self._path, self._storage, self._value, self._data
+        if path is not None:
+            return path.type
+        if storage is not None:
+            return storage.type() if data is None else storage.runtime.host.type_of(data)
+        array_type: ArrayType = self._runtime.host.scalar_type(data.dtype) if value is None else value.type
+        return array_type
+
+    def _learn_type(self, value: Value) -> ArrayType:
+        """``value`` is its own, and computed. The shape counts for later ops only from now on, never by luck."""
+        array_type = value.type
+        shape, dtype = array_type.memory.driver.describe(value.data)
+        scalar = array_type.scalar and not shape
+        value.type = array_type = array_type.home.array_type(
+            shape, dtype, memory=array_type.memory, pinned=array_type.pinned, scalar=scalar
+        )
+        with CALL_LOCK:
+            storage = self._storage
+            if self._path is not None:
+                self._path.type = array_type
+            elif storage is not None and storage.value is value:
+                storage.may_be_plain = not scalar and is_on_plain_host(array_type)
+        return array_type  # type: ignore[no-any-return]
+
+    def _node_id(self) -> int:
+        with CALL_LOCK:
+            if self._storage is not None and self._data is self._root:
+                return self._storage.node_id
+            if self._id < self._version() or not self._id:
+                self._id = next_node_id()
+            return self._id
+
+    def _current(self) -> Value:
+        storage = self._storage
+        if storage is not None and self._data is self._root:
+            return storage.current()
+        with CALL_LOCK:
+            self._settle()
+            if self._is_view():
+                return self._value if self._keeps_value() else self._derive()  # type: ignore[return-value]
+            if self._storage is not None:
+                return self._storage.current()
+            if self._value is None:
+                self._value = Value(self._id, self._type(), self._data)
+            return self._value
+
+    def _keeps_value(self) -> bool:
+        """A view may be shared, so the cancellation of a request that happened to read it first must not spoil it."""
+        value = self._value
+        if value is None:
+            return False
+        cell = value.pending_cell()
+        if cell is None:
+            return type(value.failure) is not Failure or not value.failure.cancelled
+        node, group = cell.node, current_scope().group
+        return node is None or node.group is None or (group is not None and node.group is group.innermost_open())
+
+    def _derive(self) -> Value:
+        """Call with the call lock held."""
+        path = self._as_path()
+        lineage = path.lineage()
+        storages = storages_of(lineage)
+        operands: list[Any] = [storage.current() for storage in storages]
+        base = operands[0]
+        if path.parent is None and path.window is None:
+            return base  # type: ignore[no-any-return]
+        is_traced = current_scope().tracer is not None
+        if path.parent is None and base.data is not None and not is_traced:
+            value = Value(self._node_id(), path.type, rebase(self._data, self._root, base.data))
+            value.base = base.base or base
+        else:
+            value = derive(route_along(lineage, operands), operands, len(storages), path.type)
+        # What is derived in a trace must not stay on a handle that outlives it.
+        if not is_traced and storages[0].value is base:
+            self._keep(value, path)
+        return value
+
+    def _keep(self, value: Value, path: Path) -> None:
+        for storage in path.storages:
+            storage.add_reader(self)
+        self._value = value
+
+    def _forget_value(self) -> Value | None:
+        value, self._value = self._value, None
+        return value
+
+    def _operand(self) -> Value:
+        if not self._is_view():
+            return self._current()
+        with CALL_LOCK:
+            path = self._as_path()
+            storage = path.storages[0]
+            is_simple = path.is_pure and storage.runtime.has_only_host and current_scope().tracer is None
+            if not is_simple or not self._is_view() or self._keeps_value():
+                return self._current()
+            base = storage.current()
+            if base.data is not None and path.parent is not None:
+                return self._current()
+            value = Value(self._node_id(), path.type)
+            value.base, value.failure = base, base.failure
+            value.window = route_along(path.lineage(), [])
+            if base.data is not None:
+                value.data = value.window.follow((base.data,))
+            return value
+
+    def _cancel_view(self) -> Value:
+        """Fail a pending view, and give the value of its base, whose readers through this view must end too."""
+        with CALL_LOCK:
+            path = self._as_path()
+            cancelled = Value(self._node_id(), path.type)
+            cancelled.failure = _CancelledView(NodeCancelledError(f"node {cancelled.node_id} was cancelled"))
+            self._keep(cancelled, path)
+            return path.storages[0].current()

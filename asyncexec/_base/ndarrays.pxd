@@ -1,0 +1,21 @@
+cdef class Lease:
+    cdef readonly object buffer
+
+cpdef object lease(object buffer)
+cpdef object leased_buffer(object array)
+cpdef object rebase(object view, object old, object new)
+cpdef object writable_alias(object array)
+cpdef bint is_plain(object item) noexcept
+cpdef bint is_number(object item) noexcept
+cpdef bint is_same_view(object first, object second) except -1
+cpdef bint is_row_major(object item) noexcept
+cpdef Py_ssize_t length(object array, int axis) noexcept
+cpdef Py_ssize_t elements(object item) noexcept
+cpdef int rank(object item) noexcept
+cpdef Py_ssize_t last_length(object item) noexcept
+cpdef double broadcast_elements(object first, object second) noexcept
+cpdef bint is_inexact(object item) noexcept
+cpdef object call_one(object function, object first)
+cpdef object call_two(object function, object first, object second)
+cpdef object call_three(object function, object first, object second, object third)
+cpdef object call_with(object function, tuple args, object options)

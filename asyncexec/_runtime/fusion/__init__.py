@@ -1,1 +1,0 @@
-"""Running connected elementwise nodes block by block, so that their intermediates stay in cache."""

@@ -1,0 +1,16 @@
+cimport cython
+
+from .._base.ndarrays cimport elements
+from .._base.numpy_warnings cimport call_for_user
+from .._scheduler.node cimport Cell, Node
+from .plan cimport Plan
+
+cpdef object run_node(Node node)
+
+@cython.locals(plan=Plan, results=list, position=Py_ssize_t)
+cpdef object _call(Node node)
+
+cdef object _run_kernel(Node node, Plan plan)
+
+@cython.locals(plan=Plan, cell=Cell)
+cdef take_buffers(Node node, list operands)
