@@ -5,7 +5,6 @@ python docs/examples/embed.py docs/examples/sentences.txt "What should I cook to
 
 import argparse
 import asyncio
-import codecs
 import re
 import sys
 import time
@@ -17,24 +16,14 @@ import asyncexec as ae
 
 try:
     import minilm
+    from tqdm import tqdm
 except ImportError as error:
     sys.exit(str(error))
 
 BATCH_SENTENCES = 16
 BATCHES_AT_ONCE = 4
 HEARTBEAT_SECONDS = 0.001
-# UTF-32's marks come first, since one of them starts with one of UTF-16's.
-BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
-LINE_END = re.compile(r"\r*\n|\r")
-# A terminal's colour codes, control characters, and byte order marks, which joined files have in the middle too.
-COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[mK]")
-UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ufeff]")
+ENCODING_ADVICE = "Name its encoding, as in --encoding cp1252 or --encoding utf-16."
 
 
 async def embed(model, rows):
@@ -49,20 +38,13 @@ async def embed(model, rows):
             ids, mask = minilm.pad([rows[position] for position in batch])
             pending = model(ae.asarray(ids), ae.asarray(mask))  # enqueues the whole forward pass
             vectors.update(zip(batch, await pending, strict=True))
-            show_progress(len(vectors), len(rows), len(batch))
+            progress.update(len(batch))
 
-    async with asyncio.TaskGroup() as tasks:
-        for _ in range(BATCHES_AT_ONCE):
-            tasks.create_task(serve_batches())
+    with tqdm(total=len(rows), desc="Embedding", unit=" sentences") as progress:
+        async with asyncio.TaskGroup() as tasks:
+            for _ in range(BATCHES_AT_ONCE):
+                tasks.create_task(serve_batches())
     return np.stack([vectors[position] for position in range(len(rows))])
-
-
-def show_progress(done, total, step):
-    """One line that changes on a terminal, and a line for each tenth in a log."""
-    if sys.stderr.isatty():
-        print(f"\rEmbedded {done} of {total}", end="\n" if done == total else "", file=sys.stderr, flush=True)
-    elif 10 * done // total > 10 * (done - step) // total:
-        print(f"Embedded {done} of {total}", file=sys.stderr)
 
 
 async def embed_beside_heartbeat(model, rows):
@@ -80,29 +62,17 @@ class InputError(Exception):
     """The text file cannot be used."""
 
 
-def read_sentences(path, encoding="utf-8"):
-    """The lines that are not blank, by line number. A byte order mark overrides ``encoding``."""
+def read_sentences(path, encoding="utf-8-sig"):
+    """The lines that are not blank, by line number."""
     try:
-        data = Path(path).read_bytes()
+        text = Path(path).read_text(encoding)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    encoding = next((name for mark, name in BYTE_ORDER_MARKS.items() if data.startswith(mark)), encoding)
-    try:
-        text = data.decode(encoding, "replace")
-    except LookupError:
-        raise InputError(f"there is no text encoding {encoding!r}. Try utf-8, cp1252 or utf-16-le.") from None
-    if "\0" in text.rstrip("\0"):
-        line = len(LINE_END.split(text[: text.index("\0")]))
-        raise InputError(f"line {line} of {path} has a NUL byte. If the file is UTF-16, add --encoding utf-16-le.")
-    try:
-        data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = len(LINE_END.split(data[: error.start].decode(encoding)))
-        raise InputError(
-            f"line {line} of {path} is not {encoding} text (byte 0x{data[error.start]:02x}). "
-            "Name the file's encoding: --encoding cp1252, say, for Western text from Windows."
-        ) from None
-    lines = (" ".join(UNPRINTABLE.sub(" ", COLOUR_CODE.sub("", line)).split()) for line in LINE_END.split(text))
+    except (UnicodeError, LookupError) as error:
+        raise InputError(f"cannot read {path}: {error}. {ENCODING_ADVICE}") from None
+    if "\0" in text:  # UTF-16 without a byte order mark can pass for UTF-8
+        raise InputError(f"cannot read {path}: it has NUL bytes. {ENCODING_ADVICE}")
+    lines = (" ".join(line.split()) for line in text.split("\n"))
     sentences = {number: line for number, line in enumerate(lines, 1) if line}
     if not sentences:
         raise InputError(f"{path} has no text. It should have one sentence on each line.")
@@ -114,7 +84,7 @@ def parse_arguments():
     parser.add_argument("file", help="a text file with one sentence on each line")
     parser.add_argument("query")
     parser.add_argument("--top", type=int, default=5, help="how many sentences to print (default: 5)")
-    parser.add_argument("--encoding", default="utf-8", help="the file's encoding (default: utf-8)")
+    parser.add_argument("--encoding", default="utf-8-sig", help="the file's encoding (default: UTF-8)")
     parser.add_argument("--model", metavar="FOLDER", help=f"a local copy of {minilm.NAME} (default: download it)")
     arguments = parser.parse_args()
     if arguments.top < 1:

@@ -34,7 +34,7 @@ def test_the_command_prints_the_nearest_sentences():
     assert [(int(number), text) for _, number, text in found] == [(i + 1, LINES[i]) for i in nearest]
     assert [float(cosine) for cosine, _, _ in found] == pytest.approx(cosines[nearest], abs=1e-3)
     assert found[0][2].startswith("Jupiter")
-    assert re.findall(r"Embedded (\d+) of 41", result.stderr)[2:] == ["41"]
+    assert "41/41" in result.stderr
     assert re.search(r"worst delay was \d+\.\d ms", result.stderr)
 
 
@@ -100,34 +100,29 @@ def read(tmp_path):
     return read
 
 
-@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r", "\r\r\n"])
-@pytest.mark.parametrize(
-    ("mark", "encoding"),
-    [("", "utf-8"), *(("\ufeff", name) for name in ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"))],
-)
-def test_files_as_editors_save_them(read, mark, encoding, line_end):
-    text = mark + line_end.join(["Un café.", "", " \t\xa0", "  Two\twords. ", "\ufeffJoined on.", "\x1a"])
-    assert read(text.encode(encoding)) == {1: "Un café.", 4: "Two words.", 5: "Joined on."}
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+def test_files_as_editors_save_them(read, mark, line_end):
+    text = mark + line_end.join(["Un café.", "", " \t\xa0", "  Two\twords. "])
+    assert read(text.encode()) == {1: "Un café.", 4: "Two words."}
 
 
-def test_a_terminals_colours_are_no_part_of_the_text(read):
-    assert read(b"\x1b[32mGreen\x1b[0m tea, \x1b[01;31m\x1b[Kmatch\x1b[m\x1b[Ked.") == {1: "Green tea, matched."}
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le", "utf-32"])
+@pytest.mark.parametrize("text", ["Un café.", "Tea.\r\nUn café."])
+def test_another_encoding_is_never_guessed(read, text, encoding):
+    with pytest.raises(embed.InputError, match="--encoding"):
+        read(text.encode(encoding))
+    assert read(text.encode(encoding), encoding) == dict(enumerate(text.splitlines(), 1))
 
 
-def test_another_encoding_is_never_guessed(read):
-    data = "Tea.\r\nUn café.".encode("cp1252")
-    with pytest.raises(embed.InputError, match=r"line 2 of .* is not utf-8 text \(byte 0xe9\).*--encoding cp1252"):
-        read(data)
-    assert read(data, "cp1252") == {1: "Tea.", 2: "Un café."}
-    with pytest.raises(embed.InputError, match="no text encoding 'ansi-ish'"):
-        read(data, "ansi-ish")
+def test_utf16_without_a_mark_does_not_pass_for_utf8(read):
+    with pytest.raises(embed.InputError, match="NUL bytes"):
+        read("Tea.".encode("utf-16-le"))
 
 
-@pytest.mark.parametrize("text", ["Tea.", "Un café."])
-def test_utf16_without_a_mark_is_not_misread(read, text):
-    with pytest.raises(embed.InputError, match="--encoding utf-16-le"):
-        read(text.encode("utf-16-le"))
-    assert read(text.encode("utf-16-le"), "utf-16-le") == {1: text}
+def test_an_unknown_encoding_is_named(read):
+    with pytest.raises(embed.InputError, match="unknown encoding: ansi-ish"):
+        read(b"Tea.", "ansi-ish")
 
 
 @pytest.mark.parametrize("data", [b"", b"\r\n \n", codecs.BOM_UTF8])
