@@ -105,10 +105,11 @@ _LAZY = {
     "propagate_devices": "._tracing.propagation",
     "while_loop": "._tracing.control_flow",
 }
-_LAZY_MODULES = ("array_api",)
+_LAZY_MODULES = ("array_api", "numpy")
 
 if _typing.TYPE_CHECKING:
     from . import array_api as array_api
+    from . import numpy as numpy
     from ._profiling.profile import profile
     from ._tracing.control_flow import cond, while_loop
     from ._tracing.function import function

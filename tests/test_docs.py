@@ -1,8 +1,9 @@
-"""The docs' Python blocks run, their links lead somewhere, and their list of functions is the op table's."""
+"""The docs' Python blocks run, their links lead somewhere, and their list of the functions that wait is right."""
 
 import re
 
 import pytest
+from numpy.testing.overrides import get_overridable_numpy_array_functions
 
 from asyncexec._array.table import FUNCTIONS
 from tests.support.processes import ROOT, run_python
@@ -41,9 +42,10 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), anchor
 
 
-def test_the_listed_functions_are_those_of_the_table():
-    sections = re.findall(r"^### (numpy\S*)\n([^#]*)", prose(ROOT / "docs" / "numpy.md"), re.MULTILINE)
-    listed = {f"{module}.{name}" for module, text in sections for name in re.findall(r"`(\w+)`", text)}
-    table = {f"{getattr(function, '__module__', 'numpy.ufunc')}.{function.__name__}" for function in FUNCTIONS}
-    # NumPy never hands these two over, since they take no array.
-    assert listed == table - {"numpy.fft.fftfreq", "numpy.fft.rfftfreq"}
+def test_the_functions_listed_as_waiting_are_those_that_the_table_lacks():
+    section = prose(ROOT / "docs" / "numpy.md").partition("## Functions that give no handle")[2].partition("#")[0]
+    listed = set(re.findall(r"`(\w+)`", "".join(re.findall(r"^\|[^|]*\|(.*)", section, re.MULTILINE))))
+    packages = ("numpy", "numpy.fft", "numpy.lib.scimath", "numpy.lib.stride_tricks", "numpy.linalg")
+    table = {(getattr(function, "__module__", None), function.__name__) for function in FUNCTIONS}
+    overridable = {(function.__module__, function.__name__) for function in get_overridable_numpy_array_functions()}
+    assert listed == {name for module, name in overridable - table if module in packages}

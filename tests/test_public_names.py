@@ -17,7 +17,7 @@ def public(obj):
 
 @pytest.mark.parametrize("module", [ae, ae.sync, ae.devices], ids=lambda module: module.__name__)
 def test_a_module_shows_only_what_the_reference_names(module):
-    assert public(module) - {"array_api"} == set(module.__all__)
+    assert public(module) - {"array_api", "numpy"} == set(module.__all__)
     assert not {name for name in module.__all__ if not re.search(rf"\b{name}\b", REFERENCE)}
 
 

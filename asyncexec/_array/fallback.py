@@ -14,6 +14,7 @@ from .handle import Handle, wrap
 
 # They change their first argument. Any other function gets read-only arrays, so a write can fail but not be lost.
 _IN_PLACE = {np.copyto, np.fill_diagonal, np.place, np.put, np.put_along_axis, np.putmask}
+_NUMPYS_OWN = np.ndarray.__array_function__
 
 
 def call_numpy(
@@ -28,19 +29,26 @@ def call_numpy(
         raise TypeError("a Variable changes only through assign(), assign_add() and assign_sub()")
     written = {id(item): (item, copy_with_strides(item.resolve())) for item in targets if isinstance(item, Handle)}
 
+    others = []
+
     def plain(item: Any) -> Any:
         if id(item) in written:
             return written[id(item)][1]
         if isinstance(item, Array):
             array = wrap(value := item._current()).resolve()
             return array[()] if value.type.scalar and not array.ndim else array
-        return type(item)(map(plain, item)) if type(item) in (list, tuple) else item
+        if type(item) in (list, tuple):
+            return type(item)(map(plain, item))
+        if getattr(type(item), "__array_function__", _NUMPYS_OWN) is not _NUMPYS_OWN:
+            others.append(item)
+        return item
 
     options = {name: plain(item) for name, item in kwargs.items()}
     if "overwrite_input" in options:
         options["overwrite_input"] = False  # only a permission
-    # A handle inside some other container would bring the call straight back here.
-    result = getattr(function, "_implementation", function)(*plain(args), **options)
+    given = plain(args)
+    # A handle inside some other container would bring the call straight back here. But a unit needs the dispatch.
+    result = (function if others else getattr(function, "_implementation", function))(*given, **options)
     handles = {}
     for handle, array in written.values():
         handle[...] = array

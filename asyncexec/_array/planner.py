@@ -9,6 +9,7 @@ from typing import Any
 
 from .._base.array_spec import DType, Result, holds_objects
 from .._base.device_spec import Device
+from .._base.errors import ObjectDtypeError
 from .._base.op_def import Attrs, CustomKernel, OpDef
 from .._devices.interface import Kernel
 from .._fusion.program import CAST
@@ -95,7 +96,7 @@ def infer_results(op: OpDef, specs: Sequence[Any], attrs: Attrs, known: bool) ->
     inferred = infer(*specs, **attrs)
     results: list[Result] = [inferred] if op.outputs is None else list(inferred)
     if any(dtype is not None and holds_objects(dtype) for _, dtype in results):
-        raise TypeError(f"{op.name} would give Python objects, and asyncexec does not support the object dtype")
+        raise ObjectDtypeError(f"{op.name} would give Python objects, and asyncexec does not support the object dtype")
     return results
 
 
@@ -129,6 +130,8 @@ def _result_types(
         shape, dtype = result
         memory = memory_for(home, dtype, custom is not None and position in custom.host_outputs)
         scalar = op.scalar_result and (may_be_scalar if shape is None else not shape)
+        if scalar and shape == () and dtype is not None and not dtype.isnative and dtype.names is None:
+            dtype = dtype.newbyteorder("=")  # as every NumPy scalar has
         return home.array_type(
             shape, dtype, memory=memory, pinned=pinned, scalar=scalar, resource=position in op.resources
         )

@@ -17,6 +17,10 @@ class CheckpointError(Error, ValueError):
     """A checkpoint is damaged, or does not match the variables."""
 
 
+class ObjectDtypeError(TypeError):
+    """A handle cannot stand for Python objects. Callers that can leave the call to NumPy catch this."""
+
+
 class NodeCancelledError(Error):
     """The node, or one that it depends on, was cancelled."""
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base.array_spec import Result, holds_objects
+from .._base.errors import ObjectDtypeError
 from .._base.op_def import Attrs, OpDef
 from .buffers import is_sole_owner, read_only
 from .interface import Kernel
@@ -61,7 +62,7 @@ def to_array(obj: Any, dtype: Any = None, *, copy: bool | None, what: str = "the
             raise
         raise ValueError(f"{what} is ragged: its rows differ in length, so it is no array. NumPy: {error}") from None
     if holds_objects(array.dtype):
-        raise TypeError(
+        raise ObjectDtypeError(
             f"{what} ({type(obj).__name__}) is an array of Python objects, and asyncexec does not support the "
             "object dtype. Use numbers, strings or dates."
         )

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._array.array import converted
+from .._array.array import converted, holds_arrays
 from .._array.handle import Handle
 from .._array.keys import Canonical
 from .._array.table import implements, method
@@ -56,7 +56,7 @@ def _check_broadcasts_to(target: Shape, *shapes: Shape, **attrs: Any) -> None:
             raise ValueError(f"could not broadcast input array from shape {shape} into shape {target}")
 
 
-def _check_mask_size(target: Shape, mask: Shape, values: Shape) -> None:
+def _check_mask_size(target: Shape, mask: Shape, values: Shape, **attrs: Any) -> None:
     if math.prod(target) != math.prod(mask):
         raise ValueError("mask and data must be the same size")
 
@@ -76,9 +76,26 @@ def _check_along_axis(target: Shape, indices: Shape, values: Shape, *, axis: int
         _check_broadcasts_to(indices, values)
 
 
+def _masked_write(function: Callable[..., Any]) -> Write:
+    def action(target: Any, mask: Any, values: Any, *, as_list: bool) -> None:
+        function(target, mask, values.tolist() if as_list else values)
+
+    return Write(function.__name__, action)
+
+
+def _write_masked(write: Write, target: Any, mask: Any, values: Any) -> Any:
+    if not isinstance(target, Handle):
+        return NotImplemented
+    # NumPy converts a list to the target's dtype, but refuses an array that it cannot cast safely.
+    as_list = type(values) in (list, tuple) and (target._type().dtype is None or holds_arrays(values))
+    arguments = [*write_operands(target, mask), assigned_operand(target, values)]
+    return write_checked(write, target, arguments, {"as_list": as_list}, _check_mask_size)
+
+
 COPYTO = Write("copyto", lambda target, source, where, casting: np.copyto(target, source, casting, where))
 PUT = Write("put", np.put)
-PUTMASK = Write("putmask", np.putmask)
+PUTMASK = _masked_write(np.putmask)
+PLACE = _masked_write(np.place)
 PUT_ALONG_AXIS = Write("put_along_axis", np.put_along_axis)
 FILL_DIAGONAL = Write("fill_diagonal", np.fill_diagonal)
 
@@ -92,10 +109,16 @@ def copyto(dst: Any, src: Any, casting: str = "same_kind", where: Any = True) ->
     )
 
 
+def _or_array_of(handle: Handle) -> Handle:
+    """A scalar cannot change. Where NumPy does not refuse to write to one, it writes to a copy."""
+    return handle[...] if handle._is_scalar() else handle
+
+
 @implements(np.put)
 def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> Any:
     if not isinstance(a, Handle):
         return NotImplemented
+    a = _or_array_of(a)
     indices = converted(ind, np.intp)
     if isinstance(indices, np.generic):
         if mode == "raise" and (shape := a._type().shape) is not None:
@@ -106,9 +129,12 @@ def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> Any:
 
 @implements(np.putmask)
 def putmask(a: Any, /, mask: Any, values: Any) -> Any:
-    if not isinstance(a, Handle):
-        return NotImplemented
-    return write_checked(PUTMASK, a, [*write_operands(a, mask), assigned_operand(a, values)], check=_check_mask_size)
+    return _write_masked(PUTMASK, a, mask, values)
+
+
+@implements(np.place)
+def place(arr: Any, mask: Any, vals: Any) -> Any:
+    return _write_masked(PLACE, arr, mask, vals)
 
 
 @implements(np.put_along_axis)
@@ -131,8 +157,7 @@ def _fill(self: Handle, value: Any) -> None:
     source = assigned_operand(self, value)
     if spec_for(source).shape:
         raise ValueError("setting an array element with a sequence.")
-    if not self._is_scalar():  # NumPy fills a copy of a scalar
-        self[...] = value
+    _or_array_of(self)[...] = value
 
 
 def _set_flat(target: Any, value: Any, *operands: Any, index: Canonical) -> None:
@@ -147,7 +172,7 @@ class Flat:
     """``h.flat``: the elements in C order, to iterate over, index and assign to."""
 
     def __init__(self, handle: Handle) -> None:
-        self._handle = handle
+        self._handle = _or_array_of(handle)
 
     def __len__(self) -> int:
         return self._handle.size

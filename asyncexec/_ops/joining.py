@@ -9,9 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from .._array.array import holds_arrays
 from .._array.calls import call
-from .._array.creation import asarray
 from .._array.handle import Handle
 from .._array.table import implements
 from .._base.array_spec import Result, Shape, Spec
@@ -104,9 +102,6 @@ _define_stack(np.column_stack, lambda shape: shape if len(shape) > 1 else (math.
 _define_stack(np.dstack, _three_axes, 2)
 
 
-@implements(np.array)
-def array_of(object: Any, *args: Any, **options: Any) -> Handle:
-    """A list that holds handles, as one handle. NumPy itself comes here only for ``like=``."""
-    if args or options or not holds_arrays(object):
-        return asarray(np.array(object, *args, **options))
-    return call(NEST, *object)
+def nested(items: Any) -> Handle:
+    """A list that holds handles, as one handle."""
+    return call(NEST, *items)

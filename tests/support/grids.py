@@ -1,6 +1,7 @@
 """For each function of the op table, grids of good and bad arguments to ``sweep``."""
 
 import functools
+import tempfile
 from collections import defaultdict
 
 import numpy as np
@@ -232,3 +233,116 @@ SIGNALS = arrays([(4,), (3, 5), (2, 3, 4)], ["i8", "f4", "c16"])
 grid("fft.fft fft.ifft fft.rfft fft.irfft fft.hfft fft.ihfft", SIGNALS, axis=[ABSENT, 0, 2])
 grid("fft.fft2 fft.ifft2 fft.rfft2 fft.irfft2 fft.fftn fft.ifftn fft.rfftn fft.irfftn", SIGNALS)
 grid("fft.fftshift fft.ifftshift", SIGNALS, axes=[ABSENT, 0, 2])
+
+
+# The general case. Its rules raise what shapes decide, and leave the subtler errors to the kernel.
+def general(names, *choices, **options):
+    grid(names, *choices, **{"late": Exception, **options})
+
+
+def flattened(function, *args, **kwargs):
+    counts, edges = function(*args, **kwargs)
+    assert type(edges) is list
+    return counts, *edges
+
+
+def from_text(function, prototype):
+    with tempfile.TemporaryFile() as file:
+        file.write(b"1 2 3")
+        file.seek(0)
+        source = "1 2 3" if function is np.fromstring else file
+        return like(function, prototype, source, **{"sep": " "} if function.__name__.startswith("from") else {})
+
+
+VECTORS = arrays([(0,), (1,), (3,), (5,), (9,)], ["i1", "i8", "f4", "f8", "c16"])
+SAMPLES = arrays([(0,), (9,), (3, 3)], ["i1", "i8", "f4", "f8"])
+DAYS = [*arrays(dtypes=["M8[D]"]), "2020-01-04", ["2020-01-04", "2020-01-06", "2020-01-07"]]
+POSITIONS = [0, -1, 7, [], [1], [0, 2, 0], [-1, 2], slice(1, None), slice(1, 2), [True, False, True], *INDICES[:5]]
+CHOICES = [np.asarray(x) for x in INDICES[:-1]]
+BINS = [ABSENT, 3, 0, [0, 1, 4], Plain(np.array([0.5, 2.0])), np.array([0, 2, 3, 9], "f4")]
+general("angle", NUMERIC, deg=FLAG)
+general("i0 sinc fix isposinf isneginf iscomplex isreal sort_complex", NUMERIC)
+general("fix", OUTS[10:12], REAL[9:12], through=into)
+general("unwrap", REAL, axis=AXES, period=[ABSENT, 4], discont=[ABSENT, 1.0])
+general("datetime_as_string", arrays(SHAPES[1:], ["M8[D]", "M8[s]", "f4"]), unit=[ABSENT, "ms", "auto", "none"])
+general("emath.sqrt emath.log emath.log2 emath.log10 emath.arccos emath.arcsin emath.arctanh", FEW, data_shaped=True)
+general("emath.logn emath.power", FEW, OPERANDS, data_shaped=True)
+general("is_busday", DAYS[:-2], weekmask=[ABSENT, "0000011", "x"], holidays=[ABSENT, DAYS[3]])
+general("busday_count", DAYS[:-2], DAYS)
+general("busday_offset", DAYS[:-2], [2, *CHOICES], roll=[ABSENT, "forward"])
+general("choose", CHOICES, LISTS[:200], mode=[ABSENT, "clip", "none"])
+general("choose", CHOICES, FEW[3:], rank_waits=True)
+general("choose", OUTS[9:12], CHOICES[3:4], [[1, 2]], through=into)
+general("select", [[a, b] for a in MASKS for b in MASKS[:5]], LISTS[:200], default=[ABSENT, 1.5, *FEW[:12]])
+general("compress", [[True, False], [0, 1, 1], [], [[1]]], ANY, axis=AXES)
+general("compress extract", MASKS, FEW, data_shaped=True)
+general("extract", [[True, False], [[0, 1, 1]]], FEW)
+general("piecewise", FEW, [[a] for a in MASKS], [[1], [np.negative, 2], [lambda x: np.abs(x) * 2, 0]])
+general("apply_along_axis", [np.sum, sorted, lambda row: row[::-1].cumsum()], [0, -1, 3], FEW, data_shaped=True)
+general("apply_over_axes", [np.sum, np.max], FEW, [0, (0, -1)], data_shaped=True)
+general("delete", FEW, POSITIONS[:-2], axis=AXES)
+general("delete", FEW, [*INDICES, *MASKS], axis=AXES, data_shaped=True)
+general("insert", FEW, POSITIONS, OPERANDS, axis=AXES)
+general("block", [*FEW, *LISTS[: -len(ANY)], *([row, row] for row in LISTS[:400]), (FEW[9],), [FEW[9], []]])
+general("resize", ANY, [0, 4, (2, 5), (), -1])
+general("diagflat", FEW, k=[ABSENT, 2, -1])
+general("ediff1d", NUMERIC, to_end=[ABSENT, *OPERANDS], to_begin=[ABSENT, 1, [1, 2]])
+general("lexsort", list(map(tuple, LISTS[: -len(ANY)])), axis=AXES[:1] + AXES[2:])
+general("lexsort", FEW[18:], rank_waits=True)
+general("union1d setdiff1d setxor1d intersect1d", ANY, OPERANDS, data_shaped=True)
+general("intersect1d", FEW, OPERANDS, return_indices=[True], assume_unique=FLAG, data_shaped=True)
+general("packbits", arrays((*SHAPES, (17,)), ["?", "i1", "f4"]), axis=AXES, bitorder=[ABSENT, "little", "z"])
+general("unpackbits", [x for x in arrays(dtypes=["u1", "i1"]) if x.size], axis=AXES, count=[ABSENT, 3, 50, -3, -50])
+general("unravel_index", [*CHOICES, INDICES[-1]], [(2, 3), 4, (1,), (2, 2, 2)], order=ORDER[:2])
+general("ravel_multi_index", [(a, b) for a in CHOICES for b in CHOICES], [(2, 3), (4, 4, 4)])
+general("diag_indices_from", FEW, rank_waits=True)
+general("tril_indices_from triu_indices_from", FEW, k=[ABSENT, 1, -2, 9])
+general("gradient", NUMERIC[9:], axis=MANY_AXES[:-1], edge_order=[ABSENT, 2, 3], rank_waits=True)
+general("gradient", FEW[3:], [0.5, *FEW[:15]], axis=[ABSENT, 0, -1], rank_waits=True)
+general("trapezoid", NUMERIC, axis=AXES, dx=[ABSENT, 0.5, *FEW[:12]])
+general("trapezoid", FEW[:-9], FEW[:-9], axis=AXES, data_shaped=True)
+general("logspace geomspace", FEW, OPERANDS, num=[ABSENT, 0, 1, 3, -1], axis=[ABSENT, -1, 2], dtype=DTYPE)
+general("logspace", [0, 1.5], [2], num=[3], base=FEW, axis=[ABSENT, -1])
+general("histogram", SAMPLES, bins=BINS, range=[ABSENT, (0, 4), (1.5, 0)], density=FLAG, weights=[ABSENT, *SAMPLES])
+general("histogram_bin_edges", SAMPLES, bins=BINS, range=[ABSENT, (0, 4)])
+general("histogram histogram_bin_edges", SAMPLES, bins=["auto", np.array(3)], data_shaped=True)
+general(
+    "histogram2d",
+    SAMPLES,
+    SAMPLES,
+    bins=[*BINS[:4], BINS[5], [2, 3], [BINS[3], 2]],
+    density=FLAG,
+    data_shaped=True,
+    rank_waits=True,
+)
+general(
+    "histogramdd",
+    [*SAMPLES, *([x, x] for x in SAMPLES)],
+    bins=[ABSENT, 2, [2, 3], [BINS[-1]] * 3],
+    through=flattened,
+    data_shaped=True,
+    rank_waits=True,
+)
+general("polyadd polysub", VECTORS, [*VECTORS, 2, [1, 2]])
+general("polymul polydiv", VECTORS, [*VECTORS, 2, [1, 2]], data_shaped=True)
+general("polyder polyint", VECTORS, m=[ABSENT, 0, 4, -1])
+general("polyint", VECTORS, m=[1, 2], k=[3, [1, 2], VECTORS[12]])
+general("polyval", [*VECTORS[5:], [1, 2]], FEW)
+general("roots poly", VECTORS[5:], data_shaped=True, rank_waits=True)
+general("polyfit", REAL[9:15], REAL, [0, 1, 4, -1], cov=[ABSENT, True, "unscaled"], w=[ABSENT, Plain(np.ones(5))])
+general("polyfit", REAL[9:15], REAL, [1, 4], full=[True], data_shaped=True)
+general("vander", [*VECTORS, *FEW], N=[ABSENT, 0, 4, -1], increasing=FLAG)
+
+# Conversions
+grid("asarray asanyarray ascontiguousarray asfortranarray require", ONE, [*FEW, [1, 2]], dtype=DTYPE, through=like)
+grid("asarray", ONE, FEW, order=ORDER, copy=[ABSENT, True], through=like)
+grid("require", ONE, FEW, requirements=["C", ["F", "W"], "CF"], through=like)
+grid("tri", ONE, [0, 3], k=[ABSENT, -1], through=like)
+grid("fromfunction", ONE, [np.add], [(2, 3)], dtype=DTYPE, through=like)
+grid("fromiter", ONE, [range(3)], ["f4"], through=like)
+grid("fromstring fromfile loadtxt genfromtxt", ONE, through=from_text)
+grid("rollaxis", FEW, [0, -1, 2], start=[ABSENT, 1, 3, -1, 9], rank_waits=True)
+grid("ix_", [*INDICES[2:], *MASKS[2:]], [[1, 0], [], INDICES[3]], data_shaped=True, rank_waits=True)
+grid("trim_zeros", [*FEW, np.zeros((2, 2))], trim=[ABSENT, "f", "B", "z"], axis=AXES, data_shaped=True, late=ValueError)
+grid("real_if_close", [*FEW, np.array([1 + 1e-15j])], tol=[ABSENT, 0.5, 1e-20], data_shaped=True)
+grid("place", FEW, MASKS, [2, 1.5, [1, 2, 3], [], *arrays(dtypes=["i1"])], through=on_a_copy, late=ValueError)

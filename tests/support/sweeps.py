@@ -87,6 +87,14 @@ def sweep(function, *choices, late=(), data_shaped=False, rank_waits=False, **na
             _compare(outcomes, late)
 
 
+def valid_calls(function, grids):
+    """The arguments and NumPy's result, for those of the grids that call ``function`` itself."""
+    for call, choices, options in grids:
+        named = {name: item for name, item in options.items() if name not in ("late", "data_shaped", "rank_waits")}
+        if call is function:
+            yield from (each for each in _draw(call, choices, named) if not isinstance(each[2], Exception))
+
+
 def _draw(function, choices, named_choices):
     """Valid calls, and refused ones that differ from those in one argument: of two faults, either may be reported."""
     grid = [_with_scalars(each) for each in (*choices, *named_choices.values())]
@@ -98,7 +106,7 @@ def _draw(function, choices, named_choices):
         args = tuple(picked[: len(choices)])
         kwargs = {k: v for k, v in zip(named_choices, picked[len(choices) :], strict=True) if v is not ABSENT}
         try:
-            return args, kwargs, function(*_converted(args, np.copy), **_converted(kwargs, np.copy))
+            return args, kwargs, function(*converted(args, np.copy), **converted(kwargs, np.copy))
         except Exception as error:
             return args, kwargs, error
 
@@ -115,11 +123,11 @@ def _draw(function, choices, named_choices):
     return list(calls.values())
 
 
-def _converted(item, convert, as_scalar=lambda array: array[()]):
+def converted(item, convert, as_scalar=lambda array: array[()]):
     if type(item) in (list, tuple):
-        return type(item)(_converted(each, convert, as_scalar) for each in item)
+        return type(item)(converted(each, convert, as_scalar) for each in item)
     if type(item) is dict:
-        return {name: _converted(each, convert, as_scalar) for name, each in item.items()}
+        return {name: converted(each, convert, as_scalar) for name, each in item.items()}
     if type(item) is Plain:
         return item.array
     if type(item) is _Scalar:
@@ -130,20 +138,20 @@ def _converted(item, convert, as_scalar=lambda array: array[()]):
 def _call_all(function, calls, convert, read_specs=False):
     outcomes = []
     for args, kwargs, expected in calls:
-        given = _converted((args, kwargs), convert)
+        given = converted((args, kwargs), convert)
         try:
             with ae.no_blocking():
                 result = function(*given[0], **given[1])
-                for handle in _flat(result) if read_specs else ():
+                for handle in flat(result) if read_specs else ():
                     _ = np.shape(handle), np.result_type(handle)
         except Exception as error:
             result = error
-        described = _converted((args, kwargs), lambda array: f"{array.dtype}{list(array.shape)}", "scalar {}".format)
+        described = converted((args, kwargs), lambda array: f"{array.dtype}{list(array.shape)}", "scalar {}".format)
         outcomes.append((f"{function.__name__}{described}", result, expected))
     return outcomes
 
 
-def _flat(result):
+def flat(result):
     return list(result) if isinstance(result, tuple | list) else [result]
 
 
@@ -155,7 +163,7 @@ def _compare(outcomes, late, exact=True):
         if isinstance(result, Exception):
             raise AssertionError(f"{context} raised {result!r}") from result
         assert not isinstance(expected, tuple | list) or type(result) is type(expected), context
-        for handle, array in zip(_flat(result), _flat(expected), strict=True):
+        for handle, array in zip(flat(result), flat(expected), strict=True):
             if type(array) is float:
                 assert_same_bits(handle, array, context)
                 continue
@@ -172,7 +180,7 @@ def _is_scalar(handle):
 def _compare_errors(context, result, expected, late, exact):
     if not isinstance(result, Exception) and isinstance(expected, late):
         try:
-            ae.sync.wait(*_flat(result))
+            ae.sync.wait(*flat(result))
         except Exception as error:
             result = error
     wanted = type(expected) if exact else Exception

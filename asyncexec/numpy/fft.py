@@ -1,0 +1,7 @@
+"""``numpy.fft``, on handles."""
+
+import numpy.fft as _original
+
+from ._namespace import fill as _fill
+
+_fill(globals(), _original)
