@@ -58,7 +58,9 @@ def _compare(copy: Any) -> None:
     data = handle._ready()
     if data is None:
         data = handle._computed_on_host()
-    if data is not None and not _have_same_bits(data, copy.buffer) and handle._version() == copy.version:
+    if data is None or data.shape != copy.buffer.shape:
+        return
+    if not _have_same_bits(data, copy.buffer) and handle._version() == copy.version:
         warn_at(copy.site, _LOST_WRITE, UserWarning)
 
 

@@ -11,7 +11,7 @@ from __future__ import annotations
 import concurrent.futures
 import math
 import operator
-from collections.abc import Callable, Collection, Generator, Iterator
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -114,6 +114,10 @@ class Handle(HandleState):
         data = self._data
         shape = self._type().shape if data is None else data.shape
         return self._known_type().shape if shape is None else shape  # type: ignore[return-value]
+
+    @shape.setter
+    def shape(self, shape: int | Sequence[int]) -> None:
+        self._become(MEMBERS["in_shape"](self, shape))
 
     @property
     def dtype(self) -> DType:
@@ -673,6 +677,9 @@ class Handle(HandleState):
 
     def __round__(self, ndigits: int | None = None) -> Any:
         return round(self.resolve()[()], ndigits)  # type: ignore[call-overload]
+
+    def __trunc__(self) -> int:
+        return math.trunc(_element(self))
 
     def __contains__(self, item: Any) -> bool:
         return (_element(item) if isinstance(item, Handle) else item) in _element(self)

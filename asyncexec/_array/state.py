@@ -76,6 +76,12 @@ class HandleState(Array):
         made._root = root
         return made
 
+    def _become(self, view: Any) -> None:
+        """Stand for another view of the same array, which nobody else holds."""
+        with CALL_LOCK:
+            self._data, self._root, self._storage, self._path = view._data, view._root, view._storage, view._path
+            self._value, self._id = None, 0
+
     def _stand_for(self, value: Value) -> None:
         array_type = value.type
         self._runtime = array_type.runtime

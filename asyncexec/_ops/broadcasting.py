@@ -11,6 +11,7 @@ from .._array.handle import Handle, wrap
 from .._array.table import implements
 from .._array.views import view, view_op
 from .._base.array_spec import Result, Shape, Spec, as_shape
+from .._base.errors import ObjectDtypeError
 from .definitions import settled
 from .inference import broadcast, phantom
 
@@ -48,8 +49,11 @@ def broadcast_to(array: Any, shape: Any, subok: bool = False) -> Handle:
 
 
 @implements(np.broadcast_arrays)
-def broadcast_arrays(*args: Any, subok: bool = False) -> tuple[Handle, ...]:
-    handles = as_handles(*args)
+def broadcast_arrays(*args: Any, subok: bool = False) -> Any:
+    try:
+        handles = as_handles(*args)
+    except ObjectDtypeError:  # Matplotlib broadcasts its options, None among them, beside the data
+        return NotImplemented
     if any(handle._type().shape is None for handle in handles):
         return tuple(
             view(handle, BROADCAST_WITH, values(*handles[:i], *handles[i + 1 :]), keeps_scalar=False)

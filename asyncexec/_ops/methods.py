@@ -26,3 +26,15 @@ def _conjugate(self: Handle) -> Any:
     if dtype is None:
         return view(self, CONJ_OR_SAME, aliases=lambda array: array.dtype.kind != "c")
     return self if dtype.kind in "biuf" else np.conjugate(self)
+
+
+@method("in_shape")
+def _in_shape(self: Handle, shape: Any) -> Handle:
+    """The view that the handle becomes by ``h.shape = shape``."""
+    if self._is_scalar():
+        raise AttributeError("the shape of a scalar cannot be set")
+    self.reshape(shape)  # raises if the size is wrong
+    try:
+        return self.reshape(shape, copy=False)
+    except ValueError:
+        raise AttributeError("this shape needs a copy, so it cannot be set in place: use reshape()") from None

@@ -51,7 +51,6 @@ _UNARY: dict[str, np.ufunc] = {"neg": np.negative, "pos": np.positive, "abs": np
 _COMMON = frozenset({Handle, float, int})
 # NumPy computes with these as Python objects, which needs the data.
 _PYTHON_VALUES = (type(None), datetime.date, datetime.timedelta, numbers.Number)
-_OF_CONTAINERS = ("__len__", "__array__", "__array_interface__")
 
 
 def _is_foreign(other: Any) -> bool:
@@ -66,7 +65,7 @@ def _call_uncommon(op: OpDef, array: Array, other: Any, operands: tuple[Any, Any
         return call_numpy(op.kernel, operands, {})
     if _is_foreign(other):
         # Where both sides decline, Python would compare them by identity.
-        compares = op.ufunc in (np.equal, np.not_equal) and any(hasattr(other, name) for name in _OF_CONTAINERS)
+        compares = op.ufunc in (np.equal, np.not_equal)
         return call_numpy(op.kernel, operands, {}) if compares or isinstance(other, _PYTHON_VALUES) else NotImplemented
     array_type = array._type()
     if array_type.scalar:

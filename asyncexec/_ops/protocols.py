@@ -67,7 +67,9 @@ def _array_function(
     self: Array, function: Callable[..., Any], types: Collection[type], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
     if len(types) > 1 and any(_overrides(cls, "__array_function__") for cls in types):
-        return NotImplemented
+        # A subclass of ndarray, such as a Quantity, declines beside a handle, and accepts beside its array.
+        is_known = all(issubclass(cls, Array | np.ndarray) for cls in types)
+        return call_numpy(function, args, kwargs) if is_known else NotImplemented
     implementation = FUNCTIONS.get(function)
     result = NotImplemented if implementation is None else implementation(*args, **kwargs)
     return call_numpy(function, args, kwargs) if result is NotImplemented else result

@@ -33,4 +33,4 @@ def nan_to_num(x: Any, copy: Any = True, nan: Any = 0.0, posinf: Any = None, neg
     if not isinstance(x, Handle):
         return NotImplemented
     write_checked(NAN_TO_NUM_IN_PLACE, x, [], attrs)
-    return x
+    return x[()] if x._type().shape == () else x

@@ -190,5 +190,16 @@ any = _lift(_np.any)
 
 # Not in the standard, but SciPy's RBFInterpolator calls it.
 diag = _lift(_np.diag)
+# Nor are these, which xarray calls.
+cross = _lift(_np.cross)
+cumprod = _lift(_np.cumprod)
+cumsum = _lift(_np.cumsum)
+einsum = _from_table(_np.einsum)
+gradient = _lift(_np.gradient)
+lib = _np.lib
+median = _lift(_np.median)
+pad = _lift(_np.pad)
+quantile = _lift(_np.quantile)
+transpose = _lift(_np.transpose)
 
 _adopt_functions(globals())

@@ -24,7 +24,11 @@ def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> H
     """A handle for a snapshot of ``x``. With ``copy=False`` there is none, and the caller promises not to write."""
     if not isinstance(x, Array):
         on_host = x.__dlpack_device__()[0] == 1
-        x = np.from_dlpack(x) if on_host else np.from_dlpack(x, device="cpu", copy=copy)
+        x = (
+            np.from_dlpack(x, copy=False if copy is False else None)
+            if on_host
+            else np.from_dlpack(x, device="cpu", copy=copy)
+        )
     return asarray(x, device=device, copy=copy)
 
 
