@@ -6,7 +6,7 @@ import functools
 import inspect
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, overload
 
 import numpy as np
 
@@ -23,6 +23,13 @@ from .submit import is_async
 from .user_kernel import Adapter, Contract, Layout, flatten, regroup
 
 F = TypeVar("F", bound=Callable[..., Any])
+if TYPE_CHECKING:
+    import typing_extensions
+
+    # With a default, so that a bare ``Op`` is a whole annotation.
+    _Results_co = typing_extensions.TypeVar("_Results_co", covariant=True, default=Any)
+else:
+    _Results_co = TypeVar("_Results_co", covariant=True)
 
 
 class _Kernel(NamedTuple):
@@ -41,7 +48,7 @@ class _Form(NamedTuple):
     string_outputs: frozenset[int]
 
 
-class Op:
+class Op(Generic[_Results_co]):
     """An op made by ``op``. Calling it enqueues a node."""
 
     def __init__(
@@ -119,7 +126,7 @@ class Op:
 
         return flat(self._inputs, set(input_hostmem)), flat(self._outputs, set(output_hostmem))
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: Any, **kwargs: Any) -> _Results_co:
         try:
             bound = self._signature.bind(*args, **kwargs)
         except TypeError as error:
@@ -143,7 +150,7 @@ class Op:
         )
         values = apply(self._def(form), [*operands, attrs], {"results": Canonical(results)})
         handles = regroup([wrap(value) for value in values], out_layout)
-        return handles[0] if len(self._outputs) == 1 else tuple(handles)
+        return handles[0] if len(self._outputs) == 1 else tuple(handles)  # type: ignore[return-value]
 
     def _def(self, form: _Form) -> OpDef:
         defs = self._defs  # ``kernel`` replaces it, and a definition made meanwhile must not land in the new one
@@ -202,19 +209,55 @@ def op(
     fn: Callable[..., Any],
     *,
     name: str | None = None,
-    outputs: Sequence[str] = ("out",),
+    outputs: tuple[str] = ...,
     infer: Callable[..., Any] | None = None,
     pure: bool = False,
-) -> Op: ...
+) -> Op[Handle]: ...
+@overload
+def op(
+    fn: Callable[..., Any],
+    *,
+    name: str | None = None,
+    outputs: tuple[str, str],
+    infer: Callable[..., Any] | None = None,
+    pure: bool = False,
+) -> Op[tuple[Handle, Handle]]: ...
+@overload
+def op(
+    fn: Callable[..., Any],
+    *,
+    name: str | None = None,
+    outputs: Sequence[str],
+    infer: Callable[..., Any] | None = None,
+    pure: bool = False,
+) -> Op[Any]: ...
 @overload
 def op(
     fn: None = None,
     *,
     name: str | None = None,
-    outputs: Sequence[str] = ("out",),
+    outputs: tuple[str] = ...,
     infer: Callable[..., Any] | None = None,
     pure: bool = False,
-) -> Callable[[Callable[..., Any]], Op]: ...
+) -> Callable[[Callable[..., Any]], Op[Handle]]: ...
+@overload
+def op(
+    fn: None = None,
+    *,
+    name: str | None = None,
+    outputs: tuple[str, str],
+    infer: Callable[..., Any] | None = None,
+    pure: bool = False,
+) -> Callable[[Callable[..., Any]], Op[tuple[Handle, Handle]]]: ...
+@overload
+def op(
+    fn: None = None,
+    *,
+    name: str | None = None,
+    outputs: Sequence[str],
+    infer: Callable[..., Any] | None = None,
+    pure: bool = False,
+) -> Callable[[Callable[..., Any]], Op[Any]]: ...
 def op(
     fn: Callable[..., Any] | None = None,
     *,
@@ -222,7 +265,7 @@ def op(
     outputs: Sequence[str] = ("out",),
     infer: Callable[..., Any] | None = None,
     pure: bool = False,
-) -> Op | Callable[[Callable[..., Any]], Op]:
+) -> Any:
     """Make an op of ``fn``, which is its CPU kernel.
 
     Positional parameters are inputs (an array, or a list of arrays), and keyword-only ones are attributes. ``infer``

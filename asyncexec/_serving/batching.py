@@ -5,12 +5,13 @@ from __future__ import annotations
 import copy
 import functools
 import operator
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from contextvars import Context
 from time import monotonic
-from typing import Any, overload
+from typing import Any, Generic, Protocol, Self, TypeVar, overload
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._array.handle import Handle
 from .._base.errors import DeviceError, ExecutorClosedError, NodeCancelledError
@@ -29,13 +30,30 @@ from .nesting import replace_leaves, resolved
 from .requests import checked_seconds
 from .threads import check_plain_function, refuse_coroutine
 
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+_Rows = Handle | NDArray[Any] | Sequence[Handle]
+# A function of a list of items, or a method.
+_OfItems = Callable[[list[_Item]], _Result] | Callable[[Any, list[_Item]], _Result]
+
+
+class _Decorator(Protocol):
+    @overload
+    def __call__(self, fn: _OfItems[_Item, _Rows], /) -> Batched[_Item, NDArray[Any]]: ...
+    @overload
+    def __call__(self, fn: _OfItems[_Item, Sequence[_Result]], /) -> Batched[_Item, _Result]: ...
+
 
 @overload
-def batched(fn: Callable[..., Any], *, max_batch_size: int = 32, max_delay: float = 0.0) -> Batched: ...
+def batched(
+    fn: _OfItems[_Item, _Rows], *, max_batch_size: int = 32, max_delay: float = 0.0
+) -> Batched[_Item, NDArray[Any]]: ...
 @overload
 def batched(
-    fn: None = None, *, max_batch_size: int = 32, max_delay: float = 0.0
-) -> Callable[[Callable[..., Any]], Batched]: ...
+    fn: _OfItems[_Item, Sequence[_Result]], *, max_batch_size: int = 32, max_delay: float = 0.0
+) -> Batched[_Item, _Result]: ...
+@overload
+def batched(fn: None = None, *, max_batch_size: int = 32, max_delay: float = 0.0) -> _Decorator: ...
 def batched(fn: Callable[..., Any] | None = None, *, max_batch_size: int = 32, max_delay: float = 0.0) -> Any:
     """Turn a function of a list of items into an async function of one item. Concurrent calls run as one batch.
 
@@ -50,14 +68,14 @@ def batched(fn: Callable[..., Any] | None = None, *, max_batch_size: int = 32, m
         raise ValueError(f"max_batch_size must be at least 1, not {max_batch_size!r}")
     delay = checked_seconds("max_delay", max_delay)
 
-    def decorate(fn: Callable[..., Any]) -> Batched:
+    def decorate(fn: Callable[..., Any]) -> Batched[Any, Any]:
         check_plain_function("batched", fn)
         return functools.update_wrapper(Batched(fn, size, delay, {}, None), fn, updated=())  # type: ignore[return-value]
 
     return decorate if fn is None else decorate(fn)
 
 
-class Batched:
+class Batched(Generic[_Item, _Result]):
     def __init__(
         self, fn: Callable[..., Any], size: int, delay: float, queues: dict[Any, _Queue], owner: object
     ) -> None:
@@ -65,21 +83,21 @@ class Batched:
         # By instance and runtime. A queue exists only while it has work, and holds its instance, so an id will do.
         self._queues, self._owner = queues, owner
 
-    def __get__(self, instance: object, owner: type | None = None) -> Batched:
+    def __get__(self, instance: object, owner: type | None = None) -> Self:
         if instance is None or self._owner is not None or not hasattr(self._fn, "__get__"):
             return self
-        return Batched(self._fn.__get__(instance, owner), self._size, self._delay, self._queues, instance)
+        return type(self)(self._fn.__get__(instance, owner), self._size, self._delay, self._queues, instance)
 
-    def __call__(self, item: Any, /) -> Coroutine[Any, Any, Any]:
+    def __call__(self, item: _Item, /) -> Coroutine[Any, Any, _Result]:
         return await_on(self._outcome(_snapshot(item)))
 
-    def sync(self, item: Any, /, timeout: float | None = None) -> Any:
+    def sync(self, item: _Item, /, timeout: float | None = None) -> _Result:
         """The same call from a thread. Raises ``TimeoutError`` after ``timeout`` seconds."""
         if timeout is not None:
             timeout = checked_seconds("timeout", timeout)
         return block_on(self._outcome(_snapshot(item)), timeout, "the batch has not run yet", "Await the call.")
 
-    def _outcome(self, item: Any) -> Steps[Any]:
+    def _outcome(self, item: Any) -> Steps[_Result]:
         scope = current_scope()
         if scope.stop is not None:
             scope.stop.check()
@@ -104,7 +122,7 @@ class Batched:
         except BaseException:
             ticket.cancel("the caller left")
             raise
-        return ticket.take()
+        return ticket.take()  # type: ignore[no-any-return]
 
 
 def _snapshot(item: Any) -> Any:

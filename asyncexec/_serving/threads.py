@@ -56,6 +56,22 @@ def check_cancelled() -> None:
 @overload
 def to_thread(fn: Callable[P, Handle], /, *args: P.args, **kwargs: P.kwargs) -> Coroutine[Any, Any, NDArray[Any]]: ...
 @overload
+def to_thread(
+    fn: Callable[P, tuple[Handle, Handle]], /, *args: P.args, **kwargs: P.kwargs
+) -> Coroutine[Any, Any, tuple[NDArray[Any], NDArray[Any]]]: ...
+@overload
+def to_thread(
+    fn: Callable[P, tuple[Handle, ...]], /, *args: P.args, **kwargs: P.kwargs
+) -> Coroutine[Any, Any, tuple[NDArray[Any], ...]]: ...
+@overload
+def to_thread(
+    fn: Callable[P, list[Handle]], /, *args: P.args, **kwargs: P.kwargs
+) -> Coroutine[Any, Any, list[NDArray[Any]]]: ...
+@overload
+def to_thread(
+    fn: Callable[P, dict[T, Handle]], /, *args: P.args, **kwargs: P.kwargs
+) -> Coroutine[Any, Any, dict[T, NDArray[Any]]]: ...
+@overload
 def to_thread(fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Coroutine[Any, Any, T]: ...
 def to_thread(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Coroutine[Any, Any, Any]:
     """Call ``fn`` on one of the current executor's threads. Handles in its result come back as NumPy arrays."""
