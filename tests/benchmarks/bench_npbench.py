@@ -1,5 +1,10 @@
-"""NPBench's programs, unchanged, on handles. ``NPBENCH`` names a checkout of github.com/spcl/npbench."""
+"""NPBench's programs on handles: unchanged with wrapped arguments, and with only the import changed.
 
+``NPBENCH`` names a checkout of github.com/spcl/npbench. ``NPBENCH_PRESETS`` and ``NPBENCH_PROGRAMS`` choose among its
+sizes and programs. With ``NPBENCH_NUMBA=1`` the fastest of its own Numba versions of each program is timed too.
+"""
+
+import collections
 import json
 import os
 import statistics
@@ -9,11 +14,37 @@ from pathlib import Path
 from tests.benchmarks.timing import Row, show
 from tests.support.processes import run_python
 
+UNIT = "times NumPy's speed"
 
-def measure(checkout, name, preset):
-    result = run_python("-m", "tests.benchmarks.npbench_program", checkout, name, preset, timeout=3600)
+
+def measure(*arguments):
+    result = run_python("-m", "tests.benchmarks.npbench_program", *arguments, timeout=3600)
     assert result.returncode == 0, result.stderr
     return json.loads(result.stdout.splitlines()[-1])
+
+
+def outcomes(checkout, name, preset):
+    """For each side its speed over NumPy's in the same process, and whether it gives NumPy's bits."""
+    outcome = measure(checkout, name, preset)
+    seconds, same = outcome["seconds"], outcome["same_bits"]
+    sides = {side: (seconds["NumPy"] / seconds[side], same[side]) for side in ("asyncexec", "import only")}
+    if os.environ.get("NPBENCH_NUMBA") == "1":
+        rival = measure(checkout, name, preset, "--numba")
+        baseline = rival["seconds"].pop("NumPy")
+        if best := min(rival["seconds"], key=rival["seconds"].get, default=None):
+            sides["Numba"] = baseline / rival["seconds"][best], rival["same_bits"][best]
+            seconds["Numba"] = rival["seconds"][best]
+    return sides, seconds
+
+
+def summary(title, results):
+    speeds = {name: speed for name, (speed, _) in results.items()}
+    differing = [name for name, (_, same) in results.items() if not same]
+    bits = f"{len(speeds) - len(differing)} of {len(speeds)} with NumPy's bits"
+    bits += f", and not {', '.join(differing)}" if differing else ""
+    worst = min(speeds, key=speeds.get)
+    yield Row(f"{title}: geometric mean", statistics.geometric_mean(speeds.values()), UNIT, bits)
+    yield Row(f"{title}: worst", speeds[worst], UNIT, worst)
 
 
 def run():
@@ -23,15 +54,11 @@ def run():
     checkout = Path(os.environ["NPBENCH"])
     names = sorted(path.stem for path in (checkout / "bench_info").glob("*.json"))
     for preset in os.environ.get("NPBENCH_PRESETS", "S M").split():
-        speeds, differing = {}, []
+        results = collections.defaultdict(dict)
         for name in os.environ.get("NPBENCH_PROGRAMS", "").split() or names:
-            outcome = measure(checkout, name, preset)
-            seconds = outcome["seconds"]
-            speeds[name] = seconds["NumPy"] / seconds["asyncexec"]
-            differing += [] if outcome["same_bits"] else [name]
-            yield Row(f"`{name}`, preset {preset}", speeds[name], "times NumPy's speed", show(seconds))
-        bits = f"other bits in {', '.join(differing)}" if differing else f"all {len(speeds)} with NumPy's bits"
-        worst = min(speeds, key=speeds.get)
-        mean = statistics.geometric_mean(speeds.values())
-        yield Row(f"NPBench, preset {preset}: geometric mean", mean, "times NumPy's speed", bits)
-        yield Row(f"NPBench, preset {preset}: worst", speeds[worst], "times NumPy's speed", worst)
+            sides, seconds = outcomes(checkout, name, preset)
+            for side, result in sides.items():
+                results[side][name] = result
+            yield Row(f"`{name}`, preset {preset}", sides["asyncexec"][0], UNIT, show(seconds))
+        for side, each in results.items():
+            yield from summary(f"NPBench, preset {preset}" + f", {side}" * (side != "asyncexec"), each)
