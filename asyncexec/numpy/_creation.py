@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,6 @@ from .._array.fallback import call_numpy
 from .._array.handle import Handle
 from .._array.table import FUNCTIONS
 from .._base.array_spec import holds_objects
-from .._base.op_def import CHEAP
 from .._ops.definitions import settled
 from .._placement.scope import current_scope
 from ._lifting import (
@@ -25,6 +23,7 @@ from ._lifting import (
     is_left_to_numpy,
     is_own_data,
     is_plain_array,
+    is_small,
     snapshot,
     survey,
 )
@@ -52,19 +51,6 @@ def _by_op(function: Function, implementation: Function, args: Args, kwargs: Kwa
     return _adopted(call_numpy(function, args, kwargs)) if result is NotImplemented else result
 
 
-def is_small(shape: Any, cost: int = 1) -> bool:
-    """Also false under a request for a device, or a trace, which need the op."""
-    if type(shape) is tuple or type(shape) is list:
-        for length in shape:
-            if type(length) is not int:
-                return False
-        shape = math.prod(shape)
-    if type(shape) is not int or shape * cost > CHEAP:
-        return False
-    scope = current_scope()
-    return scope.request is None and scope.tracer is None
-
-
 def _is_on_host(kwargs: Kwargs) -> bool:
     return "device" not in kwargs and "like" not in kwargs
 
@@ -87,6 +73,8 @@ def imitating(function: Function) -> Function:
     implementation = FUNCTIONS[function]
 
     def lifted(*args: Any, **kwargs: Any) -> Any:
+        if len(args) == 1 and not kwargs and type(args[0]) is Handle:
+            return function(*args)
         if not args:
             first = "prototype" if function is np.empty_like else "a"
             args = (kwargs.pop(first),) if first in kwargs else function(**kwargs)
@@ -126,11 +114,17 @@ def converting(function: Function) -> Function:
     copies = function is np.array
     implementation = FUNCTIONS[function]
     first = "object" if copies else "a"
+    keeps_layout = function in (np.array, np.asarray, np.asanyarray)
 
     def lifted(*args: Any, **kwargs: Any) -> Any:
         if not args:
             args = (kwargs.pop(first),) if first in kwargs else function(**kwargs)
         source = args[0]
+        if keeps_layout and type(source) is Handle and len(args) == 1 and not kwargs and not source._is_scalar():
+            if copies:
+                return source.copy("K")
+            if current_scope().request is None:
+                return source
         if isinstance(source, Array) or holds_arrays(source):
             return _by_op(function, implementation, args, kwargs)
         is_new = kwargs.get("copy", copies) is True or is_own_data(source)

@@ -32,9 +32,8 @@ from .._scheduler.node import Value
 from .._state.ops import STORE
 from .._state.variable import Variable
 from .._tracing.tracer import open_tracer
-from ._creation import is_small
 from ._draws import DELIVER, DRAW_COST, REWIND, TURN, cost_of, draw_op, is_elementwise, result_of, written_by
-from ._lifting import Function, as_handles
+from ._lifting import Function, as_handles, is_small
 
 _SETTINGS = ("axis", "dtype", "endpoint", "method", "replace", "shuffle", "size")
 

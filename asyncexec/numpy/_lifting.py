@@ -8,19 +8,22 @@ from __future__ import annotations
 import enum
 import functools
 import inspect
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from .._array.array import Array, values
-from .._array.creation import asarray
+from .._array.creation import adopt, asarray
 from .._array.fallback import call_numpy
 from .._array.handle import Handle, wrap
 from .._array.keys import NUMBER_TYPES
+from .._array.rules import FUNCTION_RULES
 from .._array.table import FUNCTIONS
 from .._base.array_spec import holds_objects
 from .._base.errors import ObjectDtypeError
+from .._base.op_def import CHEAP
 from .._ops.general import leaves
 from .._placement.scope import changed_scope, current_scope
 
@@ -75,8 +78,23 @@ def is_own_data(item: Any) -> bool:
     return isinstance(item, int | float | complex | str | bytes | range | np.generic) and not isinstance(item, np.void)
 
 
+def is_small(shape: Any, cost: int = 1) -> bool:
+    """Also false under a request for a device, or a trace, which need the op."""
+    if type(shape) is tuple or type(shape) is list:
+        for length in shape:
+            if type(length) is not int:
+                return False
+        shape = math.prod(shape)
+    if type(shape) is not int or shape * cost > CHEAP:
+        return False
+    scope = current_scope()
+    return scope.request is None and scope.tracer is None
+
+
 def snapshot(item: Any) -> Handle:
     """Unlike ``asarray``, this moves nothing: the op that follows decides the device."""
+    if is_plain_array(item) and item.flags.forc and is_small(item.size):
+        return adopt(item.copy("K"))
     return wrap(values(item)[0])
 
 
@@ -89,7 +107,7 @@ def as_handles(result: Any, given: Any = (), scalars: bool = True) -> Any:
         return result if any(result is item for item in leaves(given)) else asarray(result)
     if scalars and type(result) in NUMBER_TYPES and isinstance(result, np.generic):
         if current_scope().tracer is None:
-            return asarray(result)[()]
+            return adopt(result)
         with changed_scope(tracer=None):  # a constant, so that traced code may look at it
             return asarray(result)[()]
     return result
@@ -144,9 +162,13 @@ def _by_position(function: Function, args: Args, kwargs: Kwargs) -> tuple[Args, 
     return args, kwargs
 
 
+def _is_of_this_package(function: Any) -> bool:
+    return str(getattr(function, "__module__", "")).startswith("asyncexec.numpy")
+
+
 def _original(item: Any) -> Any:
     """A function of this package that is given to another, as in ``apply_along_axis``, gets NumPy's arrays."""
-    is_lifted = type(item) is Ufunc or (inspect.isfunction(item) and str(item.__module__).startswith("asyncexec.numpy"))
+    is_lifted = type(item) is Ufunc or (inspect.isroutine(item) and _is_of_this_package(item))
     return getattr(item, "__wrapped__", item) if is_lifted else item
 
 
@@ -218,8 +240,11 @@ def aliasing(function: Function) -> Function:
 
 def joining(function: Function) -> Function:
     """For a function of a sequence of arrays."""
+    may_be_ready = function in FUNCTION_RULES
 
     def lifted(*args: Any, **kwargs: Any) -> Any:
+        if may_be_ready and len(args) == 1 and type(args[0]) in (list, tuple) and set(map(type, args[0])) == {Handle}:
+            return _finish(function, function, args, args, kwargs)
         found = survey((*args, *kwargs.values()))
         if found & Holds.OTHERS or not found & (Holds.HANDLES | Holds.ARRAYS):
             return compute(function, args, kwargs)

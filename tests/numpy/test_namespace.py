@@ -256,3 +256,15 @@ def test_an_array_made_in_a_traced_function_is_new_at_each_call(any_mode):
         return small + listed
 
     assert [tally(np.ones(2)).tolist() for _ in range(3)] == [[3, 4]] * 3
+
+
+@pytest.mark.skipif(anp._lifting.__file__.endswith(".py"), reason="uncompiled, the wrappers have frames")
+@pytest.mark.parametrize(
+    "call",
+    ["np.log(0)", "np.log(a)", "np.log(h)", "np.divide(1, h, out=h)", "np.array([1e300], 'f4')", "xp.log(h)"],
+)
+def test_a_warning_names_the_callers_line(any_mode, call):
+    names = {"np": anp, "xp": ae.array_api, "a": np.zeros(2), "h": anp.zeros(2)}
+    with pytest.warns(RuntimeWarning) as caught:
+        np.array(eval(compile(call, "program.py", "eval"), names))
+    assert {item.filename for item in caught} == {"program.py"}
