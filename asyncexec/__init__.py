@@ -3,7 +3,6 @@
 import importlib as _importlib
 import typing as _typing
 
-from . import _ops as _ops  # fills the op table
 from . import devices, sync
 from ._array.borrowing import borrow
 from ._array.creation import asarray, identity
@@ -25,6 +24,7 @@ from ._base.errors import (
     WouldBlockError,
 )
 from ._base.locks import IMPORTING as _IMPORTING
+from ._ops.table import fill_table as _fill_table
 from ._placement.memory_types import MemoryType, resource
 from ._placement.policy import DevicePolicy
 from ._placement.scope import current_device, device, device_policy, no_blocking
@@ -37,6 +37,7 @@ from ._state.checkpoints import restore, save
 from ._state.old_pickles import register_old_modules as _register_old_modules
 from ._state.variable import Variable
 
+_fill_table()
 _register_old_modules()
 # Pickles name these two, and must not name a module that may move.
 asarray.__module__ = Variable.__module__ = __name__

@@ -16,11 +16,10 @@ from .._runtime.runtime import Runtime
 from .._scheduler.node import Value
 from .array import Array, holds_arrays, values
 from .handle import Handle, wrap, wrap_fresh
-from .table import FUNCTIONS, method
+from .table import FUNCTIONS
 from .transfers import host_value, move
 
 
-@method("asarray")
 def asarray(
     obj: Any, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None, copy: bool | None = None
 ) -> Handle:

@@ -19,7 +19,6 @@ from .handle import Handle
 from .paths import route_along, storages_of
 from .planner import spec_of
 from .routes import write_through
-from .table import method
 
 # From the Specs of a write's target and of its arguments: how to compute what it assigns.
 Fusion = Callable[[Any, Sequence[Any], Attrs], Blockwise | None]
@@ -142,8 +141,7 @@ def _write_op(write: Write, roots: int, arguments: int, cost: float) -> OpDef:
     )
 
 
-@method("spoil")
-def _spoil(target: Handle, name: str, error: Exception) -> None:
+def spoil(target: Handle, name: str, error: Exception) -> None:
     """A write on the ready path has failed part of the way. The array fails too, as it would with a node."""
     errors = [error]
 

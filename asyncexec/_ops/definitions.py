@@ -13,11 +13,11 @@ import numpy as np
 from .._array.array import Array, holds_arrays
 from .._array.calls import call, call_many
 from .._array.handle import Handle, wrap
-from .._array.table import implements
 from .._array.writes import spec_for, write_operands
 from .._base.array_spec import Spec
 from .._base.op_def import OpDef
 from .._scheduler.node import Value
+from .family import Family
 from .inference import dtype_of, miniature
 from .outputs import call_or_write
 
@@ -88,6 +88,7 @@ def dtypes_alone(infer: Function, count: int | None = None) -> Function:
 
 
 def define(
+    family: Family,
     function: Function,
     infer: Function,
     *,
@@ -99,7 +100,7 @@ def define(
     kernel: Function | None = None,
     **traits: Any,
 ) -> Function:
-    """Register ``function``, and give what now stands for it. ``traits`` are fields of the OpDef.
+    """Add ``function`` to ``family``, and give what now stands for it. ``traits`` are fields of the OpDef.
 
     Its first ``arrays`` parameters are operands. So are the ``optional`` ones unless they are None, and those in
     ``if_deferred`` when they hold a handle. The kernel, ``infer``, ``cost`` and ``check`` get these two sorts by
@@ -116,7 +117,7 @@ def define(
         options.setdefault("infer_partly", dtypes_alone(inference, count))
         return OpDef(op_name(function), _by_keyword(kernel or function, arrays, keywords), inference, count, **options)
 
-    @implements(function)
+    @family.implements(function)
     def implementation(*args: Any, **kwargs: Any) -> Any:
         objects, attrs = _bind(function, arrays, args, kwargs)
         out = attrs.pop("out", None)
@@ -137,7 +138,7 @@ def define(
     return implementation
 
 
-def define_reduction(function: Function, shape: Function, **options: Any) -> None:
+def define_reduction(family: Family, function: Function, shape: Function, **options: Any) -> None:
     """For a function with ``axis`` and ``keepdims``, which gives a scalar by default whatever its input's shape."""
     infer = probed(options.get("kernel", function), shape)
 
@@ -145,7 +146,7 @@ def define_reduction(function: Function, shape: Function, **options: Any) -> Non
         is_scalar = attrs.get("axis") is None and not attrs.get("keepdims")
         return () if is_scalar else None, dtypes_alone(infer)(spec, **attrs)[1]
 
-    define(function, infer, infer_partly=infer_partly, drops_axes=True, **options)
+    define(family, function, infer, infer_partly=infer_partly, drops_axes=True, **options)
 
 
 def _bind(function: Function, arrays: int, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[list[Any], Any]:

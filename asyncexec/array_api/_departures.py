@@ -9,7 +9,7 @@ import numpy as np
 from .._array import creation
 from .._array.array import Array
 from .._array.handle import Handle
-from .._ops.filling import named_device
+from .._ops.families.creation import named_device
 from ._lifting import as_array, lift
 
 _sort, _argsort, _flip, _diff, _unique = lift(np.sort), lift(np.argsort), lift(np.flip), lift(np.diff), lift(np.unique)

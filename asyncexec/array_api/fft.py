@@ -4,7 +4,7 @@ import typing as _typing
 
 import numpy as _np
 
-from .._ops.filling import on_device as _on_device
+from .._ops.families.creation import on_device as _on_device
 from ._lifting import adopt_functions as _adopt_functions
 from ._lifting import from_table as _from_table
 from ._lifting import lift as _lift

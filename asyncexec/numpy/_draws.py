@@ -14,7 +14,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from .._base.array_spec import DType, Result, Shape, Spec, as_shape
 from .._base.errors import NodeCancelledError
 from .._base.op_def import OpDef
-from .._ops.general import Pending, answers, filled, leaves, shape_of, value_of
+from .._ops.one_node import Pending, answers, filled, leaves, shape_of, value_of
 
 DRAW_COST = 4
 TURN = np.zeros((), bool)

@@ -22,7 +22,7 @@ from .._base.array_spec import holds_objects
 from .._base.device_spec import HOST
 from .._base.op_def import CHEAP, NO_ATTRS, Attrs, OpDef
 from .._ops.definitions import settled
-from .._ops.general import can_defer, shape_of, without_handles
+from .._ops.one_node import can_defer, shape_of, without_handles
 from .._placement.policy import DevicePolicy
 from .._placement.scope import changed_scope, current_scope
 from .._runtime.call_lock import CALL_LOCK

@@ -24,7 +24,7 @@ from .._array.table import FUNCTIONS
 from .._base.array_spec import holds_objects
 from .._base.errors import ObjectDtypeError
 from .._base.op_def import CHEAP
-from .._ops.general import leaves
+from .._ops.one_node import leaves
 from .._placement.scope import changed_scope, current_scope
 
 Function = Callable[..., Any]

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._array.handle import Handle
 from .._ops.definitions import Function, settled
-from .._ops.general import leaves
+from .._ops.one_node import leaves
 from ._creation import filling
 
 _empty = filling(np.empty)

@@ -1,11 +1,15 @@
 """Every function of the op table gives NumPy's shape, dtype and bits without waiting, or NumPy's exception type."""
 
+import collections
 import os
+import pkgutil
 
 import numpy as np
 import pytest
 
 from asyncexec._array.table import FUNCTIONS
+from asyncexec._ops import families
+from asyncexec._ops.table import FAMILIES
 from asyncexec.array_api import fft
 from tests.support import sweeps
 from tests.support.checks import assert_same_bits
@@ -31,3 +35,9 @@ def test_a_function_of_the_table(function, monkeypatch):
 def test_a_function_without_arrays(function, executor):
     for length in (1, 4, 7):
         assert_same_bits(getattr(fft, function.__name__)(length, d=0.5), function(length, d=0.5))
+
+
+def test_every_family_is_listed_and_no_two_claim_one_entry():
+    assert len(FAMILIES) == len(list(pkgutil.iter_modules(families.__path__)))
+    claims = collections.Counter(key for family in FAMILIES for key in (*family.functions, *family.members))
+    assert [key for key, count in claims.items() if count > 1] == []

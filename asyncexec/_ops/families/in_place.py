@@ -8,17 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from .._array.array import converted, holds_arrays
-from .._array.handle import Handle
-from .._array.keys import Canonical
-from .._array.table import implements, method
-from .._array.writes import Write, spec_for, write_operands
-from .._base.array_spec import Shape, Spec
-from .._base.op_def import NO_ATTRS, Attrs
-from .._scheduler.node import Value
-from .index_keys import build_index, check_bounds, parse_index, selection
+from ..._array.array import converted, holds_arrays
+from ..._array.handle import Handle
+from ..._array.keys import Canonical
+from ..._array.writes import Write, spec_for, spoil, write_operands
+from ..._base.array_spec import Shape, Spec
+from ..._base.op_def import NO_ATTRS, Attrs
+from ..._scheduler.node import Value
+from ..family import Family
+from ..index_keys import build_index, check_bounds, parse_index, selection
+from ..inference import broadcast
 from .indexing import assigned_operand
-from .inference import broadcast
+
+FAMILY = Family()
 
 
 def write_checked(
@@ -100,7 +102,7 @@ PUT_ALONG_AXIS = Write("put_along_axis", np.put_along_axis)
 FILL_DIAGONAL = Write("fill_diagonal", np.fill_diagonal)
 
 
-@implements(np.copyto)
+@FAMILY.implements(np.copyto)
 def copyto(dst: Any, src: Any, casting: str = "same_kind", where: Any = True) -> Any:
     if not isinstance(dst, Handle):
         return NotImplemented
@@ -114,7 +116,7 @@ def _or_array_of(handle: Handle) -> Handle:
     return handle[...] if handle._is_scalar() else handle
 
 
-@implements(np.put)
+@FAMILY.implements(np.put)
 def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> Any:
     if not isinstance(a, Handle):
         return NotImplemented
@@ -127,17 +129,17 @@ def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> Any:
     return write_checked(PUT, a, [*write_operands(a, indices), assigned_operand(a, v)], {"mode": mode})
 
 
-@implements(np.putmask)
+@FAMILY.implements(np.putmask)
 def putmask(a: Any, /, mask: Any, values: Any) -> Any:
     return _write_masked(PUTMASK, a, mask, values)
 
 
-@implements(np.place)
+@FAMILY.implements(np.place)
 def place(arr: Any, mask: Any, vals: Any) -> Any:
     return _write_masked(PLACE, arr, mask, vals)
 
 
-@implements(np.put_along_axis)
+@FAMILY.implements(np.put_along_axis)
 def put_along_axis(arr: Any, indices: Any, values: Any, axis: int | None) -> Any:
     if not isinstance(arr, Handle):
         return NotImplemented
@@ -145,14 +147,14 @@ def put_along_axis(arr: Any, indices: Any, values: Any, axis: int | None) -> Any
     return write_checked(PUT_ALONG_AXIS, arr, arguments, {"axis": axis}, _check_along_axis)
 
 
-@implements(np.fill_diagonal)
+@FAMILY.implements(np.fill_diagonal)
 def fill_diagonal(a: Any, val: Any, wrap: bool = False) -> Any:
     if not isinstance(a, Handle):
         return NotImplemented
     return write_checked(FILL_DIAGONAL, a, [assigned_operand(a, val)], {"wrap": wrap}, _check_cube)
 
 
-@method("fill")
+@FAMILY.method("fill")
 def _fill(self: Handle, value: Any) -> None:
     source = assigned_operand(self, value)
     if spec_for(source).shape:
@@ -198,4 +200,5 @@ class Flat:
         SET_FLAT(handle, [assigned_operand(handle, value), *operands], {"index": index}, cost=4 * cost)
 
 
-method("flat")(Flat)
+FAMILY.method("flat")(Flat)
+FAMILY.method("spoil")(spoil)

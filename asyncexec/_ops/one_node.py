@@ -14,10 +14,11 @@ import numpy as np
 
 from .._array.array import Array
 from .._array.calls import call_many
-from .._array.table import FUNCTIONS, implements
+from .._array.table import FUNCTIONS
 from .._base.array_spec import DType, Result, Shape, Spec, holds_objects
 from .._base.op_def import OpDef
 from .definitions import Function, call_with_out, op_name, settled
+from .family import Family
 
 # What cannot change between the call and its kernel. Any other object makes the call wait, and NumPy sees it at once.
 _CONSTANTS = (float, complex, str, bytes, slice, range, type, types.NoneType, types.EllipsisType, np.generic, np.dtype)
@@ -159,7 +160,8 @@ def _stand_in(spec: Spec) -> Any:
     return make([min(length, _PROBE_LENGTH) for length in known.shape], known.dtype)[() if spec.scalar else ...]
 
 
-def general(
+def define_general(
+    family: Family,
     function: Function,
     arrays: str,
     shape: Function = _unknown,
@@ -172,7 +174,7 @@ def general(
     cost: float = 16,
     **traits: Any,
 ) -> None:
-    """Register ``function``. ``traits`` are fields of the OpDef.
+    """Add ``function`` to ``family``. ``traits`` are fields of the OpDef.
 
     ``arrays`` names the parameters that NumPy turns into arrays, with a star before a sequence of them. Those in
     ``deferred`` may hold handles, and otherwise stay as they are. A handle in any other is waited for.
@@ -231,7 +233,7 @@ def general(
 
         return OpDef(op_name(function), kernel, infer, count, infer, cost=total_cost, **traits)
 
-    @implements(function)
+    @family.implements(function)
     def implementation(*args: Any, **kwargs: Any) -> Any:
         arguments = parameters().bind(*args, **kwargs).arguments
         out = arguments.pop("out", None)

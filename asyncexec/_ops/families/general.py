@@ -1,7 +1,8 @@
-"""The functions that run as one general node, and NumPy's rules for the shapes of their results."""
+"""The functions that run whole as one node, and NumPy's rules for the shapes of their results."""
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from collections.abc import Sequence
@@ -10,10 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from .._base.array_spec import DType, Shape, as_shape
-from .definitions import Function, settled
-from .general import Pending, general, leaves, shape_of, value_of
-from .inference import broadcast
+from ..._base.array_spec import DType, Shape, as_shape
+from ..definitions import Function, settled
+from ..family import Family
+from ..inference import broadcast
+from ..one_node import Pending, define_general, leaves, shape_of, value_of
+
+FAMILY = Family()
+general = functools.partial(define_general, FAMILY)
 
 _INDEX, _SORTING = np.dtype(np.intp), 32
 _function: Function

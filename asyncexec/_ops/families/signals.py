@@ -1,19 +1,26 @@
-"""Discrete Fourier transforms."""
+"""Fourier transforms, convolution and interpolation."""
 
 from __future__ import annotations
 
 import math
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from .._array.handle import Handle
-from .._array.table import implements
-from .._base.array_spec import Result, Shape, Spec
-from .._base.op_def import OpDef
-from .definitions import Function, define, probed, settled, size
-from .filling import create
+from ..._array.handle import Handle
+from ..._base.array_spec import Result, Shape, Spec
+from ..._base.op_def import OpDef
+from ..definitions import Function, define, probed, settled, size
+from ..family import Family
+from ..inference import numpy_op
+from ..outputs import call_or_write
+from .creation import create
+
+FAMILY = Family()
+
+# Discrete Fourier transforms.
 
 # How a transform changes the length of its last axis.
 _SAME, _HALVES, _DOUBLES = range(3)
@@ -39,7 +46,7 @@ def _define_transform(function: Function, probe: Function, shape: Function) -> N
         elements = max(size(spec), math.prod(shape(spec, **attrs)))
         return 2 * elements * math.log2(elements + 2)
 
-    define(function, probed(probe, shape, stand_in=_two_long), cost=cost, scalar_result=False)
+    define(FAMILY, function, probed(probe, shape, stand_in=_two_long), cost=cost, scalar_result=False)
 
 
 def _define_along_axis(function: Function, change: int) -> None:
@@ -80,8 +87,8 @@ for _name, _change in {"fft": _SAME, "ifft": _SAME, "rfft": _HALVES, "irfft": _D
 _define_along_axis(np.fft.hfft, _DOUBLES)
 _define_along_axis(np.fft.ihfft, _HALVES)
 
-define(np.fft.fftshift, probed(np.fft.fftshift), cost=2, scalar_result=False)
-define(np.fft.ifftshift, probed(np.fft.ifftshift), cost=2, scalar_result=False)
+define(FAMILY, np.fft.fftshift, probed(np.fft.fftshift), cost=2, scalar_result=False)
+define(FAMILY, np.fft.ifftshift, probed(np.fft.ifftshift), cost=2, scalar_result=False)
 
 
 def _define_frequencies(function: Function, change: int) -> None:
@@ -92,10 +99,47 @@ def _define_frequencies(function: Function, change: int) -> None:
 
     op = OpDef(f"fft.{function.__name__}", function, infer, cost=3)
 
-    @implements(function)
+    @FAMILY.implements(function)
     def frequencies(n: Any, d: Any = 1.0, device: Any = None) -> Handle:
         return create(op, device, n=settled(n), d=settled(d))
 
 
 _define_frequencies(np.fft.fftfreq, _SAME)
 _define_frequencies(np.fft.rfftfreq, _HALVES)
+
+
+# Interpolation and convolution in one dimension.
+
+
+def _interp_shape(points: Shape, xs: Shape, ys: Shape, **attrs: Any) -> Shape:
+    if xs != ys:
+        raise ValueError("fp and xp are not of the same length.")
+    return points
+
+
+INTERP = numpy_op("interp", np.interp, _interp_shape, cost=16)
+
+
+@FAMILY.implements(np.interp)
+def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None) -> Any:
+    return call_or_write(INTERP, None, x, xp, fp, left=left, right=right, period=period)
+
+
+def _sliding_shape(first: Shape, second: Shape, *, mode: Any) -> Shape:
+    shorter, longer = sorted((math.prod(first), math.prod(second)))
+    # Of two pairs, "valid" gives one element, "same" two and "full" three, however the mode is spelled.
+    extra = len(np.correlate([1, 1], [1, 1], mode)) - 2
+    return (longer + extra * (shorter - 1),)
+
+
+def _sliding_cost(first: Spec, second: Spec, **attrs: Any) -> float:
+    return math.prod(first.shape) * math.prod(second.shape) + 8 * max(math.prod(first.shape), math.prod(second.shape))
+
+
+def _define_sliding(function: Callable[..., Any], default_mode: str) -> None:
+    op = numpy_op(function.__name__, function, _sliding_shape, cost=_sliding_cost, scalar_result=False)
+    FAMILY.implements(function)(lambda a, v, mode=default_mode: call_or_write(op, None, a, v, mode=mode))
+
+
+_define_sliding(np.convolve, "full")
+_define_sliding(np.correlate, "valid")

@@ -1,4 +1,4 @@
-"""``h[key]`` and ``h[key] = value``."""
+"""Reading and writing elements by position."""
 
 from __future__ import annotations
 
@@ -9,25 +9,34 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 
-from .._array.apply import apply
-from .._array.array import Array, has_own_arithmetic, holds_arrays, runtime_beside
-from .._array.handle import Handle, wrap
-from .._array.keys import NUMBER_TYPES, Canonical
-from .._array.table import method
-from .._array.transfers import host_value
-from .._array.views import view, view_op
-from .._array.writes import Write, spec_for, write_operands
-from .._base.array_spec import Result, Shape, Spec
-from .._base.ndarrays import is_same_view
-from .._base.op_def import Attrs, Blockwise
-from .._devices.host_kernels import to_array
-from .._fusion.program import CAST
-from .._placement.scope import current_scope
-from .._runtime.call_lock import CALL_LOCK
-from .._scheduler.node import Value
-from .index_keys import ARRAY, INTEGER, build_index, check_bounds, parse_index, selection
-from .inference import viewed
+from ..._array.apply import apply
+from ..._array.array import Array, converted, has_own_arithmetic, holds_arrays, runtime_beside
+from ..._array.calls import call
+from ..._array.handle import Handle, wrap
+from ..._array.keys import NUMBER_TYPES, Canonical
+from ..._array.table import FUNCTIONS
+from ..._array.transfers import host_value
+from ..._array.views import view, view_op
+from ..._array.writes import Write, spec_for, write_operands
+from ..._base.array_spec import Result, Shape, Spec
+from ..._base.ndarrays import is_same_view
+from ..._base.op_def import Attrs, Blockwise, OpDef
+from ..._devices.host_kernels import to_array
+from ..._fusion import program
+from ..._fusion.program import CAST
+from ..._placement.scope import current_scope
+from ..._runtime.call_lock import CALL_LOCK
+from ..._scheduler.node import Value
+from ..family import Family
+from ..index_keys import ARRAY, INTEGER, build_index, check_bounds, parse_index, selection
+from ..inference import broadcast, hollow, viewed
+from ..outputs import call_or_write
+
+FAMILY = Family()
+
+# ``h[key]`` and ``h[key] = value``.
 
 _EVERYTHING = Canonical((...,))
 _AN_INTEGER = Spec((), np.dtype(int), int, True)
@@ -95,7 +104,7 @@ def _field_names(key: Any) -> Any:
     return tuple(key) if type(key) is list and key and all(isinstance(name, str) for name in key) else None
 
 
-@method("is_element")
+@FAMILY.method("is_element")
 def is_element(array: Array) -> bool:
     """Whether NumPy would have a scalar in its place, of whatever dtype."""
     if not isinstance(array, Handle):
@@ -104,7 +113,7 @@ def is_element(array: Array) -> bool:
     return array._is_scalar() or bool(step and step.op is RECORD)
 
 
-@method("__getitem__")
+@FAMILY.method("__getitem__")
 def getitem(array: Array, key: Any) -> Handle:
     if (dtype := array._type().dtype) is not None and dtype.kind in "SUTV" and is_element(array):
         if dtype.names is None and type(key) in (int, slice):
@@ -151,7 +160,7 @@ SETITEM = Write("setitem", _set)
 ASSIGN = Write("setitem", _assign, _assign_blockwise)
 
 
-@method("__setitem__")
+@FAMILY.method("__setitem__")
 def setitem(array: Handle, key: Any, value: Any) -> None:
     if _assign_to_view(array, key, value):
         return
@@ -233,3 +242,57 @@ def _check_fits(source: Shape | None, selected: Shape | None, index: Canonical, 
     pairs = zip(reversed(source[extra:]), reversed(selected), strict=False)
     if any(length != 1 for length in source[:extra]) or any(given not in (1, wanted) for given, wanted in pairs):
         raise ValueError(f"could not broadcast input array from shape {source} into shape {selected}")
+
+
+# Picking elements: ``where`` and ``take``.
+
+
+def _infer_where(*specs: Spec) -> Result:
+    shapes = [spec.shape for spec in specs]
+    dtype = None if any(spec.dtype is None for spec in specs[1:]) else np.where([], *map(hollow, specs[1:])).dtype
+    return None if None in shapes else broadcast(*shapes), dtype
+
+
+def _where_blockwise(specs: Sequence[Spec], result: Result, attrs: Attrs) -> Blockwise | None:
+    return None if result[1] is None else Blockwise(program.WHERE, result[1])
+
+
+WHERE = OpDef("where", np.where, _infer_where, None, _infer_where, cost=2, scalar_result=False, fusion=_where_blockwise)
+
+
+@FAMILY.implements(np.where)
+def where(condition: Any, /, *choices: Any) -> Any:
+    if not choices:
+        nonzero = FUNCTIONS.get(np.nonzero)
+        return NotImplemented if nonzero is None else nonzero(condition)
+    if len(choices) != 2:
+        raise ValueError("either both or neither of x and y should be given")
+    return call(WHERE, condition, *choices)
+
+
+def _infer_take(spec: Spec, indices: Spec, *, axis: int | None, mode: str) -> Result:
+    np.zeros(1).take(np.zeros(0, indices.dtype), mode=mode)  # type: ignore[call-overload]
+    shape: Shape = (math.prod(spec.shape),) if axis is None else spec.shape or (1,)
+    axis = normalize_axis_index(axis or 0, len(shape))
+    result = shape[:axis] + indices.shape + shape[axis + 1 :]
+    if shape[axis] == 0 and 0 not in result:
+        raise IndexError("cannot do a non-empty take from an empty axes.")
+    return result, spec.dtype
+
+
+def _check_take(spec: Spec, indices: Any, *, axis: int | None, mode: str) -> None:
+    length = math.prod(spec.shape) if axis is None or not spec.shape else spec.shape[axis]
+    if mode == "raise" and isinstance(indices, int | np.integer) and not -length <= indices < length:
+        raise IndexError(f"index {indices} is out of bounds for axis {axis or 0} with size {length}")
+
+
+def _take_cost(spec: Spec, indices: Spec, **attrs: Any) -> float:
+    return 2 * math.prod(_infer_take(spec, indices, **attrs)[0] or ())
+
+
+TAKE = OpDef("take", np.take, _infer_take, None, lambda spec, *_, **__: (None, spec.dtype), _check_take, _take_cost)
+
+
+@FAMILY.implements(np.take)
+def take(a: Any, indices: Any, axis: int | None = None, out: Any = None, mode: str = "raise") -> Any:
+    return call_or_write(TAKE, out, a, converted(indices, np.intp), axis=axis, mode=mode)
