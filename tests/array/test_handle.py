@@ -138,3 +138,21 @@ def test_to_numpy_gives_a_writable_copy(executor):
     assert_same_bits(array, MATRIX)
     array[0] = -1
     assert_same_bits(x, MATRIX)
+
+
+def test_a_notebook_shows_the_values_once_they_are_ready_and_never_waits(executor, stall):
+    class Printer(io.StringIO):
+        text = io.StringIO.write
+
+    def shown(handle):
+        with ae.no_blocking():
+            handle._repr_pretty_(printer := Printer(), False)
+        return printer.getvalue()
+
+    result = stall(MATRIX) + 1
+    row = result[1]
+    assert shown(result) == repr(result) and shown(row).endswith("pending>")
+    stall.release()
+    ae.sync.wait(result)
+    assert shown(result) == f"{result!r}\n{MATRIX + 1!r}"
+    assert shown(row).endswith("array([4., 5., 6.])") and shown(result[0, 0]).endswith("array(1.)")
