@@ -35,9 +35,7 @@ def extension(path):
         include_dirs=[numpy.get_include(), str(path.parent)],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"), ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION")],
         # No contraction: a fused multiply-add would change bits.
-        extra_compile_args=[]
-        if os.name == "nt"
-        else ["-O2" if path.suffix == ".pyx" else "-O1", "-g0", "-ffp-contract=off"],
+        extra_compile_args=[] if os.name == "nt" else ["-O2", "-g0", "-ffp-contract=off"],
     )
 
 

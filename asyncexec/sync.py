@@ -6,6 +6,7 @@ from collections import abc as _abc
 
 import numpy.typing as _npt
 
+from ._array.formulas import compute_open_formulas as _compute_open_formulas
 from ._array.handle import Handle as _Handle
 from ._array.waiting import current_values as _current_values
 from ._placement.scope import current_scope as _current_scope
@@ -48,6 +49,7 @@ def as_completed(handles: _abc.Iterable[_Handle], timeout: float | None = None) 
 
 def drain(timeout: float | None = None) -> None:
     """Wait until all that was enqueued before the call has ended. Raises no kernel's error."""
+    _compute_open_formulas()
     _block_on(_waits.drained(_current_runtime(_current_scope())), timeout, "work is pending", "Await ae.drain().")
 
 

@@ -20,7 +20,9 @@ def pytest_sessionstart():
     for built in Path(ae.__file__).parent.rglob(f"*{EXTENSION_SUFFIXES[0]}"):
         name = built.name.partition(".")[0]
         native, typed = built.with_name(f"{name}.pyx"), built.with_name(f"{name}.pxd")
-        sources = [native, *built.parent.glob("*.pxi")] if native.exists() else [built.with_name(f"{name}.py"), typed]
+        sources = [built.with_name(f"{name}.py"), typed]
+        if native.exists():
+            sources = [native, *(part for part in built.parent.glob("*.pxi") if part.name in native.read_text())]
         if any(not source.exists() or source.stat().st_mtime > built.stat().st_mtime for source in sources):
             pytest.exit(f"{built} is older than its source. Run `pip install -e .` again, or delete that file.", 2)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import opcode
 import weakref
 from typing import Any
 
@@ -21,6 +22,7 @@ _IDENTITY_HASH = (
     "a scalar handle is hashed by its identity, not by its value, so no lookup by value finds it. Use h.item() for a "
     "dict key or a member of a set."
 )
+_STORE_SUBSCR = opcode.opmap["STORE_SUBSCR"]
 # They keep what they wait for in sets.
 _WAITING_LIBRARIES = frozenset({"asyncio", "anyio", "trio", "concurrent", "weakref", "_weakrefset"})
 
@@ -37,6 +39,12 @@ class _Copy(weakref.ref[Any]):
 
 
 _copies: dict[int, _Copy] = {}
+
+
+def is_for_assignment() -> bool:
+    """Whether NumPy asks for a copy to do ``array[key] = handle``, after which nothing can write to it."""
+    frame = user_frame()
+    return frame.f_code.co_code[frame.f_lasti] == _STORE_SUBSCR
 
 
 def watched(array: NDArray[Any], handle: HandleState, version: int) -> NDArray[Any]:

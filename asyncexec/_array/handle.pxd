@@ -3,11 +3,14 @@ cimport cython
 from .._placement.scope cimport Scope
 from .._runtime.runtime cimport Runtime
 from .._scheduler.node cimport Value
+from .apply cimport apply
+from .array cimport operand
 from .pacing cimport note_look
 from .ready cimport Rule, call, compute, compute_into, get_item, set_item, update
 from .state cimport HandleState
 
 cdef object current_scope
+cdef dict FUNCTION_RULES, MEMBERS, OPERATORS, UFUNC_RULES
 cdef Rule _ADD, _SUB, _MUL, _TRUEDIV, _FLOORDIV, _MOD, _POW, _MATMUL, _AND, _OR, _XOR, _LSHIFT, _RSHIFT
 cdef Rule _LT, _LE, _GT, _GE, _EQ, _NE, _NEG, _POS, _ABS, _INVERT
 

@@ -29,11 +29,13 @@ from .._runtime.runtime import Runtime
 from .._runtime.suspend import await_on, block_on, loop_turn_is_due, refuse_if_strict, yield_to_loop
 from .._scheduler.node import Value
 from . import exports, rules
+from .apply import apply
+from .array import operand
 from .pacing import note_look
-from .ready import Rule, call, compute, compute_into, get_item, set_item, update
-from .rules import rule_of_ufunc, ufunc_rule
+from .ready import Rule, call, compute, compute_into, get_item, set_item, ufunc_rule, update
+from .rules import FUNCTION_RULES, UFUNC_RULES, rule_of_ufunc
 from .state import HandleState
-from .table import MEMBERS
+from .table import MEMBERS, OPERATORS
 from .transfers import move
 
 if TYPE_CHECKING:
@@ -45,7 +47,7 @@ Axes = int | tuple[int, ...] | None
 Order = Literal["K", "A", "C", "F"] | None
 
 _NO_VALUE: Any = np._NoValue
-_ARRAY = np.ndarray
+_ARRAY, _RESHAPE = np.ndarray, np.reshape
 
 _ADD = ufunc_rule(np.add, operator.add)
 _SUB = ufunc_rule(np.subtract, operator.sub)
@@ -208,7 +210,7 @@ class Handle(HandleState):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: Any, **options: Any) -> Any:
         result = None
-        rule = rule_of_ufunc(ufunc)
+        rule = UFUNC_RULES.get(ufunc) or rule_of_ufunc(ufunc)
         if rule is None:
             pass
         elif method != "__call__":
@@ -224,8 +226,10 @@ class Handle(HandleState):
     def __array_function__(
         self, function: Callable[..., Any], types: Collection[type], args: tuple[Any, ...], kwargs: dict[str, Any], /
     ) -> Any:
-        rule = rules.FUNCTION_RULES.get(function)
-        result = None if rule is None else call(self, rule, function, args, kwargs)
+        found = FUNCTION_RULES.get(function)
+        result = None if found is None else call(self, found[0], found[1], args, kwargs)
+        if function is _RESHAPE and len(args) == 2 and args[0] is self and not kwargs:
+            result = _reshaped(self, args[1:], "C", None)
         return MEMBERS["__array_function__"](self, function, types, args, kwargs) if result is None else result
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
@@ -461,9 +465,7 @@ class Handle(HandleState):
     def reshape(self, *shape: Any, order: Order = "C", copy: bool | None = None) -> Handle:
         if not shape:
             raise TypeError("reshape() takes exactly 1 argument (0 given)")
-        result = (
-            None if copy else call(self, rules.SHAPED, _ARRAY.reshape, (self, *shape), {"order": order, "copy": False})
-        )
+        result = _reshaped(self, shape, order, copy)
         if result is not None:
             return result
         return _function(self, np.reshape, (self, shape[0] if len(shape) == 1 else shape, order), {"copy": copy})
@@ -649,7 +651,7 @@ class Handle(HandleState):
             return np.array(self.resolve(), dtype=dtype, copy=False)
         version = self._version()
         array = _copy(self, dtype)
-        is_asked_for = copy or array.dtype != self.dtype or self._is_scalar()
+        is_asked_for = copy or array.dtype != self.dtype or self._is_scalar() or exports.is_for_assignment()
         return array if is_asked_for else exports.watched(array, self, version)
 
     def to_numpy(self) -> NDArray[Any]:
@@ -740,11 +742,15 @@ def wrap_fresh(result: Any, runtime: Runtime) -> Handle:
 
 def _forward(handle: Handle, rule: Rule, name: str, other: Any) -> Handle:
     result = None if other is None else compute(handle, rule, handle, other)
+    if result is None and (type(other) is Handle or type(other) is float or type(other) is int):
+        return wrap(apply(OPERATORS[name], [handle._operand(), operand(other, ())])[0])
     return MEMBERS[name](handle, other) if result is None else result
 
 
 def _reflected(handle: Handle, rule: Rule, name: str, other: Any) -> Handle:
     result = compute(handle, rule, other, handle)
+    if result is None and (type(other) is float or type(other) is int):
+        return wrap(apply(OPERATORS[name], [other, handle._operand()])[0])
     return MEMBERS[name](handle, other) if result is None else result
 
 
@@ -771,6 +777,15 @@ def _method(handle: Handle, rule: Rule, method: Any, function: Any, args: tuple[
     """NumPy's method does the same as its function, a microsecond sooner."""
     result = call(handle, rule, method, args, options)
     return MEMBERS["__array_function__"](handle, function, (), args, options or {}) if result is None else result
+
+
+def _reshaped(handle: Handle, shape: tuple[Any, ...], order: Order, copy: bool | None) -> Any:
+    """On the ready path. A view needs no data, so that is tried first."""
+    args = (handle, *shape)
+    result = None if copy else call(handle, rules.SHAPED, _ARRAY.reshape, args, {"order": order, "copy": False})
+    if result is None and copy is not False:
+        result = call(handle, rules.COPY, _ARRAY.reshape, args, {"order": order, "copy": copy})
+    return result
 
 
 def _is_numeric(dtype: Any) -> bool:

@@ -11,6 +11,7 @@ from .._base.numpy_warnings import call_for_user
 from .._base.op_def import CHEAP
 from .._devices.buffers import copy_with_strides, is_only_reference, is_sole_owner, lease_if_fresh
 from .._placement.rules import is_local
+from .._runtime.blas import blas_turn
 from .._runtime.copies import transfer
 from .._runtime.plan import Plan
 from .._runtime.records import NodeRecord
@@ -36,7 +37,11 @@ def run_inline(plan: Plan, operands: list[Any], site: Site | None = None) -> lis
         return plan
     start = perf_counter() if runtime.profiles else 0.0
     try:
-        results = [call_for_user(plan.kernel, arrays, site)]
+        if plan.is_heavy_blas:
+            with blas_turn():
+                results = [call_for_user(plan.kernel, arrays, site)]
+        else:
+            results = [call_for_user(plan.kernel, arrays, site)]
     except Exception as error:
         # The node is enqueued to fail, so that the error comes on waiting, as it does in every other mode.
         # Its traceback leads to the user's frames, which hold the handle.

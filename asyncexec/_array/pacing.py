@@ -5,31 +5,43 @@ Costs count elementwise additions. Nothing here changes a result, so threads sha
 
 from __future__ import annotations
 
+import contextlib
 import functools
+from collections.abc import Callable
+from contextvars import copy_context
 from queue import Empty, SimpleQueue
+from typing import Any
 
 from .._base.op_def import CHEAP
 from .._placement.scope import current_scope
 from .._runtime.blas import HEAVY_COST
-from .._runtime.fusable import MIN_ELEMENTS
 from .._runtime.loop_watch import note_inline_work
 from .._runtime.runtime import Runtime
-from .._runtime.suspend import has_event_loop
-from .._scheduler.node import Value
+from .._runtime.suspend import Steps, block_on, has_event_loop
+from .._scheduler.node import Cell, Value
 
-# The kinds of op.
-ALONE, FUSABLE, BLAS = range(3)
+# The kinds of op. The last waits for other large BLAS calls, and holds up a fork.
+ALONE, FUSABLE, BLAS, BLAS_IN_TURN = range(4)
 
 # A caller with no event loop has nothing better to do than an op that takes about as long as two hand-overs.
-# BLAS gets more room: it has threads of its own, so a worker adds no parallelism.
-MOST_INLINE = HEAVY_COST - 1
+# Workers can share one that is fusable. BLAS has threads of its own, so a worker adds no parallelism.
+_LIMITS = (2**21, 2**20, HEAVY_COST - 1, 2**22)
+MOST_INLINE = max(_LIMITS)
 _CHEAP = CHEAP
-_MEDIUM = 2**19
+# The workers assist with a formula, and its intermediates stay in cache.
+_LARGEST_FORMULA, _MOST_FORMULA_COST = 3 * 2**18, 2**23
+# Below this, a node costs more than it gains by fusing, or by running beside others.
+_WORTH_A_NODE = 2**18
 # Fusing pays once a caller does this much elementwise work without looking at a value.
 _WORTH_FUSING = 2**21
+# Fresh pages for this many elements cost more than the arithmetic on them.
+WORTH_POOLING = 2**14
+_BLAS_SPINS = 8  # its threads are taken to keep their cores for so many formulas after a product
 _WATCH_INTERVAL = 2**19
 _CALL_COST = 1024  # of any op
 _FIRST_PAUSE = 8  # cheap nodes in a row
+_MOST_AHEAD = 512  # nodes
+_LONGEST_PAUSE = 1.0
 _NODE_SECONDS = 1e-5
 
 
@@ -41,14 +53,51 @@ def runs_here(runtime: Runtime, cost: float, kind: int) -> bool:
             runtime.unwatched_cost = 0
             note_inline_work()
         return True
-    if cost > (MOST_INLINE if kind == BLAS else _MEDIUM) or current_scope().no_blocking or has_event_loop():
+    if cost > _LIMITS[kind] or _must_stay_free() or (cost >= _WORTH_A_NODE and not _is_idle(runtime)):
         return False
-    if kind == FUSABLE and cost >= MIN_ELEMENTS and runtime.settings.fuse:
+    if kind >= BLAS:
+        runtime.passes_since_blas = 0
+    if kind == FUSABLE and cost >= _WORTH_A_NODE and runtime.fuses:
         # What it did between its last two looks is the best guess at what it will do now.
         if max(runtime.fusable_cost, runtime.earlier_fusable_cost) > _WORTH_FUSING:
             return False
         runtime.fusable_cost += cost
     return True
+
+
+def _must_stay_free() -> bool:
+    return current_scope().no_blocking or has_event_loop()
+
+
+def _is_idle(runtime: Runtime) -> bool:
+    return not (runtime.scheduler.budget.nodes or runtime.scheduler.inbox)
+
+
+def most_formula_cost(runtime: Runtime) -> float:
+    return _MOST_FORMULA_COST if runtime.fuses and not runtime.is_blocking else 0
+
+
+def runs_in_formula(runtime: Runtime, shape: tuple[int, ...], weight: float) -> bool:
+    """For one more step, whose inputs are ready or steps themselves."""
+    count = 1.0
+    for length in shape:
+        count *= length
+    if count * weight <= _CHEAP:
+        return runs_here(runtime, count * weight, ALONE)
+    return count <= _LARGEST_FORMULA and not _must_stay_free() and (count < _WORTH_A_NODE or _is_idle(runtime))
+
+
+def may_share(runtime: Runtime, cost: float) -> bool:
+    """Whether the workers should assist with a formula. Calls of ``to_thread`` have their cores, and so may BLAS."""
+    runtime.passes_since_blas += 1
+    if runtime.host.pool.capacity < 2 or current_scope().call is not None:
+        return False
+    return cost >= _WORTH_FUSING or runtime.passes_since_blas > _BLAS_SPINS
+
+
+def call_with_buffers(pool: Any, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    """With NumPy's large allocations coming from the executor's pool. The copy is for ``call_for_user``'s reason."""
+    return copy_context().run(pool.lend_buffers().call, function, *arguments)
 
 
 def note_look(runtime: Runtime) -> None:
@@ -66,11 +115,28 @@ def note_node(runtime: Runtime, cost: float, kind: int) -> None:
         runtime.fusable_cost += cost
 
 
+def _fall_back(runtime: Runtime, newest: Value) -> None:
+    """A call of ``to_thread`` stays near its workers, since cancelling takes time for each node that it is ahead."""
+    scope, cell = current_scope(), newest.pending_cell()
+    if scope.call is None or scope.no_blocking or cell is None:
+        return
+    is_far_ahead = scope.group is not None and len(runtime.scheduler.members.get(scope.group, ())) > _MOST_AHEAD
+    if is_far_ahead and not runtime.scheduler.opaque_nodes and runtime.may_wait() and not has_event_loop():
+        with contextlib.suppress(TimeoutError):  # if that is its request's, the next op raises it again
+            block_on(_until_fired(cell), _LONGEST_PAUSE)
+
+
+def _until_fired(cell: Cell) -> Steps[None]:
+    yield cell
+
+
 def keep_pace(runtime: Runtime, newest: Value) -> None:
     """Wait a moment after a stretch of cheap nodes, or each cheap op would find its input pending for ever after.
 
     The pauses double, and together take about as long as enqueuing those nodes did.
     """
+    if runtime.scheduler.budget.nodes > _MOST_AHEAD:
+        _fall_back(runtime, newest)
     count = runtime.cheap_nodes
     if count < _FIRST_PAUSE or count & (count - 1) or not runtime.runs_inline or runtime.scheduler.opaque_nodes:
         return

@@ -26,7 +26,7 @@ from .._runtime.plan import ArrayType, DeviceState, Plan
 from .._runtime.runtime import Runtime
 from .._scheduler.node import Value
 from .keys import literal_spec, snapshot_attribute
-from .pacing import ALONE, BLAS, FUSABLE, MOST_INLINE
+from .pacing import ALONE, BLAS, BLAS_IN_TURN, FUSABLE, MOST_INLINE
 from .routes import WHOLE, Window
 
 # A wider element costs as much as several.
@@ -165,6 +165,9 @@ def _may_run_on_caller(plan: Plan) -> bool:
 def _plan_by_size(plan: Plan, specs: Sequence[Any]) -> None:
     """Of operands whose shapes the data decide, an elementwise op or a reduction costs what their sizes will say."""
     op = plan.op
+    if op.mutates and callable(op.cost) and op.picks_in_place and op.resources == ():  # it knows what it writes to
+        plan.cost = op.cost(*specs, **plan.attrs)
+        plan.may_inline = plan.cost <= MOST_INLINE and _may_run_on_caller(plan)
     is_simple = op.ufunc.signature is None if op.ufunc else op.drops_axes and len(specs) == 1
     are_numbers = all(spec is not None and spec.dtype is not None and spec.dtype.kind in "biufc" for spec in specs)
     if is_simple and are_numbers and len(specs) <= 2 and not callable(op.cost) and _may_run_on_caller(plan):
@@ -187,11 +190,15 @@ def _plan_execution(plan: Plan, operands: Sequence[Any], specs: Sequence[Any], r
     if home.driver.owns_memory:
         return
     plan.is_heavy_blas = op.uses_blas and cost >= HEAVY_COST
+    if op.ufunc is not None and not (plan.attrs or op.by_value or op.outputs) and len(specs) <= 2 and results[0][0]:
+        plan.ufunc = op.ufunc
     if op.fusion is not None and home.runtime.settings.fuse and largest > 1:
         plan.fusable = _fusable(plan, operands, specs, results[0])
     if plan.fusable is not None and plan.fusable.elements >= MIN_ELEMENTS:
         plan.claim = claim_fused
-    plan.kind = BLAS if op.uses_blas else ALONE if plan.claim is None else FUSABLE
+    plan.kind = (
+        BLAS_IN_TURN if plan.is_heavy_blas else BLAS if op.uses_blas else ALONE if plan.claim is None else FUSABLE
+    )
     plan.is_long = max(cost, plan.strided_cost) > SHORT_COST or (plan.claim is not None and cost > SHORT_COST / 4)
     plan.is_short = not plan.is_long
 

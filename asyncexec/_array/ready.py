@@ -5,10 +5,13 @@ path knows whether an error belongs at the call or on waiting.
 
 Readers announce themselves to nobody. They compare their operands' versions before and after, and give up if another
 thread has written meanwhile. Writers hold the call lock.
+
+It is one module, so that the compiler can inline its small functions.
 """
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -22,34 +25,50 @@ from .._base.ndarrays import (
     call_two,
     call_with,
     elements,
+    float_kind,
     is_inexact,
     is_number,
     is_plain,
     is_same_view,
+    is_writable,
+    item_at,
     last_length,
     length,
     rank,
+    set_at,
 )
-from .._base.op_def import BLAS_GAIN
-from .._fusion.direct import call_small
+from .._base.op_def import BLAS_GAIN, ufunc_cost
+from .._fusion.direct import call_small, update_small
 from .._placement.scope import current_scope
 from .._runtime.call_lock import CALL_LOCK
 from .._runtime.executor import default_runtime
-from .._runtime.fusable import MIN_ELEMENTS
 from .._runtime.runtime import Runtime
 from .._scheduler.node import next_node_id
-from .pacing import ALONE, BLAS, FUSABLE, runs_here
+from .formulas import MIN_DEFERRED_BYTES, Formula, Operations, combine, operand_for, reads
+from .pacing import (
+    ALONE,
+    BLAS,
+    FUSABLE,
+    WORTH_POOLING,
+    call_with_buffers,
+    most_formula_cost,
+    runs_here,
+    runs_in_formula,
+)
 from .state import HandleState
+from .storage import compute_here, storage_for
 from .table import MEMBERS
 
 _NDARRAY = np.ndarray
-_SET_ITEM = np.ndarray.__setitem__
+_SET_ITEM, _POWER = np.ndarray.__setitem__, operator.pow
 _OPTION_TYPES = frozenset({type(None), bool, int, float, str, type, type(np._NoValue)})
 # NumPy raises these before it writes, or the general path meets them again.
 _REFUSALS = (TypeError, ValueError, IndexError, OverflowError)
 
+_LONG_COPY = 2**20
 _writes_under_way = 0
-_ALONE, _FUSABLE, _MIN_FUSED = ALONE, FUSABLE, MIN_ELEMENTS  # as C numbers, where this is compiled
+_ALONE, _FUSABLE = ALONE, FUSABLE  # as C numbers, where this is compiled
+_MIN_DEFERRED, _WORTH_POOLING = MIN_DEFERRED_BYTES, WORTH_POOLING
 
 # How the work grows with the operands.
 EACH, OUTER, DOT, MATMUL, JOIN, VIEW = FORMS = tuple(range(6))
@@ -58,7 +77,7 @@ EACH, OUTER, DOT, MATMUL, JOIN, VIEW = FORMS = tuple(range(6))
 class Rule:
     """A kind of call, and what it costs."""
 
-    __slots__ = ("arrays", "form", "function", "fuses", "most_arguments", "name", "ufunc", "weight")
+    __slots__ = ("arrays", "form", "function", "fuses", "most_arguments", "name", "operations", "ufunc", "weight")
 
     def __init__(self, form: int, weight: float = 1, arrays: int = 1, fuses: bool = False, most: int = 16) -> None:
         self.form = form
@@ -70,6 +89,21 @@ class Rule:
         self.name = ""
         self.function: Any = None
         self.ufunc: Any = None  # whose inner loop does the same
+        self.operations: Operations | None = None  # if it can be a step of a formula
+
+
+def ufunc_rule(ufunc: np.ufunc, function: Callable[..., Any] | None = None) -> Rule:
+    """``function`` is the operator, where that is what the user wrote."""
+    rule = Rule(MATMUL if ufunc is np.matmul else EACH, ufunc_cost(ufunc), ufunc.nin, fuses=True)
+    rule.name, rule.function = ufunc.__name__, function or ufunc
+    if function is not operator.pow:
+        rule.ufunc = ufunc
+        if rule.form == EACH and getattr(np, ufunc.__name__, None) is ufunc:
+            rule.operations = Operations(ufunc, rule.weight)
+    return rule
+
+
+_SQUARE = ufunc_rule(np.square)
 
 
 def _runtime_for(handle: HandleState) -> Runtime | None:
@@ -120,8 +154,7 @@ def _product_cost(first: Any, second: Any, form: int) -> float:
 def _is_cheap(runtime: Runtime, rule: Rule, first: Any, second: Any) -> bool:
     if rule.form == EACH:
         count = broadcast_elements(first, second)
-        fuses = rule.fuses and count >= _MIN_FUSED
-        return runs_here(runtime, rule.weight * count, _FUSABLE if fuses else _ALONE)
+        return runs_here(runtime, rule.weight * count, _FUSABLE if rule.fuses else _ALONE)
     if rule.form == OUTER:
         return runs_here(runtime, rule.weight * elements(first) * elements(second), _ALONE)
     return runs_here(runtime, _product_cost(first, second, rule.form), BLAS)
@@ -132,6 +165,15 @@ def compute(handle: HandleState, rule: Rule, first: Any, second: Any) -> Any:
     runtime = _runtime_for(handle)
     if runtime is None:
         return None
+    a, b = _number_of(first), _number_of(second)
+    if a is not None and (b is not None or second is None):
+        return _compute_numbers(handle, runtime, rule, a, b)
+    if rule.function is _POWER and type(second) is int and second == 2 and _is_of_floats(handle):
+        rule, second = _SQUARE, None  # which NumPy calls for it
+    if rule.operations is not None and (_is_formula_sized(first) or _is_formula_sized(second)):
+        deferred = _defer(handle, runtime, rule, first, second)
+        if deferred is not None:
+            return deferred
     versions = _version_of(first) + _version_of(second)
     a = _data_of(first)
     b = None if second is None else _data_of(second)
@@ -139,11 +181,100 @@ def compute(handle: HandleState, rule: Rule, first: Any, second: Any) -> Any:
         return None
     try:
         result = None if rule.ufunc is None else call_small(rule.ufunc, a, b)
-        if result is None:
+        if result is None and COMPILED and rule.form == EACH and broadcast_elements(a, b) >= _WORTH_POOLING:
+            result = call_with_buffers(runtime.host.pool, rule.function, (a,) if b is None else (a, b))
+        elif result is None:
             result = call_one(rule.function, a) if b is None else call_two(rule.function, a, b)
     except Exception:
         return None
     return _finish(handle, result, runtime) if versions == _version_of(first) + _version_of(second) else None
+
+
+def _number_of(item: Any) -> Any:
+    """If it is one, or a handle that holds one."""
+    if isinstance(item, HandleState):
+        handle = item
+        return handle._data if handle._storage is None else None
+    return item if type(item) is float or type(item) is int or (item is not None and is_number(item)) else None
+
+
+def _compute_numbers(handle: HandleState, runtime: Runtime, rule: Rule, a: Any, b: Any) -> Any:
+    """Numbers never change, so there is no writer to look out for."""
+    try:
+        result = call_small(rule.ufunc, a, b) if rule.function is rule.ufunc else None
+        if result is None:
+            result = call_one(rule.function, a) if b is None else call_two(rule.function, a, b)
+    except Exception:
+        return None
+    if not is_number(result) or not runs_here(runtime, 0, _ALONE):
+        return None
+    runtime.ready_ops += 1
+    return handle._of_result(result, runtime)
+
+
+def _formula_of(item: Any) -> Formula | None:
+    """If it is a handle whose op was put off."""
+    if isinstance(item, HandleState):
+        handle = item
+        if handle._storage is not None and handle._path is None:
+            return handle._storage.formula
+    return None
+
+
+def _is_of_floats(handle: HandleState) -> bool:
+    return _formula_of(handle) is not None or (handle._storage is not None and float_kind(handle._data) >= 0)
+
+
+def _is_formula_sized(item: Any) -> bool:
+    if not COMPILED or not isinstance(item, HandleState):
+        return False
+    handle = item
+    if handle._data is None and _formula_of(handle) is not None:
+        return True
+    data = handle._ready() if handle._data is None else handle._data
+    kind = float_kind(data)
+    return (kind == 0 or kind == 1) and elements(data) * (4 if kind else 8) >= _MIN_DEFERRED
+
+
+def _formula_operand(item: Any) -> Formula | None:
+    """Call with the call lock held. A NumPy array cannot be one, since its owner may write to it."""
+    if not isinstance(item, HandleState):
+        return None if type(item) is _NDARRAY else operand_for(item, None)
+    formula = _formula_of(item)
+    if formula is not None:
+        return formula
+    handle = item
+    data = handle._ready()
+    if data is None:
+        return None
+    if handle._storage is not None:
+        handle._storage.is_in_formula = True
+    return operand_for(data, handle._storage)
+
+
+def _combined(rule: Rule, first: Any, second: Any, most_cost: float) -> Formula | None:
+    """Call with the call lock held."""
+    a = _formula_operand(first)
+    b = None if second is None or a is None else _formula_operand(second)
+    if a is None or (b is None and second is not None) or rule.operations is None:
+        return None
+    return combine(rule.operations, a, b, most_cost)
+
+
+def _defer(handle: HandleState, runtime: Runtime, rule: Rule, first: Any, second: Any) -> Any:
+    most_cost = most_formula_cost(runtime)
+    for _ in range(2):
+        with CALL_LOCK:
+            formula = _combined(rule, first, second, most_cost)
+            if formula is not None:
+                if not runs_in_formula(runtime, formula.shape, rule.weight):
+                    return None
+                runtime.ready_ops += 1
+                return handle._of_storage(storage_for(formula, runtime))
+        if _formula_of(first) is None and _formula_of(second) is None:
+            break
+        _data_of(first), _data_of(second)  # computed, they may start a new formula
+    return None
 
 
 def _is_option(item: Any) -> bool:
@@ -156,6 +287,8 @@ def call(handle: HandleState, rule: Rule, function: Callable[..., Any], args: tu
     """A NumPy function or method. Only its first ``rule.arrays`` arguments may be arrays."""
     if not rule.arrays <= len(args) <= rule.most_arguments:
         return None
+    if len(args) == rule.arrays <= 2 and not options and rule.form != JOIN and rule.form != VIEW:
+        return _call_bare(handle, rule, function, args[0], args[1] if len(args) == 2 else None)
     for position in range(rule.arrays, len(args)):
         if not _is_option(args[position]):
             return None
@@ -185,11 +318,35 @@ def call(handle: HandleState, rule: Rule, function: Callable[..., Any], args: tu
         return None
     for item in given:
         versions -= _version_of(item)
-    if type(result) is _NDARRAY:
-        for data in arrays:
-            if result is data or (result.base is not None and np.may_share_memory(result, data)):
-                return None
+    for data in arrays:
+        if _aliases(result, data):
+            return None
     return None if versions else _finish(handle, result, runtime)
+
+
+def _call_bare(handle: HandleState, rule: Rule, function: Callable[..., Any], first: Any, second: Any) -> Any:
+    """``call`` for one or two arrays and nothing else, which needs no lists."""
+    runtime = _runtime_for(handle)
+    if runtime is None:
+        return None
+    versions = _version_of(first) + _version_of(second)
+    a = _data_of(first)
+    b = None if rule.arrays == 1 else _data_of(second)
+    if a is None or (b is None and rule.arrays == 2) or not _is_cheap(runtime, rule, a, b):
+        return None
+    try:
+        result = call_one(function, a) if b is None else call_two(function, a, b)
+    except Exception:
+        return None
+    if _aliases(result, a) or _aliases(result, b) or versions != _version_of(first) + _version_of(second):
+        return None
+    return _finish(handle, result, runtime)
+
+
+def _aliases(result: Any, data: Any) -> bool:
+    if type(result) is not _NDARRAY or type(data) is not _NDARRAY:
+        return False
+    return result is data or (result.base is not None and np.may_share_memory(result, data))
 
 
 def _are_cheap(runtime: Runtime, rule: Rule, arrays: list[Any]) -> bool:
@@ -303,7 +460,7 @@ def get_item(handle: HandleState, key: Any) -> Any:
     ):
         return None
     try:
-        result = array[plain]
+        result = item_at(array, plain)
     except Exception:
         return None
     if kind == _BASIC and type(result) is _NDARRAY:
@@ -331,14 +488,20 @@ def _write(
     storage = handle._storage
     assert storage is not None
     with CALL_LOCK:
+        storage.before_write()
         if not storage.writable or storage.root is not root or _key_version(sources) != versions:
             return False
         try:
             storage.writing += 1
             _writes_under_way += 1
             storage.node_id = next_node_id()
-            if len(args) == 2:
-                call_two(action, args[0], args[1])
+            if action is _SET_ITEM:
+                set_at(args[0], args[1], args[2])
+            elif type(action) is Formula:
+                compute_here(action, args[0], runtime)
+            elif len(args) == 2:
+                if not update_small(action, args[0], args[1]):
+                    call_two(action, args[0], args[1])
             else:
                 call_three(action, args[0], args[1], args[2])
             runtime.ready_ops += 1
@@ -367,6 +530,8 @@ def set_item(handle: HandleState, key: Any, value: Any) -> bool:
     if kind == _NOT_READY:
         plain = _plain_key(key)
         kind = _kind_of(plain)
+    if kind == _BASIC and _formula_of(value) is not None and _write_formula(handle, runtime, plain, None, value):
+        return True
     source = _data_of(value)
     array = None if source is None or kind == _NOT_READY else _claim(handle)
     if array is None:
@@ -377,14 +542,15 @@ def set_item(handle: HandleState, key: Any, value: Any) -> bool:
             return False
     elif not _picks_one(array, plain):
         try:
-            array, plain = array[plain], Ellipsis
+            array, plain = item_at(array, plain), Ellipsis
         except Exception:
             return False
         if type(array) is not _NDARRAY:
             return False
-        if is_plain(source) and is_same_view(array, source) and array.flags.writeable:
+        if is_plain(source) and is_same_view(array, source) and is_writable(array):
             return True  # the last step of ``x[i] += y``
-        if not runs_here(runtime, elements(array), _FUSABLE):
+        # A long copy is better shared, and would hold the call lock.
+        if not runs_here(runtime, elements(array), _ALONE if elements(array) < _LONG_COPY else _FUSABLE):
             return False
     elif not runs_here(runtime, 0, _ALONE):
         return False
@@ -392,6 +558,32 @@ def set_item(handle: HandleState, key: Any, value: Any) -> bool:
         runtime.ready_ops += 1
         return True
     return _write(handle, runtime, root, sources, versions, "setitem", _SET_ITEM, (array, plain, source))
+
+
+def _write_formula(handle: HandleState, runtime: Runtime, key: Any, rule: Rule | None, value: Any) -> bool:
+    """Compute ``value``, or with a rule its update of the handle, straight into the target."""
+    storage = handle._storage
+    # A write holds the call lock, which a thread that computes beside an event loop must leave free.
+    if storage is None or current_scope().call is not None or reads(_formula_of(value), storage):
+        return False
+    array = _claim(handle)
+    if array is None:
+        return False
+    root = handle._root
+    try:
+        target = array if rule is not None else item_at(array, key)
+    except Exception:
+        return False
+    if type(target) is not _NDARRAY or not is_writable(target):
+        return False
+    with CALL_LOCK:
+        formula = _formula_of(value) if rule is None else _combined(rule, handle, value, most_formula_cost(runtime))
+        operation = None if formula is None else formula.operation
+        if formula is None or operation is None or operation.kind != float_kind(target):
+            return False
+        if formula.shape != target.shape or not runs_in_formula(runtime, formula.shape, 1):
+            return False
+        return _write(handle, runtime, root, None, 0, "setitem" if rule is None else rule.name, formula, (target,))
 
 
 def _picks_one(array: Any, key: Any) -> bool:
@@ -409,8 +601,10 @@ def _set_element(handle: HandleState, array: Any, root: Any, key: Any, number: A
     storage = handle._storage
     if storage is None or type(number) is _NDARRAY or not storage.writable or storage.root is not root:
         return False
+    if storage.is_in_formula:
+        return False
     try:
-        array[key] = number
+        set_at(array, key, number)
     except Exception:
         return False
     storage.node_id = next_node_id()
@@ -422,6 +616,8 @@ def update(handle: HandleState, rule: Rule, action: Callable[..., Any], other: A
     runtime = _runtime_for(handle)
     if runtime is None:
         return False
+    if _formula_of(other) is not None and _write_formula(handle, runtime, None, rule, other):
+        return True
     versions = _version_of(other)
     source = _data_of(other)
     array = None if source is None else _claim(handle)

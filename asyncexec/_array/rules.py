@@ -3,24 +3,13 @@
 from __future__ import annotations
 
 import functools
-import operator
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from .._base.op_def import ufunc_cost
-from .ready import FORMS, Rule
+from .ready import FORMS, Rule, ufunc_rule
 
 EACH, OUTER, DOT, MATMUL, JOIN, VIEW = FORMS
-
-
-def ufunc_rule(ufunc: np.ufunc, function: Callable[..., Any] | None = None) -> Rule:
-    """``function`` is the operator, where that is what the user wrote."""
-    rule = Rule(MATMUL if ufunc is np.matmul else EACH, ufunc_cost(ufunc), ufunc.nin, fuses=True)
-    rule.name, rule.function = ufunc.__name__, function or ufunc
-    rule.ufunc = None if function is operator.pow else ufunc
-    return rule
 
 
 @functools.lru_cache(maxsize=1024)
@@ -28,6 +17,11 @@ def rule_of_ufunc(ufunc: np.ufunc) -> Rule | None:
     is_simple = ufunc.nout == 1 and ufunc.nin <= 2 and (ufunc.signature is None or ufunc is np.matmul)
     return ufunc_rule(ufunc) if is_simple and not "".join(ufunc.types[:1]).endswith("O") else None
 
+
+# NumPy's commonest, to find without a call.
+UFUNC_RULES: dict[Any, Rule | None] = {
+    ufunc: rule_of_ufunc(ufunc) for ufunc in (np.add, np.subtract, np.multiply, np.divide, np.sqrt)
+}
 
 SCAN, ROW_SCAN, SPREAD, SORT = Rule(EACH), Rule(EACH, fuses=True), Rule(EACH, 4, fuses=True), Rule(EACH, 16)
 COPY, SHAPED, PRODUCT = Rule(EACH, fuses=True), Rule(VIEW), Rule(DOT, arrays=2)
@@ -50,4 +44,7 @@ _FUNCTIONS_BY_RULE: list[tuple[Rule, tuple[Any, ...]]] = [
     (Rule(JOIN), (np.concatenate, np.stack, np.hstack, np.vstack)),
     (SHAPED, (np.transpose, np.matrix_transpose, np.swapaxes, np.moveaxis, np.flip, np.squeeze, np.expand_dims)),
 ]
-FUNCTION_RULES = {function: rule for rule, functions in _FUNCTIONS_BY_RULE for function in functions}
+# Each with what it calls once it has found no argument that overrides it.
+FUNCTION_RULES = {
+    function: (rule, function.__wrapped__) for rule, functions in _FUNCTIONS_BY_RULE for function in functions
+}

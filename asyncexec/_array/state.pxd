@@ -25,6 +25,9 @@ cdef class HandleState(Array):
     cdef HandleState _of_result(self, object result, Runtime runtime)
 
     @cython.locals(made=HandleState)
+    cdef HandleState _of_storage(self, Storage storage)
+
+    @cython.locals(made=HandleState)
     cpdef HandleState _of_view(self, object view, object root)
 
     @cython.locals(array_type=ArrayType)

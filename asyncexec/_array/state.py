@@ -67,6 +67,12 @@ class HandleState(Array):
             made._id = next_node_id()
         return made
 
+    def _of_storage(self, storage: Storage) -> Any:
+        made = self._blank()
+        made._runtime = storage.runtime
+        made._storage = storage
+        return made
+
     def _of_view(self, view: Any, root: Any) -> Any:
         """A new handle on the same storage."""
         made = self._blank()

@@ -4,18 +4,23 @@ from .._base.ndarrays cimport elements, is_plain, lease, leased_buffer, writable
 from .._runtime.plan cimport ArrayType
 from .._runtime.runtime cimport Runtime
 from .._scheduler.node cimport Value, next_node_id
+from .formulas cimport Formula, Operation, compute_formula, compute_readers_of, open_formula
+from .pacing cimport may_share
 
 
 @cython.final
 cdef class Storage:
+    cdef object __weakref__
+    cdef public Formula formula
     cdef public Value value
     cdef public long long node_id
     cdef public Runtime runtime
     cdef public object root
     cdef public list readers
     cdef public int writing
-    cdef public bint may_be_plain, readable, writable, borrowed
+    cdef public bint may_be_plain, readable, writable, borrowed, is_in_formula
 
+    @cython.locals(formula=Formula, operation=Operation)
     cpdef ArrayType type(self)
 
     @cython.locals(value=Value)
@@ -26,6 +31,10 @@ cdef class Storage:
     @cython.locals(value=Value)
     cpdef bint refresh(self) except -1
 
+    @cython.locals(failed=Value)
+    cdef _compute(self, Formula formula)
+
+    cpdef before_write(self)
     cpdef bint reclaim(self) except -1
 
     @cython.locals(value=Value)
@@ -33,6 +42,11 @@ cdef class Storage:
 
     cpdef outdate(self)
 
+
+cpdef compute_here(Formula formula, object target, Runtime runtime)
+
+@cython.locals(storage=Storage)
+cpdef Storage storage_for(Formula formula, Runtime runtime)
 
 @cython.locals(storage=Storage)
 cpdef Storage fresh_storage(object root, Runtime runtime)

@@ -11,7 +11,10 @@ from .._devices.buffers import copy_with_strides
 from .._runtime.call_lock import CALL_LOCK
 from .._runtime.plan import ArrayType
 from .._runtime.runtime import Runtime
+from .._scheduler.failure import Failure
 from .._scheduler.node import Value, next_node_id
+from .formulas import Formula, compute_formula, compute_readers_of, open_formula
+from .pacing import may_share
 from .watches import note_write
 
 if TYPE_CHECKING:
@@ -33,7 +36,10 @@ class Storage:
     """
 
     __slots__ = (
+        "__weakref__",
         "borrowed",
+        "formula",
+        "is_in_formula",
         "may_be_plain",
         "node_id",
         "readable",
@@ -45,6 +51,8 @@ class Storage:
         "writing",
     )
 
+    formula: Formula | None  # what it will hold, if that was put off. It then has neither a value nor a root.
+    is_in_formula: bool  # one may read it
     value: Value | None  # the current version, once someone has asked for it
     node_id: int  # of the current version
     runtime: Runtime
@@ -57,6 +65,10 @@ class Storage:
     readers: list[weakref.ref[Any]] | None  # the views that keep a Value made from the current version
 
     def type(self) -> ArrayType:
+        formula = self.formula
+        operation = None if formula is None else formula.operation
+        if formula is not None and operation is not None:
+            return self.runtime.host.plain_type(formula.shape, operation.dtype)
         value = self.value
         return self.runtime.host.type_of(self.root) if value is None else value.type
 
@@ -64,6 +76,8 @@ class Storage:
         value = self.value
         if value is not None and not self.borrowed:
             return value
+        if self.formula is not None:
+            self.refresh()
         with CALL_LOCK:
             if self.borrowed:
                 raise RuntimeError(_BORROWED)
@@ -79,6 +93,7 @@ class Storage:
 
     def replace(self, value: Value) -> None:
         """Call with the call lock held."""
+        self.before_write()
         note_write(self.value)
         self.readable = self.writable = False
         self.value = value
@@ -88,6 +103,9 @@ class Storage:
 
     def refresh(self) -> bool:
         """Whether ``root`` is the current version, now that a node may have computed that."""
+        formula = self.formula
+        if formula is not None:
+            self._compute(formula)
         value = self.value
         if self.readable or value is None or value.data is None or not self.may_be_plain or self.borrowed:
             return self.readable
@@ -101,6 +119,27 @@ class Storage:
                     self.root = root
                     self.readable = True
             return self.readable
+
+    def _compute(self, formula: Formula) -> None:
+        try:
+            compute_here(formula, None, self.runtime)
+        except Exception as error:  # it comes on waiting, as a node's would
+            with CALL_LOCK:
+                if self.formula is formula:
+                    failed = Value(self.node_id, self.type())
+                    failed.failure = Failure(error.with_traceback(None))
+                    self.value, self.formula = failed, None
+
+    def take_result(self, result: Any) -> None:
+        """Of its formula, which other formulas may contain. Call with the call lock held."""
+        self.root, self.formula = result, None
+        self.readable = self.writable = self.is_in_formula = True
+
+    def before_write(self) -> None:
+        """Call with the call lock held."""
+        if self.is_in_formula:
+            compute_readers_of(self)
+            self.is_in_formula = False
 
     def reclaim(self) -> bool:
         """Make ``root`` writable, unless that takes a wait or a large copy. Call with the call lock held."""
@@ -149,11 +188,19 @@ class Storage:
 
     def outdate(self) -> None:
         """Before a write. Dropping the views' values also frees the buffer to be written in place."""
+        if self.formula is not None:
+            self.refresh()
+        self.before_write()
         readers, self.readers = self.readers, None
         for reference in readers or ():
             view = reference()
             if view is not None:
                 note_write(view._forget_value())
+
+
+def compute_here(formula: Formula, target: Any, runtime: Runtime) -> None:
+    pool = None if runtime.closed else runtime.host.pool
+    compute_formula(formula, target, pool, pool is not None and may_share(runtime, formula.cost), runtime.settings.jit)
 
 
 def _as_root(data: Any) -> Any:
@@ -177,6 +224,17 @@ def fresh_storage(root: Any, runtime: Runtime) -> Storage:
     storage.writing = 0
     storage.value = None
     storage.readers = None
+    storage.formula = None
+    storage.is_in_formula = False
+    return storage
+
+
+def storage_for(formula: Formula, runtime: Runtime) -> Storage:
+    """Call with the call lock held."""
+    storage = fresh_storage(None, runtime)
+    storage.readable = storage.writable = False
+    storage.formula = formula
+    open_formula(formula, storage)
     return storage
 
 
@@ -191,6 +249,8 @@ def storage_of(value: Value) -> Storage:
     storage.writing = 0
     storage.readers = None
     storage.root = None
+    storage.formula = None
+    storage.is_in_formula = False
     return storage
 
 

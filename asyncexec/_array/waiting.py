@@ -12,6 +12,7 @@ from .._runtime import waits
 from .._runtime.executor import current_runtime
 from .._runtime.suspend import after_this_step, await_on, loop_turn_is_due, yield_to_loop
 from .._scheduler.node import Value
+from .formulas import compute_open_formulas
 from .handle import Handle
 
 
@@ -46,6 +47,7 @@ async def as_completed(handles: Iterable[Handle]) -> AsyncIterator[Handle]:
 
 def drain() -> Coroutine[Any, Any, None]:
     """Wait until all that was enqueued before the call has ended. Raises no kernel's error."""
+    compute_open_formulas()
     return await_on(waits.drained(current_runtime(current_scope())))
 
 

@@ -7,6 +7,7 @@ cpdef object rebase(object view, object old, object new)
 cpdef object writable_alias(object array)
 cpdef bint is_plain(object item) noexcept
 cpdef bint is_number(object item) noexcept
+cpdef bint is_writable(object array) except -1
 cpdef bint is_same_view(object first, object second) except -1
 cpdef bint is_row_major(object item) noexcept
 cpdef Py_ssize_t length(object array, int axis) noexcept
@@ -19,3 +20,7 @@ cpdef object call_one(object function, object first)
 cpdef object call_two(object function, object first, object second)
 cpdef object call_three(object function, object first, object second, object third)
 cpdef object call_with(object function, tuple args, object options)
+cpdef int float_kind(object item) noexcept
+cpdef bint broadcasts_to(object item, tuple shape) except -1
+cpdef object item_at(object array, object key)
+cpdef int set_at(object array, object key, object value) except -1

@@ -80,6 +80,10 @@ def is_number(item: Any) -> bool:
     return type(item) in _NUMBER_TYPES
 
 
+def is_writable(array: NDArray[Any]) -> bool:
+    return array.flags.writeable
+
+
 def is_same_view(first: NDArray[Any], second: NDArray[Any]) -> bool:
     one, other = first.__array_interface__, second.__array_interface__
     return one["data"][0] == other["data"][0] and {**one, "data": 0} == {**other, "data": 0}
@@ -141,3 +145,25 @@ def call_three(function: Callable[..., Any], first: Any, second: Any, third: Any
 
 def call_with(function: Callable[..., Any], args: tuple[Any, ...], options: dict[str, Any] | None) -> Any:
     return call_for_user(functools.partial(function, **options) if options else function, args, None)
+
+
+def float_kind(item: Any) -> int:
+    """0 for float64, 1 for float32, 2 for a Python float, 3 for a Python int that one holds exactly, and else -1."""
+    if type(item) is float or type(item) is int:
+        return 2 if type(item) is float else 3 if abs(item) <= 2**53 else -1
+    return "df".find(item.dtype.char) if is_plain(item) or is_number(item) else -1
+
+
+def broadcasts_to(item: Any, shape: tuple[int, ...]) -> bool:
+    own = item.shape if type(item) is np.ndarray else ()
+    pairs = zip(reversed(own), reversed(shape), strict=False)
+    return len(own) <= len(shape) and all(length in (1, wanted) for length, wanted in pairs)
+
+
+def item_at(array: NDArray[Any], key: Any) -> Any:
+    """Compiled, this and the next do the commonest keys themselves, which makes up for the cost of a handle."""
+    return array[key]
+
+
+def set_at(array: NDArray[Any], key: Any, value: Any) -> None:
+    call_for_user(np.ndarray.__setitem__, (array, key, value), None)

@@ -2,8 +2,12 @@
 
 cimport cython
 cimport numpy as cnp
-from cpython.object cimport PyObject, PyTypeObject
+from cpython.float cimport PyFloat_AS_DOUBLE
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.object cimport Py_TYPE, PyObject, PyTypeObject
 from cpython.ref cimport Py_INCREF
+from cpython.slice cimport PySlice_AdjustIndices, PySlice_Unpack
+from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
 
 import numpy as np
 
@@ -15,13 +19,16 @@ cdef extern from "numpy/arrayobject.h":
         PyTypeObject* cls, cnp.dtype dtype, int rank, cnp.npy_intp* shape, cnp.npy_intp* strides, void* data,
         int flags, PyObject* prototype,
     )
+    object PyArray_Scalar(void* data, cnp.dtype dtype, object base)
+
+cdef enum:
+    MAX_RANK = 8
 
 COMPILED = True
 
-cdef object FLOAT64 = np.float64
-cdef frozenset NUMBER_TYPES = frozenset(
-    [np.dtype(code).type for code in "?" + np.typecodes["AllInteger"] + np.typecodes["AllFloat"]]
-)
+cdef object FLOAT64 = np.float64, FLOAT32 = np.float32
+# The commonest first.
+cdef tuple NUMBER_TYPES = tuple([np.dtype(code).type for code in "dlf?iBDIFLqQbhHegG"])
 
 
 @cython.final
@@ -68,7 +75,15 @@ cpdef bint is_plain(object item) noexcept:
 
 
 cpdef bint is_number(object item) noexcept:
-    return type(item) is FLOAT64 or type(item) in NUMBER_TYPES
+    cdef Py_ssize_t position
+    for position in range(PyTuple_GET_SIZE(NUMBER_TYPES)):
+        if <PyObject *>Py_TYPE(item) == PyTuple_GET_ITEM(NUMBER_TYPES, position):
+            return True
+    return False
+
+
+cpdef bint is_writable(object array) except -1:
+    return cnp.PyArray_ISWRITEABLE(<cnp.ndarray?>array)
 
 
 cpdef bint is_same_view(object first, object second) except -1:
@@ -147,3 +162,91 @@ cpdef object call_three(object function, object first, object second, object thi
 
 cpdef object call_with(object function, tuple args, object options):
     return function(*args, **options) if options else function(*args)
+
+
+cpdef int float_kind(object item) noexcept:
+    cdef int overflow = 0
+    cdef long long whole
+    if is_plain(item):
+        return 0 if cnp.PyArray_TYPE(item) == cnp.NPY_DOUBLE else 1 if cnp.PyArray_TYPE(item) == cnp.NPY_FLOAT else -1
+    if type(item) is int:
+        whole = PyLong_AsLongLongAndOverflow(item, &overflow)
+        return 3 if not overflow and -(<long long>1 << 53) <= whole <= <long long>1 << 53 else -1
+    return 2 if type(item) is float else 0 if type(item) is FLOAT64 else 1 if type(item) is FLOAT32 else -1
+
+
+cpdef bint broadcasts_to(object item, tuple shape) except -1:
+    cdef int back, own = rank(item)
+    cdef Py_ssize_t found
+    if own > len(shape):
+        return False
+    for back in range(1, own + 1):
+        found = cnp.PyArray_DIM(<cnp.ndarray>item, own - back)
+        if found != 1 and found != <Py_ssize_t>shape[len(shape) - back]:
+            return False
+    return True
+
+
+cdef struct Selection:
+    char *data
+    int rank
+    cnp.npy_intp shape[MAX_RANK]
+    cnp.npy_intp strides[MAX_RANK]
+
+
+cdef inline bint _select(cnp.ndarray array, object key, Selection *found) except -1:
+    """False unless the key has only slices, and Python ints within bounds."""
+    cdef bint is_tuple = type(key) is tuple
+    cdef Py_ssize_t count = PyTuple_GET_SIZE(key) if is_tuple else 1
+    cdef Py_ssize_t start, stop, step, length, stride
+    cdef int axis, overflow = 0
+    cdef PyObject *entry
+    if not 0 < count <= cnp.PyArray_NDIM(array) <= MAX_RANK:
+        return False
+    found.data, found.rank = cnp.PyArray_BYTES(array), 0
+    for axis in range(cnp.PyArray_NDIM(array)):
+        length, stride = cnp.PyArray_DIM(array, axis), cnp.PyArray_STRIDE(array, axis)
+        if axis < count:
+            entry = PyTuple_GET_ITEM(key, axis) if is_tuple else <PyObject *>key
+            if type(<object>entry) is int:
+                start = PyLong_AsLongLongAndOverflow(<object>entry, &overflow)
+                if overflow or not -length <= start < length:
+                    return False
+                found.data += stride * (start + length if start < 0 else start)
+                continue
+            if type(<object>entry) is not slice:
+                return False
+            PySlice_Unpack(<object>entry, &start, &stop, &step)
+            length = PySlice_AdjustIndices(length, &start, &stop, step)
+            if length:
+                found.data += stride * start
+                stride *= step
+        found.shape[found.rank], found.strides[found.rank] = length, stride
+        found.rank += 1
+    return True
+
+
+cpdef object item_at(object array, object key):
+    cdef Selection found
+    if not is_plain(array) or not _select(<cnp.ndarray>array, key, &found):
+        return array[key]
+    cdef cnp.dtype dtype = (<cnp.ndarray>array).descr
+    if not found.rank:
+        return PyArray_Scalar(found.data, dtype, array)
+    Py_INCREF(dtype)  # the new array takes this reference
+    cdef cnp.ndarray view = PyArray_NewFromDescr(
+        &PyArray_Type, dtype, found.rank, found.shape, found.strides, found.data,
+        cnp.PyArray_FLAGS(<cnp.ndarray>array) & ~cnp.NPY_ARRAY_OWNDATA, NULL,
+    )
+    cnp.set_array_base(view, array)
+    return view
+
+
+cpdef int set_at(object array, object key, object value) except -1:
+    cdef Selection found
+    if (type(value) is float or type(value) is FLOAT64) and float_kind(array) == 0 and cnp.PyArray_ISBEHAVED(array):
+        if _select(<cnp.ndarray>array, key, &found) and not found.rank:
+            (<double *>found.data)[0] = PyFloat_AS_DOUBLE(value)
+            return 0
+    array[key] = value
+    return 0

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,8 +32,7 @@ def ufunc_cost(ufunc: np.ufunc) -> int:
     return 1 if ufunc in _LIGHT else 4
 
 
-@dataclass(frozen=True)
-class CustomKernel:
+class CustomKernel(NamedTuple):
     """A user's kernel for one device type. Positions count the flattened operands and results."""
 
     run: Callable[..., Any]
@@ -107,8 +106,7 @@ class OpDef:
         return f"<op {self.name}>"
 
 
-@dataclass(frozen=True)
-class Blockwise:
+class Blockwise(NamedTuple):
     """A call as an instruction of a fused program: see ``_fusion``."""
 
     function: Any

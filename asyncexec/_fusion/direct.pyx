@@ -8,9 +8,12 @@ from cpython.object cimport PyObject, PyTypeObject
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from cpython.ref cimport Py_INCREF
 from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 from numpy cimport npy_intp
 
 from .native cimport *
+
+import operator
 
 import numpy as np
 
@@ -25,13 +28,16 @@ cdef extern from "numpy/arrayobject.h":
         PyTypeObject *type, cnp.dtype descr, int axes, npy_intp *shape, npy_intp *strides, void *data, int flags,
         PyObject *base,
     )
+    object PyArray_Scalar(void *data, cnp.dtype descr, PyObject *base)
 
 
 cdef enum:
     FLOAT64, FLOAT32, INT64
 
 cdef enum:
-    MAX_ELEMENTS = 4096  # the interpreter lock is held throughout, and beyond this nothing is gained
+    MAX_ELEMENTS = 8192  # the interpreter lock is held throughout, and beyond this nothing is gained
+    MIN_ROW = 16  # NumPy gathers shorter rows, which is faster than a call for each
+    MAX_UPDATED = 512  # beyond this, the copy costs more than NumPy's call
 
 cdef union Number:
     double float64
@@ -41,6 +47,10 @@ cdef union Number:
 cdef object ndarray = np.ndarray
 cdef object float64 = np.dtype(np.float64), float32 = np.dtype(np.float32), int64 = np.dtype(np.int64)
 cdef tuple scalar_types = (np.float64, np.float32, np.int64)
+cdef frozenset EXACT = frozenset([np.add, np.subtract, np.multiply, np.divide, np.sqrt, np.square])
+cdef dict IN_PLACE = {
+    operator.iadd: np.add, operator.isub: np.subtract, operator.imul: np.multiply, operator.itruediv: np.divide
+}
 
 
 @cython.final
@@ -50,12 +60,14 @@ cdef class Loops:
     cdef CallInfo calls[3]
     cdef list result_dtypes, capsules
     cdef int operand_count
-    cdef bint scalar_exponent
+    cdef bint scalar_exponent, may_cut, is_exact
 
     def __cinit__(self, ufunc):
         self.result_dtypes, self.capsules = [None] * 3, []
         self.operand_count = ufunc.nin
         self.scalar_exponent = ufunc is np.power  # its loop looks at the exponent's stride
+        self.is_exact = ufunc in EXACT
+        self.may_cut = ufunc not in (np.fmax, np.fmin)  # the sign of their zeros depends on where an array is cut
         if ufunc.nout != 1 or ufunc.signature:
             return
         for kind, dtype in enumerate((float64, float32, int64)):
@@ -105,8 +117,10 @@ cdef inline bint read_scalar(object scalar, int kind, Number *number) except -1:
 
 
 cdef inline bint read_operand(
-    object operand, cnp.ndarray model, int kind, Number *number, char **data, npy_intp *stride
+    object operand, cnp.ndarray model, int kind, Number *number, char **data, npy_intp *stride, npy_intp *gap
 ) except -1:
+    """``gap`` gets the stride of a matrix's rows."""
+    gap[0] = 0
     if type(operand) is not ndarray:
         data[0], stride[0] = <char *>number, 0
         return read_scalar(operand, kind, number)
@@ -119,27 +133,94 @@ cdef inline bint read_operand(
         stride[0] = cnp.PyArray_STRIDE(array, 0)
         return stride[0] > 0 and cnp.PyArray_ISALIGNED(array)
     stride[0] = 4 if kind == FLOAT32 else 8
-    return cnp.PyArray_ISCARRAY_RO(array)
+    if cnp.PyArray_NDIM(array) != 2:
+        return cnp.PyArray_ISCARRAY_RO(array)
+    gap[0] = cnp.PyArray_STRIDE(array, 0)
+    if cnp.PyArray_ISCARRAY_RO(array):
+        return True
+    has_rows = cnp.PyArray_STRIDE(array, 1) == stride[0] and gap[0] >= stride[0] * cnp.PyArray_DIM(array, 1)
+    return has_rows and cnp.PyArray_DIM(array, 1) >= MIN_ROW and cnp.PyArray_ISALIGNED(array)
+
+
+cdef inline bint has_gaps(object operand) noexcept:
+    return type(operand) is ndarray and not cnp.PyArray_IS_C_CONTIGUOUS(<cnp.ndarray>operand)
+
+
+cdef inline Loops find_loops(object ufunc):
+    found = loops_of.get(ufunc)
+    if found is False:
+        found = loops_of[ufunc] = Loops(ufunc)
+    return <Loops>found
+
+
+cdef object call_on_scalars(object ufunc, object a, object b):
+    """Only for exact operations, whose bits cannot depend on the path that a loop takes for one element."""
+    cdef Number numbers[3]
+    cdef char *data[3]
+    cdef npy_intp strides[3]
+    cdef npy_intp length = 1
+    cdef int kind, position, count = 1 if b is None else 2
+    for kind in range(INT64):
+        if type(a) is scalar_types[kind] or type(b) is scalar_types[kind]:
+            break
+    else:
+        return None
+    cdef Loops loops = find_loops(ufunc)
+    if loops is None or not loops.is_exact or loops.calls[kind].loop == NULL or loops.operand_count != count:
+        return None
+    if not read_scalar(a, kind, &numbers[0]) or (count == 2 and not read_scalar(b, kind, &numbers[1])):
+        return None
+    for position in range(3):
+        data[position], strides[position] = <char *>&numbers[position], 0
+    cdef CallInfo *call = &loops.calls[kind]
+    if call.loop(call.context, data, &length, strides, call.auxdata) < 0 or take_flags():
+        return None
+    return PyArray_Scalar(data[count], <cnp.dtype>loops.result_dtypes[kind], NULL)
+
+
+cpdef bint update_small(object action, object target, object other) except -1:
+    """``action(target, other)``, which is an operator in place. False means that the caller must do that."""
+    ufunc = IN_PLACE.get(action)
+    if ufunc is None or type(target) is not ndarray or not cnp.PyArray_ISWRITEABLE(target):
+        return False
+    if cnp.PyArray_SIZE(target) > MAX_UPDATED or (cnp.PyArray_NDIM(target) > 1 and has_gaps(target)):
+        return False
+    result = call_small(ufunc, target, other)
+    if result is None:
+        return False
+    cdef npy_intp position, size = cnp.PyArray_ITEMSIZE(target), stride = cnp.PyArray_STRIDE(target, 0)
+    cdef char *to = cnp.PyArray_BYTES(target)
+    cdef char *source = cnp.PyArray_BYTES(result)
+    if cnp.PyArray_IS_C_CONTIGUOUS(target):
+        memcpy(to, source, cnp.PyArray_NBYTES(result))
+    else:  # a vector
+        for position in range(cnp.PyArray_DIM(target, 0)):
+            if size == 8:
+                memcpy(to + position * stride, source + 8 * position, 8)
+            else:
+                memcpy(to + position * stride, source + 4 * position, 4)
+    return True
 
 
 cpdef object call_small(object ufunc, object a, object b):
     """``ufunc(a, b)``, or ``ufunc(a)`` if ``b`` is None. None means that the caller must ask NumPy itself.
 
-    That is so unless the arrays have one shape and one dtype of float64, float32 and int64, and are vectors or
-    C-contiguous. One operand may be a scalar. It is also so if a floating-point flag was raised.
+    That is so unless the arrays have one shape and one dtype of float64, float32 and int64, and are vectors,
+    matrices with contiguous rows, or C-contiguous. One operand may be a scalar. It is also so if a floating-point flag was raised.
     """
     cdef cnp.ndarray model, result
     cdef int kind, count = 1 if b is None else 2
     cdef char *data[3]
     cdef npy_intp strides[3]
-    cdef npy_intp length = 1
+    cdef npy_intp gaps[3]
+    cdef npy_intp row, rows = 1, length = 1
     cdef Number number
     if type(a) is ndarray:
         model = <cnp.ndarray>a
     elif type(b) is ndarray:
         model = <cnp.ndarray>b
     else:
-        return None
+        return call_on_scalars(ufunc, a, b)
     cdef void *descr = cnp.PyArray_DESCR(model)
     if descr == <void *>float64:
         kind = FLOAT64
@@ -155,19 +236,20 @@ cpdef object call_small(object ufunc, object a, object b):
     if axes == 0 or not 0 < length <= MAX_ELEMENTS:
         return None
 
-    found = loops_of.get(ufunc)
-    if found is None:
+    cdef Loops loops = find_loops(ufunc)
+    if loops is None:
         return None
-    if found is False:
-        found = loops_of[ufunc] = Loops(ufunc)
-    cdef Loops loops = <Loops>found
     cdef CallInfo *call = &loops.calls[kind]
     if call.loop == NULL or loops.operand_count != count or (loops.scalar_exponent and type(b) is ndarray):
         return None
-    if not read_operand(a, model, kind, &number, &data[0], &strides[0]):
+    if not read_operand(a, model, kind, &number, &data[0], &strides[0], &gaps[0]):
         return None
-    if count == 2 and not read_operand(b, model, kind, &number, &data[1], &strides[1]):
+    if count == 2 and not read_operand(b, model, kind, &number, &data[1], &strides[1], &gaps[1]):
         return None
+    if axes == 2 and (has_gaps(a) or has_gaps(b)):
+        if not loops.may_cut:
+            return None
+        rows, length = cnp.PyArray_DIM(model, 0), cnp.PyArray_DIM(model, 1)
 
     dtype = loops.result_dtypes[kind]
     Py_INCREF(dtype)  # the array takes this reference
@@ -176,6 +258,11 @@ cpdef object call_small(object ufunc, object a, object b):
     )
     data[count], strides[count] = cnp.PyArray_BYTES(result), cnp.PyArray_ITEMSIZE(result)
     # Flags left by earlier code are not cleared first: they only cost one call of NumPy's, which clears them.
-    if call.loop(call.context, data, &length, strides, call.auxdata) < 0 or take_flags():
-        return None
-    return result
+    gaps[count] = length * strides[count]
+    for row in range(rows):
+        # Some loops clear the flags of earlier calls.
+        if call.loop(call.context, data, &length, strides, call.auxdata) < 0 or (not loops.is_exact and take_flags()):
+            return None
+        for axis in range(count + 1):
+            data[axis] += gaps[axis]
+    return None if loops.is_exact and take_flags() else result

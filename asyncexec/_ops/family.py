@@ -14,6 +14,7 @@ class Family:
     def __init__(self) -> None:
         self.functions: dict[Any, Callable[..., Any]] = {}
         self.members: dict[str, Callable[..., Any]] = {}
+        self.operators: dict[str, Any] = {}
 
     def implements(self, *numpy_functions: Any) -> Callable[[F], F]:
         return _adding(self.functions, numpy_functions)

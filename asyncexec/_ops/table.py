@@ -1,6 +1,6 @@
 """The one list of what is in the op table."""
 
-from .._array.table import FUNCTIONS, MEMBERS
+from .._array.table import FUNCTIONS, MEMBERS, OPERATORS
 from .families import (
     assembling,
     creation,
@@ -38,3 +38,4 @@ def fill_table() -> None:
     for family in FAMILIES:
         FUNCTIONS.update(family.functions)
         MEMBERS.update(family.members)
+        OPERATORS.update(family.operators)

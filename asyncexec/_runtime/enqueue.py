@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 import weakref
 from asyncio import _get_running_loop, current_task
@@ -37,16 +38,15 @@ def enqueue(
     pool = plan.pool
     runtime = plan.home.runtime
     scheduler = runtime.scheduler
-    op = plan.op
     node = Node.__new__(Node)
     node.id = node_id = next_node_id()
     node.plan = plan
     node.queue = pool.queue
     node.arguments = operands
     node.state = NEW
-    node.pure = op.pure
-    node.tolerant = op.tolerant
-    node.overwrites = op.mutates
+    node.pure = plan.pure
+    node.tolerant = plan.tolerant
+    node.overwrites = plan.mutates
     node.opaque = plan.is_opaque
     node.demanded = node.runs_alone = False
     node.parent = parent
@@ -64,7 +64,7 @@ def enqueue(
     cells = []
     for array_type in plan.types:
         value = Value(node_id, array_type)
-        if op.is_view:
+        if plan.is_view:
             value.base = operands[0].base or operands[0]
         value.cell = cell = scheduler.new_cell(value, node)
         values.append(value)
@@ -73,7 +73,7 @@ def enqueue(
 
     while True:
         with CALL_LOCK:
-            if runtime.closed and (runtime.stopped or not (op.restates or scope.in_kernel())):
+            if runtime.closed and (runtime.stopped or not (plan.op.restates or scope.in_kernel())):
                 raise runtime.closed_error()
             if not (limited and _seems_full(runtime)):
                 scheduler.inbox.append(node)
@@ -137,7 +137,7 @@ def current_caller() -> Hashable:
     if (loop := _get_running_loop()) is not None:
         task = current_task(loop)
     else:
-        task = (trio := running_trio()) and trio.lowlevel.current_task()
+        task = (trio := running_trio()) and trio.lowlevel.current_task() if "trio" in sys.modules else None
     if task is None:
         return _this_thread.token
     token = weakref.ref(task)

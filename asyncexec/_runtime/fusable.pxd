@@ -14,6 +14,7 @@ cdef class Fusable:
     cdef readonly bint reduces
 
 
+cpdef int ignored_in(object errstate) except -2
 cpdef int ignored_by(Node node) except -2
 
 @cython.locals(fusable=Fusable, target=Cell)

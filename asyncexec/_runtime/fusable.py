@@ -7,13 +7,12 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from .._base.array_spec import DType, Shape
+from .._base.call_site import Site, warn_at
 from .._base.ndarrays import COMPILED
-from .._base.numpy_warnings import errstate_in
+from .._base.numpy_warnings import errstate_in, modes_of
 from .._base.op_def import Blockwise
-from .._fusion.program import MAX_ROW, ignored_flags, supports
+from .._fusion.program import MAX_ROW, complaints, ignored_flags, supports
 from .._scheduler.node import Cell, Node, Viewed
 
 # Below this many elements a hand-over costs more than blocks gain. Calls of ufuncs need larger blocks.
@@ -57,19 +56,27 @@ def _form(*parts: Any) -> object:
     return object()
 
 
-def ignored_by(node: Node) -> int:
-    """The floating-point flags that its caller ignores. Negative if one of the others does more than warn.
+def ignored_in(errstate: object) -> int:
+    """The floating-point flags that are ignored. Negative if one of the others does more than warn.
 
-    An error must stop at its own node, and a callback must hear of it once: blocks can promise neither.
+    An error must stop at its own op, and a callback must hear of it once: blocks can promise neither.
     """
-    state = errstate_in(node.context)
-    ignored = _modes.get(state)
+    ignored = _modes.get(errstate)
     if ignored is None:
         if len(_modes) > 64:
             _modes.clear()
-        modes = node.context.copy().run(np.geterr)
-        ignored = _modes[state] = ignored_flags(modes) if set(modes.values()) <= {"ignore", "warn"} else -1
+        modes = modes_of(errstate)
+        ignored = _modes[errstate] = ignored_flags(modes) if set(modes.values()) <= {"ignore", "warn"} else -1
     return ignored
+
+
+def ignored_by(node: Node) -> int:
+    return ignored_in(errstate_in(node.context))
+
+
+def warn_of_flags(flags: int, name: str, site: Site) -> None:
+    for _, message in complaints(flags, name):
+        warn_at(site, message, RuntimeWarning)
 
 
 def writes_in_place(node: Node) -> bool:

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from .._base.array_spec import Shape
-from .._base.call_site import warn_at
 from .._base.ndarrays import is_row_major, lease
+from .._base.numpy_warnings import errstate_in
 from .._devices.buffers import is_sole_owner
-from .._fusion.program import CAST, Control, Instruction, Program, complaints
+from .._fusion.program import CAST, Control, Instruction, Program
 from .._scheduler.failure import Failure
 from .._scheduler.node import ENDED, RUNNING, Cell, Node, Viewed
 from .._scheduler.ready_queue import ReadyQueue
 from .._scheduler.runs import claim_run
 from .._scheduler.scheduler import Scheduler
-from .fusable import MIN_ELEMENTS, NOTHING, fits, ignored_by, writes_in_place
+from .fusable import MIN_ELEMENTS, NOTHING, fits, ignored_by, ignored_in, warn_of_flags, writes_in_place
 from .kernel_call import Outcome, failure_of
 
 MAX_NODES = 64
@@ -285,7 +285,7 @@ class FusedRun:
         program = _programs.get(key)
         if program is None:
             if len(_programs) >= _MAX_PROGRAMS:
-                _programs.clear()
+                _programs.pop(next(iter(_programs)), None)
             program = _programs[key] = self._new_program()
         return program
 
@@ -335,7 +335,7 @@ class FusedRun:
                 outcomes[position] = failures[0]
             elif node.state != ENDED and context is not None:
                 flags = [(name, bits) for instruction, name, bits in self._run.flags if owners[instruction] == position]
-                error = context.copy().run(_warn_of, flags, node)
+                error = context.copy().run(_warn_of, flags, node, ignored_in(errstate_in(context)))
                 if error is not None:
                     outcomes[position] = failure_of(node, self._plans[position], error)
 
@@ -344,13 +344,10 @@ def _row_major_corner(fusable: Any) -> Any:
     return np.ones([min(2, length) for length in fusable.shape], fusable.dtype)
 
 
-def _warn_of(flags: list[tuple[str, int]], node: Node) -> Exception | None:
-    modes: Any = np.geterr()
+def _warn_of(flags: list[tuple[str, int]], node: Node, ignored: int) -> Exception | None:
     try:
         for name, bits in flags:
-            for kind, message in complaints(bits, name):
-                if modes[kind] == "warn":
-                    warn_at((node.code, node.offset), message, RuntimeWarning)
+            warn_of_flags(bits & ~ignored, name, node.site)
     except Exception as error:  # a filter made it an error
         return error
     return None

@@ -2,9 +2,13 @@ cimport cython
 
 from .._base.ndarrays cimport elements
 from .._base.numpy_warnings cimport call_for_user
+from .._fusion.direct cimport call_small
 from .._scheduler.node cimport Cell, Node
 from .plan cimport Plan
 
+cdef double _CHEAP
+
+@cython.locals(plan=Plan, operands=list)
 cpdef object run_node(Node node)
 
 @cython.locals(plan=Plan, results=list, position=Py_ssize_t)

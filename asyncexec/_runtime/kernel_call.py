@@ -14,6 +14,7 @@ from .._base.ndarrays import elements
 from .._base.numpy_warnings import call_for_user
 from .._base.op_def import CHEAP
 from .._devices.buffers import lease_if_fresh
+from .._fusion.direct import call_small
 from .._placement.scope import enter_scope
 from .._scheduler.failure import Failure
 from .._scheduler.node import Cell, Node
@@ -24,10 +25,18 @@ Outcome = Sequence[Any] | Failure
 
 # Raised again in a waiter, these would be taken for signals of its own coroutine or generator.
 _CONTROL_FLOW = (StopIteration, StopAsyncIteration, GeneratorExit, asyncio.CancelledError)
+_CHEAP = CHEAP
 _NO_TURN = contextlib.nullcontext()
 
 
 def run_node(node: Node) -> Outcome:
+    plan: Plan = node.plan
+    if plan.ufunc is not None and plan.cost <= _CHEAP:
+        operands = node.operands()
+        result = call_small(plan.ufunc, operands[0], operands[1] if len(operands) == 2 else None)
+        if result is not None:
+            return [result]
+        del operands  # or the kernel's inputs would seem to have another holder
     outcome: Sequence[Any] | BaseException = node.context.run(_call, node)
     return failure_of(node, node.plan, outcome) if isinstance(outcome, BaseException) else outcome
 

@@ -8,6 +8,7 @@ cdef class DeviceState:
     cdef dict _recent_types
 
     cpdef ArrayType type_of(self, object array)
+    cpdef ArrayType plain_type(self, object shape, object dtype)
     cpdef ArrayType scalar_type(self, object dtype)
 
 
@@ -21,9 +22,9 @@ cdef class ArrayType:
 
 @cython.final
 cdef class Plan:
-    cdef public object op, attrs, pool, kernel, check, claim, fusable
+    cdef public object op, attrs, pool, kernel, check, claim, fusable, ufunc
     cdef public DeviceState home, source
     cdef public tuple types, copies, warnings
     cdef public double cost, strided_cost, unit_cost
-    cdef public int kind
-    cdef public bint is_opaque, may_inline, is_heavy_blas, is_short, is_long
+    cdef public int kind, mutates
+    cdef public bint is_opaque, pure, tolerant, is_view, may_inline, is_heavy_blas, is_short, is_long

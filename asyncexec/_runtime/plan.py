@@ -55,12 +55,15 @@ class DeviceState:
 
     def type_of(self, array: Any) -> ArrayType:
         """For an ndarray here."""
-        key = (array.shape, array.dtype)
+        return self.plain_type(array.shape, array.dtype)
+
+    def plain_type(self, shape: Shape, dtype: DType) -> ArrayType:
+        key = (shape, dtype)
         array_type = self._recent_types.get(key)
         if array_type is None:
             if len(self._recent_types) >= _RECENT_TYPES:
                 self._recent_types.clear()
-            array_type = self._recent_types[key] = self.array_type(key[0], key[1])
+            array_type = self._recent_types[key] = self.array_type(shape, dtype)
         return array_type
 
     def scalar_type(self, dtype: DType) -> ArrayType:
@@ -136,6 +139,8 @@ class Plan:
         # A user's kernel or another process may take any time, or wait for a later node.
         remote = not is_local(home.device) or (source is not None and not is_local(source.device))
         self.is_opaque = op.custom is not None or remote
+        # The op's, where compiled code reads them faster.
+        self.pure, self.tolerant, self.mutates, self.is_view = op.pure, op.tolerant, op.mutates, op.is_view
 
         # What the call itself must see to.
         self.check: Callable[[list[Any]], None] | None = None  # raises what the values of literals decide
@@ -149,6 +154,7 @@ class Plan:
         self.may_inline = False  # a built-in host op that needs no copy, and is cheap enough for some callers
         self.kind = 0  # for the caller's pacing
         self.is_heavy_blas = False
+        self.ufunc: Any = None  # if the kernel is no more than a call of that, on small arrays
         self.is_short = False
         self.is_long = False
 

@@ -17,7 +17,7 @@ cdef class WorkerPool:
     cdef public double busy_seconds
     cdef object _owner, _numbers
     cdef Scheduler _scheduler
-    cdef bint _has_worked
+    cdef bint _has_worked, _is_summoned
     cdef double _idle_since
 
     cpdef bint ring(self) except -1

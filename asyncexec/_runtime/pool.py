@@ -51,7 +51,7 @@ this_worker = _Worker()
 
 
 class WorkerPool:
-    """The runtime's lock guards every field. ``ring`` does without it."""
+    """The runtime's lock guards every field. ``ring``, ``summon`` and ``lend_buffers`` do without it."""
 
     def __init__(self, runtime: PoolOwner, name: str, capacity: int) -> None:
         self._owner = runtime
@@ -72,6 +72,7 @@ class WorkerPool:
         self.runs: list[FusedRun] = []  # those that workers are leading
         self.paused: list[FusedRun] = []  # those that have given way to more urgent nodes
         self.assistants = 0
+        self._is_summoned = False
         self._has_worked = False
         self._idle_since = 0.0
         self._numbers = itertools.count()
@@ -85,6 +86,19 @@ class WorkerPool:
         if bell.empty():
             bell.put(None)
         return True
+
+    def summon(self) -> bool:
+        """Wake a worker to assist a caller that leads a run itself."""
+        self._is_summoned = True
+        return self.ring()
+
+    def lend_buffers(self) -> Any:
+        """The pool of buffers, for a caller. A worker sees to it that they are given back once nobody asks."""
+        self._idle_since = monotonic()
+        if not self._has_worked:
+            self._has_worked = True
+            self.ring()
+        return self.runtime.buffers
 
     def start_thread(self) -> None:
         """Start a worker that ``threads`` already counts."""
@@ -201,6 +215,8 @@ class WorkerPool:
                         run = plan.claim(scheduler, node)
                 elif self.runs and may_assist:
                     assists, record = True, self.runs[0].nodes[0].record
+                elif self._is_summoned:
+                    assists, record, self._is_summoned = True, None, False
                 else:
                     self.idle.append(bell)
                     if start:

@@ -18,8 +18,8 @@ cdef class Runtime:
     cdef public list pools
     cdef public set crowded_pools
     cdef public tuple profiles
-    cdef public bint closed, stopped, forked, runs_inline, is_blocking, has_only_host, has_ready_path, _stop_when_idle
-    cdef public long long unheard_bytes, ready_ops, cheap_nodes
+    cdef public bint closed, stopped, forked, runs_inline, is_blocking, fuses, has_only_host, has_ready_path, _stop_when_idle
+    cdef public long long unheard_bytes, ready_ops, cheap_nodes, passes_since_blas
     cdef public double unwatched_cost, fusable_cost, earlier_fusable_cost
 
     @cython.locals(scheduler=Scheduler, node=Node, position=Py_ssize_t)

@@ -8,9 +8,9 @@ import threading
 import weakref
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from .._base.device_spec import Device, short_name
 from .._base.errors import ExecutorClosedError, logger
@@ -42,8 +42,7 @@ _MAX_POOLED_BYTES = 256 * 2**20
 live_runtimes: dict[Runtime, None] = {}
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(NamedTuple):
     policy: DevicePolicy
     soft_placement: bool
     execution: str
@@ -57,6 +56,7 @@ class Runtime:
     def __init__(self, executor: object, backends: Sequence[Backend], settings: Settings) -> None:
         self.backends = backends
         self.settings = settings
+        self.fuses = settings.fuse
         self.plans: dict[Any, Plan] = {}
         # Those of users' ops, which must not outlive the op: its kernels may hold anything.
         self.user_plans: weakref.WeakKeyDictionary[Any, dict[Any, Plan]] = weakref.WeakKeyDictionary()
@@ -68,6 +68,7 @@ class Runtime:
         self.unwatched_cost = 0.0
         self.fusable_cost = self.earlier_fusable_cost = 0.0
         self.cheap_nodes = 0
+        self.passes_since_blas = 2**32
 
         # Guarded by CALL_LOCK.
         self.closed = False  # only kernels may still enqueue

@@ -8,6 +8,7 @@ cdef extern from "Python.h":
         pass
 
 cdef long long _last_node_id
+cdef dict _NOBODY_YET
 
 cpdef long long next_node_id() except -1
 
@@ -31,6 +32,7 @@ cdef class Cell(ReferenceType):
     cdef public int consumer_count, blockers
     cdef public bint held, is_view
 
+    cpdef expect_waiters(self)
     cpdef list first_consumers(self, Py_ssize_t limit)
     cpdef bint add_consumer(self, Node node) except -1
     cpdef remove_consumer(self, Node node)

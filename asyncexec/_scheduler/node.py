@@ -20,6 +20,7 @@ else:
 
 _node_ids = itertools.count(1)
 _last_node_id = 0
+_NOBODY_YET: Waiters = {}
 
 # Node states, in order. A node is unstarted while its state is below RUNNING.
 NEW, WAITING, READY, RUNNING, ENDED = range(5)
@@ -111,6 +112,10 @@ class Cell(ReferenceType):  # type: ignore[type-arg]
     def consumers(self) -> list[Node]:
         return self.first_consumers(self.consumer_count)
 
+    def expect_waiters(self) -> None:
+        # Few cells get any. Only compiled code can add the dict later without a lock.
+        self.waiters = _NOBODY_YET if cython.compiled else {}
+
     def first_consumers(self, limit: int) -> list[Node]:
         nodes = [] if self.consumer is None else [self.consumer]
         if self.other_consumers is not None:
@@ -140,6 +145,9 @@ class Cell(ReferenceType):  # type: ignore[type-arg]
         self.consumer_count -= 1
 
     def subscribe(self, wake: Callable[[], object], waiter: object = NOBODY) -> None:
+        own: Waiters = {}
+        if self.waiters is _NOBODY_YET:
+            self.waiters = own
         Signal.subscribe(self, wake, waiter)  # type: ignore[arg-type]
 
     def unsubscribe(self, wake: Callable[[], object]) -> None:

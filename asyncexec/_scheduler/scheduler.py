@@ -51,7 +51,9 @@ class Scheduler:
         cell.is_view = value.base is not None
         cell.data = value.data
         cell.failure = value.failure
-        cell.waiters = None if node is None else {}
+        cell.waiters = None
+        if node is not None:
+            cell.expect_waiters()
         return cell
 
     def absorb(self) -> None:
@@ -138,6 +140,8 @@ class Scheduler:
             node.inputs = inputs
         elif cells == len(arguments) == len(inputs) and arguments == inputs:
             node.inputs = node.arguments
+        elif len(inputs) == 1 and cell.node is not None and len(cell.node.outputs) == 1:
+            node.inputs = cell.node.outputs  # which saves a tuple
         else:
             node.inputs = tuple(inputs)
         return failure

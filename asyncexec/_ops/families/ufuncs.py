@@ -158,7 +158,9 @@ def _define_operators() -> None:
     for name, ufunc in (_ARITHMETIC | _COMPARISONS | _UNARY).items():
         op = ufunc_op(ufunc, getattr(operator, name, None) or getattr(operator, f"{name}_"))
         FAMILY.method(f"__{name}__")(_unary(op) if name in _UNARY else _forward(op))
+        FAMILY.operators[f"__{name}__"] = op
         if name in _ARITHMETIC:
+            FAMILY.operators[f"__r{name}__"] = op
             FAMILY.method(f"__r{name}__")(_reflected(op))
             FAMILY.method(f"__i{name}__")(_in_place(op, getattr(operator, f"i{name}")))
 

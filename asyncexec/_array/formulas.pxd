@@ -1,0 +1,99 @@
+cimport cython
+
+from .._base.call_site cimport user_site
+from .._base.ndarrays cimport broadcasts_to, elements, float_kind, is_row_major
+from .._base.numpy_warnings cimport current_errstate
+from .._fusion.direct cimport call_small
+from .._runtime.fusable cimport ignored_in
+
+cdef int _ABSENT, _MAX_STEPS, _MAX_OPEN
+cdef double _WORTH_BUILDING
+cdef list _open
+cdef dict _recipes
+
+
+@cython.final
+cdef class Operation:
+    cdef readonly object ufunc, dtype
+    cdef readonly tuple types
+    cdef readonly int kind
+
+
+@cython.final
+cdef class Operations:
+    cdef object _ufunc
+    cdef list _found
+    cdef readonly double weight
+
+    @cython.locals(position=int)
+    cdef Operation find(self, int first, int second)
+
+
+@cython.final
+cdef class Formula:
+    cdef readonly object data, storage, owner, errstate, site
+    cdef readonly Operation operation
+    cdef readonly Formula first, second
+    cdef readonly tuple shape
+    cdef readonly int steps
+    cdef readonly double cost
+
+
+@cython.locals(operand=Formula)
+cpdef Formula operand_for(object data, object storage)
+
+cdef int _kind(Formula formula) except -2
+
+@cython.locals(
+    first_kind=int, second_kind=int, operation=Operation, largest=Formula, shape=tuple, cost=double, length=double,
+    step=Formula,
+)
+cpdef Formula combine(Operations operations, Formula first, Formula second, double most_cost)
+
+cdef bint _can_join(Formula formula, tuple shape, object errstate) except -1
+cpdef open_formula(Formula formula, object storage)
+
+@cython.locals(position=Py_ssize_t)
+cdef list _open_storages()
+
+cpdef compute_readers_of(object source)
+cpdef bint reads(Formula formula, object storage) except -1
+
+
+@cython.final
+cdef class Recipe:
+    cdef double elements
+    cdef object program
+
+
+@cython.final
+cdef class Pass:
+    cdef list steps, _operations, _operands, _inputs, _wiring, _kept, _owners, _outputs
+    cdef tuple _shape
+    cdef double _count
+    cdef object _errstate, _target
+
+    @cython.locals(first=Formula, second=Formula, position=Py_ssize_t, left=Py_ssize_t, right=Py_ssize_t)
+    cdef Py_ssize_t _add(self, Formula formula, Formula last) except? -1000
+
+    @cython.locals(count=double, step=Formula)
+    cdef run(self, object pool, bint may_share, bint jit)
+
+    @cython.locals(recipe=Recipe)
+    cdef object _program(self, double count)
+
+    cdef bint _run_fused(self, object program, object pool, bint may_share, bint jit) except -1
+    cdef object _empty(self, object dtype, object pool)
+
+    @cython.locals(operation=Operation, position=Py_ssize_t, left=Py_ssize_t, right=Py_ssize_t)
+    cpdef _run_in_turn(self)
+
+    @cython.locals(step=Formula)
+    cdef bint is_current(self) except -1
+
+    @cython.locals(step=Formula, number=Py_ssize_t)
+    cdef publish(self)
+
+
+@cython.locals(one_pass=Pass)
+cpdef compute_formula(Formula formula, object target, object pool, bint may_share, bint jit)
