@@ -38,6 +38,11 @@ def _view_rows(x):
         x[i]
 
 
+def _read_elements(x):
+    for i in range(CALLS):
+        x[i, 3]
+
+
 def _view_windows(x):
     for i in range(CALLS):
         x[i : i + 8]
@@ -48,12 +53,13 @@ def _small_calls(work, loop):
     handle = ae.asarray(array)
     times = take_turns({"NumPy": lambda: loop(array), "asyncexec": lambda: loop(handle)})
     each = {name: seconds / CALLS for name, seconds in times.items()}
-    return Row(work, each["asyncexec"] * 1e6, "µs", show(each))
+    return Row(work, each["asyncexec"] / each["NumPy"], "times NumPy's time", show(each), at_most=3)
 
 
 def run():
     with ae.Executor():
         yield _euclidean_distances()
         yield _small_calls("x[i, 3] = 1.0", _write_elements)
+        yield _small_calls("x[i, 3]", _read_elements)
         yield _small_calls("x[i]", _view_rows)
         yield _small_calls("x[i : i + 8]", _view_windows)

@@ -1,6 +1,8 @@
 """Large arrays: fusion, parallel nodes, a busy neighbour, and memory."""
 
 import contextlib
+import functools
+import importlib.util
 import os
 import threading
 import tracemalloc
@@ -22,11 +24,47 @@ def sides(formula, arrays):
     return both
 
 
-def formulas():
+def formulas(jit):
     one_ufunc = ("One `exp` on 4M float64", lambda xp, x: xp.exp(x), lambda: normal(1, 4_000_000, np.float64))
-    for (name, formula, inputs), target in ((SIXTEEN, 2.2), (EXP_LOG, 1.7), (ROWS, 1.4), (one_ufunc, None)):
-        t = take_turns(sides(formula, inputs()), rounds=21)
-        yield Row(name, t["NumPy"] / t["asyncexec"], "times NumPy's speed", show(t), at_least=target)
+    sixteen = 6.5 if jit else 4.5
+    with ae.Executor([Cpu()], jit=jit):
+        for (name, formula, inputs), target in ((SIXTEEN, sixteen), (EXP_LOG, 1.7), (ROWS, 3.5), (one_ufunc, None)):
+            t = take_turns(sides(formula, inputs()), rounds=21)
+            work = name + ", with jit" * jit
+            yield Row(work, t["NumPy"] / t["asyncexec"], "times NumPy's speed", show(t), at_least=target)
+
+
+def repeated(side, times):
+    return lambda: [side() is None for _ in range(times)]
+
+
+def every_size():
+    for size in (16, 256, 2048, 16_383, 16_384, 32_768, 131_072, 786_432, 786_433, 2**21):
+        times = max(1, min(100, 10**6 // size))
+        both = sides(SIXTEEN[1], normal(2, size, np.float32))
+        t = take_turns({name: repeated(side, times) for name, side in both.items()}, rounds=21)
+        detail = show({name: seconds / times for name, seconds in t.items()})
+        target = 0.9 if size == 32_768 else 0.75
+        yield Row(f"The sixteen ops on {size:,}", t["NumPy"] / t["asyncexec"], "times NumPy's speed", detail, target)
+
+
+def first_runs():
+    """Each round has a formula of a new form, so nothing that is compiled is ever used."""
+    handles = [ae.asarray(array) for array in SIXTEEN[2]()]
+    executors = {"without jit": ae.Executor([Cpu()], jit=False), "with jit": ae.Executor([Cpu()], jit=True)}
+    numbers = np.random.default_rng(0)
+
+    def side(executor):
+        with executor.activate():
+            result = handles[0]
+            for choice, operand in numbers.integers((3, 2), size=(16, 2)):
+                result = (np.add, np.subtract, np.multiply)[choice](result, handles[operand])
+            result.resolve()
+
+    t = take_turns({name: functools.partial(side, executor) for name, executor in executors.items()}, rounds=41)
+    for executor in executors.values():
+        executor.close()
+    yield Row("Formulas that never recur", t["with jit"] / t["without jit"], "times as long", show(t), at_most=1.05)
 
 
 def independent_nodes():
@@ -67,14 +105,14 @@ def beside_a_busy_thread():
     both = sides(SIXTEEN[1], SIXTEEN[2]())
     with busy_python_thread():
         t = take_turns(both)
-    ratio = t["asyncexec"] / t["NumPy"]
-    yield Row("The sixteen ops beside a busy Python thread", ratio, "times NumPy's time", show(t), at_most=1.25)
+    ratio = t["NumPy"] / t["asyncexec"]
+    yield Row("The sixteen ops beside a busy Python thread", ratio, "times NumPy's speed", show(t), at_least=3)
 
 
 def peak_memory():
     arrays = SIXTEEN[2]()
     extra = {}
-    with ae.Executor([Cpu()]):  # a new one, which has no scratch yet
+    with ae.Executor([Cpu()]):  # a new one, which keeps no buffers yet
         handles = [ae.asarray(array) for array in arrays]
         for name, inputs in (("NumPy", arrays), ("asyncexec", handles)):
             tracemalloc.start()
@@ -87,8 +125,12 @@ def peak_memory():
 
 
 def run():
-    with ae.Executor([Cpu()]):
-        yield from formulas()
+    yield from formulas(jit=False)
+    if importlib.util.find_spec("llvmlite"):
+        yield from formulas(jit=True)
+        yield from first_runs()
+    with ae.Executor([Cpu()], jit=False):
+        yield from every_size()
         yield from independent_nodes()
         yield from beside_a_busy_thread()
     yield from peak_memory()

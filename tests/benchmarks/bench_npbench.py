@@ -11,6 +11,7 @@ import statistics
 import sys
 from pathlib import Path
 
+from tests.benchmarks.chart import Chart, draw_programs
 from tests.benchmarks.timing import Row, show
 from tests.support.processes import run_python
 
@@ -27,7 +28,7 @@ def outcomes(checkout, name, preset):
     """For each side its speed over NumPy's in the same process, and whether it gives NumPy's bits."""
     outcome = measure(checkout, name, preset)
     seconds, same = outcome["seconds"], outcome["same_bits"]
-    sides = {side: (seconds["NumPy"] / seconds[side], same[side]) for side in ("asyncexec", "import only")}
+    sides = {side: (seconds["NumPy"] / seconds[side], same[side]) for side in seconds if side != "NumPy"}
     if os.environ.get("NPBENCH_NUMBA") == "1":
         rival = measure(checkout, name, preset, "--numba")
         baseline = rival["seconds"].pop("NumPy")
@@ -59,6 +60,9 @@ def run():
             sides, seconds = outcomes(checkout, name, preset)
             for side, result in sides.items():
                 results[side][name] = result
-            yield Row(f"`{name}`, preset {preset}", sides["asyncexec"][0], UNIT, show(seconds))
+            detail = show(seconds) + (f" ({sides['Numba'][0]:.3g} {UNIT})" if "Numba" in sides else "")
+            yield Row(f"`{name}`, preset {preset}", sides["asyncexec"][0], UNIT, detail)
         for side, each in results.items():
             yield from summary(f"NPBench, preset {preset}" + f", {side}" * (side != "asyncexec"), each)
+        speeds = {name: speed for name, (speed, _) in results["asyncexec"].items()}
+        yield Chart(f"npbench-{preset.lower()}", draw_programs(f"NPBench, preset {preset}", speeds))

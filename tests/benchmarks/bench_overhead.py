@@ -28,9 +28,9 @@ def chains(array, auto, queued):
 
     with ThreadPoolExecutor(2) as pool:
         t = take_turns({"NumPy": lambda: dependent_adds(np, array), "asyncexec": lambda: through(auto)}, rounds=41)
-        yield Row(SMALL[0], t["asyncexec"] / t["NumPy"], "times NumPy's time", show(t), at_most=5)
+        yield Row(SMALL[0], t["asyncexec"] / t["NumPy"], "times NumPy's time", show(t), at_most=1.3)
         t = take_turns({"futures": futures, "asyncexec": lambda: through(queued)}, rounds=21)
-        yield Row("The same, queued", t["futures"] / t["asyncexec"], "times faster than futures", show(t), at_least=2)
+        yield Row("The same, queued", t["futures"] / t["asyncexec"], "times faster than futures", show(t), at_least=6)
 
 
 def awaits(array, auto, queued):

@@ -1,20 +1,24 @@
 """The same formulas in other libraries, where they are installed. None of them promises NumPy's bits."""
 
-import importlib
+import contextlib
+import importlib.util
 import os
 import types
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 import asyncexec as ae
 from asyncexec.devices import Cpu
-from tests.benchmarks.timing import Row, show, take_turns
+from tests.benchmarks.chart import Chart, draw_peers
+from tests.benchmarks.memory import in_fresh_process
+from tests.benchmarks.timing import Row, take_turns
 from tests.benchmarks.workloads import EXP_LOG, ROWS, SIXTEEN, SMALL
 
 # Several of these libraries leave threads spinning after a call, which would slow whoever comes next.
-PAUSE_SECONDS = 0.15
+PAUSE_SECONDS = 0.05
+WORKLOADS = (SMALL, SIXTEEN, EXP_LOG, ROWS)
 
 
 @dataclass
@@ -24,6 +28,7 @@ class Peer:
     finish: Callable
     compile: Callable = lambda function: function
     eager: bool = True
+    executor: Callable = contextlib.nullcontext
 
     def side(self, formula, arrays):
         inputs = [self.convert(array) for array in arrays]
@@ -63,6 +68,7 @@ class NumExpr:
     """It has a language of its own, without reductions along rows."""
 
     eager = False
+    executor = contextlib.nullcontext
 
     def __init__(self, library):
         self.library = library
@@ -78,31 +84,46 @@ class NumExpr:
         return lambda: self.library.evaluate(text, names)
 
 
-def installed_peers():
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
-    peers = {}
-    makers = {"torch": torch_peers, "jax": jax_peers, "tensorflow": tensorflow_peers, "mlx.core": mlx_peers}
-    for module, make in (makers | {"numexpr": lambda library: {"NumExpr": NumExpr(library)}}).items():
-        try:
-            peers |= make(importlib.import_module(module))
-        except ImportError:
+def our_peers(_):
+    peer = Peer(np, ae.asarray, ae.Handle.resolve)
+    return {"asyncexec": peer, "asyncexec, no jit": replace(peer, executor=lambda: ae.Executor([Cpu()], jit=False))}
+
+
+MAKERS = {
+    "asyncexec": our_peers,
+    "torch": torch_peers,
+    "jax": jax_peers,
+    "tensorflow": tensorflow_peers,
+    "mlx.core": mlx_peers,
+    "numexpr": lambda library: {"NumExpr": NumExpr(library)},
+}
+
+
+def speeds_of(module, workload):
+    """Of one library's peers, over NumPy's in the same process."""
+    _, formula, inputs = WORKLOADS[workload]
+    arrays = inputs()
+    expected, speeds = formula(np, *arrays), {}
+    for name, peer in MAKERS[module](importlib.import_module(module)).items():
+        # Compiling 5,000 adds into one would time the compiler, not the cost of a call.
+        if not peer.eager and formula is SMALL[1]:
             continue
-    return peers
+        with peer.executor():
+            if side := peer.side(formula, arrays):
+                np.testing.assert_allclose(side(), expected, rtol=1e-3, atol=1e-4)
+                t = take_turns({"NumPy": lambda: formula(np, *arrays), name: side}, rounds=15, pause=PAUSE_SECONDS)
+                speeds[name] = t["NumPy"] / t[name]
+    return speeds
 
 
 def run():
-    peers = {"NumPy": Peer(np, np.asarray, np.asarray), "asyncexec": Peer(np, ae.asarray, ae.Handle.resolve)}
-    others = installed_peers()
-    with ae.Executor([Cpu()]):
-        for name, formula, inputs in (SMALL, SIXTEEN, EXP_LOG, ROWS):
-            arrays = inputs()
-            # Compiling 5,000 adds into one would time the compiler, not the cost of a call.
-            chosen = {n: peer for n, peer in (peers | others).items() if peer.eager or formula is not SMALL[1]}
-            sides = {n: side for n, peer in chosen.items() if (side := peer.side(formula, arrays))}
-            for side in sides.values():
-                np.testing.assert_allclose(side(), sides["NumPy"](), rtol=1e-3, atol=1e-4)
-            t = take_turns(sides, rounds=11, pause=PAUSE_SECONDS)
-            rival = min((n for n in t if n == "NumPy" or (n in others and others[n].eager)), key=t.get)
-            target = 1 if formula is SIXTEEN[1] else None
-            unit = f"times the speed of the best eager peer ({rival})"
-            yield Row(name, t[rival] / t["asyncexec"], unit, show(t), at_least=target, seconds=t)
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    installed = [module for module in MAKERS if importlib.util.find_spec(module.partition(".")[0])]
+    panels = {}
+    for workload, (name, _, _) in enumerate(WORKLOADS):
+        panels[name] = speeds = {"NumPy": 1}
+        for module in installed:  # each in a process of its own, since they slow one another
+            speeds |= in_fresh_process(speeds_of, module, workload)
+        detail = ", ".join(f"{peer} {speed:.3g}" for peer, speed in speeds.items())
+        yield Row(name, speeds["asyncexec"], "times NumPy's speed", detail)
+    yield Chart("peers", draw_peers(panels))

@@ -14,11 +14,12 @@ import numpy as np
 
 import asyncexec as ae
 import asyncexec.numpy
+from asyncexec.devices import Cpu
 from tests.support.checks import assert_same_bits
 from tests.support.imports import builtins_with_numpy_as
 
 # Rounds go on until this much time is spent, within the bounds.
-SECONDS, FEWEST_ROUNDS, MOST_ROUNDS = 1.5, 3, 25
+SECONDS, FEWEST_ROUNDS, MOST_ROUNDS = 2, 3, 25
 
 
 class Program:
@@ -83,9 +84,16 @@ def measure(sides):
 def on_handles(checkout, name, preset):
     plain, changed = Program(checkout, name, preset), Program(checkout, name, preset, asyncexec.numpy)
     function, with_import = plain.load("_numpy"), changed.load("_numpy")
+    executor = ae.Executor([Cpu()], jit=False)
+
+    def without_jit():
+        with executor.activate():
+            return plain.run(function, ae.asarray)
+
     return {
         "NumPy": lambda: plain.run(function),
         "asyncexec": lambda: plain.run(function, ae.asarray),
+        "without jit": without_jit,
         "import only": lambda: changed.run(with_import),
     }
 

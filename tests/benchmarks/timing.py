@@ -15,7 +15,6 @@ class Row:
     detail: str
     at_least: float | None = None
     at_most: float | None = None
-    seconds: dict | None = None  # each side's time, for the chart
 
     @property
     def target(self):
