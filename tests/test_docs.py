@@ -8,7 +8,7 @@ from numpy.testing.overrides import get_overridable_numpy_array_functions
 from asyncexec._array.table import FUNCTIONS
 from tests.support.processes import ROOT, run_python
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def python_blocks(page):
