@@ -1,5 +1,7 @@
+import _warnings
 import gc
 import os
+import warnings
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 
@@ -25,6 +27,12 @@ def pytest_sessionstart():
             sources = [native, *(part for part in built.parent.glob("*.pxi") if part.name in native.read_text())]
         if any(not source.exists() or source.stat().st_mtime > built.stat().st_mtime for source in sources):
             pytest.exit(f"{built} is older than its source. Run `pip install -e .` again, or delete that file.", 2)
+
+
+@pytest.fixture(autouse=True)
+def outside_catch_warnings(monkeypatch):
+    """Pytest runs each test in such a block, where no op is put off. The tests must see what programs get."""
+    monkeypatch.setattr(_warnings, "filters", warnings.filters)
 
 
 @pytest.fixture

@@ -1,13 +1,13 @@
 cimport cython
 
 from .._base.call_site cimport user_site
-from .._base.ndarrays cimport broadcasts_to, elements, float_kind, is_row_major
-from .._base.numpy_warnings cimport current_errstate
+from .._base.ndarrays cimport broadcasts_to, elements, float_kind, is_row_major, rank
+from .._base.numpy_warnings cimport current_errstate, is_catching_warnings
 from .._fusion.direct cimport call_small
 from .._runtime.fusable cimport ignored_in
 
 cdef int _ABSENT, _MAX_STEPS, _MAX_OPEN
-cdef double _WORTH_BUILDING
+cdef double _WORTH_BUILDING, _SMALL_ENOUGH
 cdef list _open
 cdef dict _recipes
 
@@ -17,13 +17,13 @@ cdef class Operation:
     cdef readonly object ufunc, dtype
     cdef readonly tuple types
     cdef readonly int kind
+    cdef readonly double weight
 
 
 @cython.final
 cdef class Operations:
     cdef object _ufunc
     cdef list _found
-    cdef readonly double weight
 
     @cython.locals(position=int)
     cdef Operation find(self, int first, int second)
@@ -45,12 +45,13 @@ cpdef Formula operand_for(object data, object storage)
 cdef int _kind(Formula formula) except -2
 
 @cython.locals(
-    first_kind=int, second_kind=int, operation=Operation, largest=Formula, shape=tuple, cost=double, length=double,
+    first_kind=int, second_kind=int, operation=Operation, largest=Formula, shape=tuple, cost=double, count=double, length=double,
     step=Formula,
 )
 cpdef Formula combine(Operations operations, Formula first, Formula second, double most_cost)
 
 cdef bint _can_join(Formula formula, tuple shape, object errstate) except -1
+cdef bint _holds_much_more(Formula formula, double count) except -1
 cpdef open_formula(Formula formula, object storage)
 
 @cython.locals(position=Py_ssize_t)

@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from .._base.call_site import Site, site_text, user_site
-from .._base.ndarrays import broadcasts_to, elements, float_kind, is_row_major
-from .._base.numpy_warnings import call_in_errstate, current_errstate
+from .._base.ndarrays import broadcasts_to, elements, float_kind, is_row_major, rank
+from .._base.numpy_warnings import call_in_errstate, current_errstate, is_catching_warnings
+from .._base.op_def import ufunc_cost
 from .._fusion.direct import call_small
 from .._fusion.program import Instruction, Program, supports
 from .._runtime.call_lock import CALL_LOCK
@@ -26,6 +27,7 @@ _MAX_OPEN = 16  # formulas that handles stand for
 # Building a program takes about as long as it saves on this many elements.
 _WORTH_BUILDING = 2**17
 _MAX_RECIPES = 512
+_SMALL_ENOUGH = 2**17  # elements
 
 # By ``float_kind``.
 _TYPES: tuple[Any, ...] = (np.dtype(np.float64), np.dtype(np.float32), float, int)
@@ -38,23 +40,24 @@ _recipes: dict[tuple[Any, ...], Recipe] = {}
 class Operation:
     """A ufunc on operands of certain types."""
 
-    __slots__ = ("dtype", "kind", "types", "ufunc")
+    __slots__ = ("dtype", "kind", "types", "ufunc", "weight")
 
     def __init__(self, ufunc: np.ufunc, types: tuple[Any, ...], dtype: Any) -> None:
         self.ufunc = ufunc
         self.types = types
         self.dtype = dtype
         self.kind = _TYPES.index(dtype)
+        # Generous, since it bounds how long whoever needs the result is held up.
+        self.weight = 1 if ufunc_cost(ufunc) == 1 else 6 * dtype.itemsize
 
 
 class Operations:
     """Those of one ufunc that give floats, by the kinds of their operands."""
 
-    __slots__ = ("_found", "_ufunc", "weight")
+    __slots__ = ("_found", "_ufunc")
 
-    def __init__(self, ufunc: np.ufunc, weight: float) -> None:
+    def __init__(self, ufunc: np.ufunc) -> None:
         self._ufunc = ufunc
-        self.weight = weight
         self._found: list[Any] = [False] * (_ABSENT + 1) ** 2
 
     def find(self, first: int, second: int) -> Operation | None:
@@ -100,7 +103,7 @@ class Formula:
     cost: float
     owner: Any  # a weak reference to the storage of its result
     errstate: object
-    site: Site | None  # None once it has given its warnings
+    site: Site | None  # None once it has been computed, and has given its warnings
 
 
 def operand_for(data: Any, storage: Any) -> Formula:
@@ -129,11 +132,16 @@ def combine(operations: Operations, first: Formula, second: Formula | None, most
         largest = second if second.operation is not None or elements(second.data) > elements(first.data) else first
     shape = largest.data.shape if largest.operation is None else largest.shape
     errstate = current_errstate()
+    if is_catching_warnings():  # that block may be over by the time of the warnings
+        return None
     if not _can_join(first, shape, errstate) or not _can_join(second, shape, errstate) or ignored_in(errstate) < 0:
         return None
-    cost = operations.weight
+    count = 1.0
     for length in shape:
-        cost *= length
+        count *= length
+    if _holds_much_more(first, count) or _holds_much_more(second, count):
+        return None
+    cost = operation.weight * count
     step = Formula.__new__(Formula)
     step.steps = 1 + first.steps + (0 if second is None else second.steps)
     step.cost = cost + first.cost + (0 if second is None else second.cost)
@@ -151,6 +159,13 @@ def _can_join(formula: Formula | None, shape: tuple[int, ...], errstate: object)
     if formula.operation is None:
         return is_row_major(formula.data) and broadcasts_to(formula.data, shape)
     return formula.errstate is errstate and (formula.shape is shape or formula.shape == shape)
+
+
+def _holds_much_more(formula: Formula | None, count: float) -> bool:
+    """A small view would keep the whole of a large array alive."""
+    if formula is None or formula.storage is None:
+        return False
+    return elements(formula.storage.root) > max(4 * count, _SMALL_ENOUGH)
 
 
 def open_formula(formula: Formula, storage: Any) -> None:
@@ -229,7 +244,7 @@ class Pass:
     def _add(self, formula: Formula, last: Formula) -> int:
         operation, first, second = formula.operation, formula.first, formula.second
         if operation is None or first is None:
-            if formula.storage is not None:
+            if rank(formula.data):
                 for position in range(len(self._inputs)):
                     if self._inputs[position] is formula.data:
                         return position
@@ -244,11 +259,12 @@ class Pass:
         self._wiring.append(left)
         self._wiring.append(right)
         owner = None if formula.owner is None else formula.owner()
-        # What is assigned, or added in place, is most likely a temporary. If not, it is computed again.
+        # What is assigned, or added in place, is most likely a temporary.
         is_assigned = self._target is not None and (formula is last or (last.owner is None and formula is last.second))
-        if owner is not None and (owner.formula is not formula or is_assigned):
+        was_computed = formula.site is None  # so it has several uses, and this is the last time
+        if owner is not None and (owner.formula is not formula or (is_assigned and not was_computed)):
             owner = None
-        if owner is not None or formula is last:
+        if owner is not None or was_computed or formula is last:
             self._kept.append(len(self.steps))
             self._owners.append(owner)
         self._operations.append(operation)
@@ -339,6 +355,7 @@ class Pass:
         self._outputs = [results[position] for position in self._kept]
         if self._target is not None:
             self._target[...] = results[-1]
+            self._outputs[-1] = self._target
 
     def is_current(self) -> bool:
         """If not, an operand may have been written while it ran."""
@@ -351,11 +368,13 @@ class Pass:
         """Give the results to their storages. Call with the call lock held."""
         for number in range(len(self._kept)):
             step, owner = self.steps[self._kept[number]], self._owners[number]
-            if owner is not None and owner.formula is step:
-                step.data, step.storage, step.steps, step.cost = self._outputs[number], owner, 0, 0
-                step.operation = None
+            if self._outputs[number] is self._target or (owner is not None and owner.formula is not step):
+                continue
+            step.data, step.storage, step.steps, step.cost = self._outputs[number], owner, 0, 0
+            step.operation = None
+            if owner is not None:
                 owner.take_result(step.data)
-                step.first = step.second = None
+            step.first = step.second = None
 
 
 def _note(error: Exception, name: str, site: Site | None) -> None:

@@ -4,9 +4,10 @@ from .._runtime.runtime cimport Runtime
 from .._scheduler.node cimport Value
 
 cdef Py_ssize_t _MOST_AHEAD
-cdef double _CHEAP, _CALL_COST, _WATCH_INTERVAL, _LARGEST_FORMULA, _MOST_FORMULA_COST, _WORTH_A_NODE
+cdef double _CHEAP, _CALL_COST, _WATCH_INTERVAL, _MOST_FORMULA_COST, _WORTH_A_NODE
 
 cpdef bint runs_here(Runtime runtime, double cost, int kind) except -1
+cdef _watch_loop(Runtime runtime, double cost)
 cdef bint _must_stay_free() except -1
 cdef bint _is_idle(Runtime runtime) except -1
 cpdef double most_formula_cost(Runtime runtime) except -1

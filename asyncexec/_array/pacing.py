@@ -28,8 +28,8 @@ ALONE, FUSABLE, BLAS, BLAS_IN_TURN = range(4)
 _LIMITS = (2**21, 2**20, HEAVY_COST - 1, 2**22)
 MOST_INLINE = max(_LIMITS)
 _CHEAP = CHEAP
-# The workers assist with a formula, and its intermediates stay in cache.
-_LARGEST_FORMULA, _MOST_FORMULA_COST = 3 * 2**18, 2**23
+# About a millisecond. Whoever needs the result computes it, and that may be an event loop.
+_MOST_FORMULA_COST = 2**22
 # Below this, a node costs more than it gains by fusing, or by running beside others.
 _WORTH_A_NODE = 2**18
 # Fusing pays once a caller does this much elementwise work without looking at a value.
@@ -48,10 +48,7 @@ _NODE_SECONDS = 1e-5
 def runs_here(runtime: Runtime, cost: float, kind: int) -> bool:
     """For an op whose inputs are ready."""
     if cost <= _CHEAP:
-        runtime.unwatched_cost += cost + _CALL_COST
-        if runtime.unwatched_cost > _WATCH_INTERVAL:
-            runtime.unwatched_cost = 0
-            note_inline_work()
+        _watch_loop(runtime, cost)
         return True
     if cost > _LIMITS[kind] or _must_stay_free() or (cost >= _WORTH_A_NODE and not _is_idle(runtime)):
         return False
@@ -63,6 +60,13 @@ def runs_here(runtime: Runtime, cost: float, kind: int) -> bool:
             return False
         runtime.fusable_cost += cost
     return True
+
+
+def _watch_loop(runtime: Runtime, cost: float) -> None:
+    runtime.unwatched_cost += cost + _CALL_COST
+    if runtime.unwatched_cost > _WATCH_INTERVAL:
+        runtime.unwatched_cost = 0
+        note_inline_work()
 
 
 def _must_stay_free() -> bool:
@@ -84,7 +88,7 @@ def runs_in_formula(runtime: Runtime, shape: tuple[int, ...], weight: float) -> 
         count *= length
     if count * weight <= _CHEAP:
         return runs_here(runtime, count * weight, ALONE)
-    return count <= _LARGEST_FORMULA and not _must_stay_free() and (count < _WORTH_A_NODE or _is_idle(runtime))
+    return count < _WORTH_A_NODE and not _must_stay_free()
 
 
 def may_share(runtime: Runtime, cost: float) -> bool:
@@ -107,6 +111,7 @@ def note_look(runtime: Runtime) -> None:
 
 
 def note_node(runtime: Runtime, cost: float, kind: int) -> None:
+    _watch_loop(runtime, cost)  # its caller may block on each node
     if cost <= _CHEAP:
         runtime.cheap_nodes += 1
         return

@@ -99,7 +99,7 @@ def ufunc_rule(ufunc: np.ufunc, function: Callable[..., Any] | None = None) -> R
     if function is not operator.pow:
         rule.ufunc = ufunc
         if rule.form == EACH and getattr(np, ufunc.__name__, None) is ufunc:
-            rule.operations = Operations(ufunc, rule.weight)
+            rule.operations = Operations(ufunc)
     return rule
 
 
@@ -550,7 +550,8 @@ def set_item(handle: HandleState, key: Any, value: Any) -> bool:
         if is_plain(source) and is_same_view(array, source) and is_writable(array):
             return True  # the last step of ``x[i] += y``
         # A long copy is better shared, and would hold the call lock.
-        if not runs_here(runtime, elements(array), _ALONE if elements(array) < _LONG_COPY else _FUSABLE):
+        kind = _ALONE if elements(array) < _LONG_COPY else _FUSABLE
+        if not runs_here(runtime, elements(array), kind):
             return False
     elif not runs_here(runtime, 0, _ALONE):
         return False
@@ -578,7 +579,7 @@ def _write_formula(handle: HandleState, runtime: Runtime, key: Any, rule: Rule |
         return False
     with CALL_LOCK:
         formula = _formula_of(value) if rule is None else _combined(rule, handle, value, most_formula_cost(runtime))
-        operation = None if formula is None else formula.operation
+        operation = None if formula is None or formula.site is None else formula.operation  # else it is worth keeping
         if formula is None or operation is None or operation.kind != float_kind(target):
             return False
         if formula.shape != target.shape or not runs_in_formula(runtime, formula.shape, 1):

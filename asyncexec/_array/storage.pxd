@@ -18,7 +18,7 @@ cdef class Storage:
     cdef public object root
     cdef public list readers
     cdef public int writing
-    cdef public bint may_be_plain, readable, writable, borrowed, is_in_formula
+    cdef public bint may_be_plain, readable, writable, borrowed, is_changing, is_in_formula
 
     @cython.locals(formula=Formula, operation=Operation)
     cpdef ArrayType type(self)
@@ -26,6 +26,8 @@ cdef class Storage:
     @cython.locals(value=Value)
     cpdef Value current(self)
 
+    cpdef begin_change(self)
+    cpdef end_change(self)
     cpdef replace(self, Value value)
 
     @cython.locals(value=Value)

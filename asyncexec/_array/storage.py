@@ -39,6 +39,7 @@ class Storage:
         "__weakref__",
         "borrowed",
         "formula",
+        "is_changing",
         "is_in_formula",
         "may_be_plain",
         "node_id",
@@ -61,6 +62,7 @@ class Storage:
     readable: bool  # ``root`` is the current version
     writable: bool  # and nobody else holds it
     writing: int  # the ready path is in the middle of so many writes
+    is_changing: bool  # the general path is, and may run the kernel itself
     borrowed: bool
     readers: list[weakref.ref[Any]] | None  # the views that keep a Value made from the current version
 
@@ -74,7 +76,8 @@ class Storage:
 
     def current(self) -> Value:
         value = self.value
-        if value is not None and not self.borrowed:
+        # In this order: a write that is under way has found that nobody else holds the value.
+        if value is not None and not (self.borrowed or self.is_changing) and self.value is value:
             return value
         if self.formula is not None:
             self.refresh()
@@ -90,6 +93,16 @@ class Storage:
                 self.writable = False
                 value = self.value = Value(self.node_id, self.runtime.host.type_of(self.root), data)
             return value
+
+    def begin_change(self) -> None:
+        """Until ``end_change``, readers come for the call lock, and those under way start again. Call with it held."""
+        self.is_changing, self.readable = True, False
+        self.node_id = next_node_id()
+
+    def end_change(self) -> None:
+        self.is_changing = False
+        if self.value is not None:
+            self.node_id = self.value.node_id
 
     def replace(self, value: Value) -> None:
         """Call with the call lock held."""
@@ -225,7 +238,7 @@ def fresh_storage(root: Any, runtime: Runtime) -> Storage:
     storage.value = None
     storage.readers = None
     storage.formula = None
-    storage.is_in_formula = False
+    storage.is_in_formula = storage.is_changing = False
     return storage
 
 
@@ -250,7 +263,7 @@ def storage_of(value: Value) -> Storage:
     storage.readers = None
     storage.root = None
     storage.formula = None
-    storage.is_in_formula = False
+    storage.is_in_formula = storage.is_changing = False
     return storage
 
 

@@ -74,10 +74,16 @@ class Write:
             storage = storages[position]
             storage.outdate()
             given[position] = storage.current()
-        results = apply(self._op(len(storages), len(arguments), cost), given, attrs)
-        for position in range(len(storages)):
-            storage = storages[position]
-            storage.replace(_as_scalar(results[position]) if storage.type().scalar else results[position])
+        try:
+            for storage in storages:
+                storage.begin_change()
+            results = apply(self._op(len(storages), len(arguments), cost), given, attrs)
+            for position in range(len(storages)):
+                storage = storages[position]
+                storage.replace(_as_scalar(results[position]) if storage.type().scalar else results[position])
+        finally:
+            for storage in storages:
+                storage.end_change()
         return results
 
     def _op(self, roots: int, arguments: int, cost: float) -> OpDef:

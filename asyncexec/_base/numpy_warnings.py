@@ -6,6 +6,8 @@ logged is warned of afterwards. ``np.errstate`` would take longer than a small o
 
 from __future__ import annotations
 
+import _warnings
+import warnings
 from collections.abc import Callable, Sequence
 from contextvars import Context, copy_context
 from threading import get_ident
@@ -78,6 +80,11 @@ def _enter(state: Any) -> Any:
 def modes_of(state: object) -> Any:
     """What ``np.geterr()`` gives in that state."""
     return copy_context().run(_enter, state)
+
+
+def is_catching_warnings() -> bool:
+    """Whether a ``warnings.catch_warnings`` block is open. Each puts a copy in place of the first list of filters."""
+    return warnings.filters is not _warnings.filters
 
 
 def current_errstate() -> object:

@@ -69,8 +69,15 @@ def make_exclusive(holder: list[Any], position: int) -> None:
         holder[position] = copy_with_strides(holder[position])
 
 
+def _is_sliver(array: NDArray[Any]) -> bool:
+    """Such as a row of a table. Given out as a view, it would make the next write copy all the rest."""
+    base = array.base
+    return type(base) is np.ndarray and array.nbytes <= min(2**16, base.nbytes // 64 - 2**12) and array.flags.forc
+
+
 def read_only(data: Any) -> NDArray[Any]:
     """A read-only view. Holding it also keeps the buffer from being reused."""
-    view: NDArray[Any] = data.view() if type(data) is np.ndarray else np.array(data)
+    is_viewed = type(data) is np.ndarray and (data.base is None or not _is_sliver(data))
+    view: NDArray[Any] = data.view() if is_viewed else np.array(data, order="K")
     view.setflags(False)  # type: ignore[call-arg]  # by keyword it takes three times as long
     return view

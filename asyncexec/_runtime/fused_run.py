@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import operator
 from typing import Any
 
 import numpy as np
@@ -335,6 +337,9 @@ class FusedRun:
                 outcomes[position] = failures[0]
             elif node.state != ENDED and context is not None:
                 flags = [(name, bits) for instruction, name, bits in self._run.flags if owners[instruction] == position]
+                function = self._plans[position].fusable.blockwise.function
+                if flags and type(function) is np.ufunc:  # it reports the flags of its casts as its own
+                    flags = [(function.__name__, functools.reduce(operator.or_, [bits for _, bits in flags]))]
                 error = context.copy().run(_warn_of, flags, node, ignored_in(errstate_in(context)))
                 if error is not None:
                     outcomes[position] = failure_of(node, self._plans[position], error)

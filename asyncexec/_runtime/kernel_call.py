@@ -19,6 +19,7 @@ from .._placement.scope import enter_scope
 from .._scheduler.failure import Failure
 from .._scheduler.node import Cell, Node
 from .blas import blas_turn
+from .call_lock import CALL_LOCK
 from .plan import Plan
 
 Outcome = Sequence[Any] | Failure
@@ -93,7 +94,10 @@ def take_buffers(node: Node, operands: list[Any]) -> None:
     plan: Plan = node.plan
     for position in range(plan.op.mutates):
         cell = node.arguments[position]
-        if not cell.held and cell.consumer_count == 1:
+        if cell.held:
+            with CALL_LOCK:  # the write's caller holds the old value until it leaves this
+                pass
+        if cell() is None and cell.consumer_count == 1:
             cell.data = None
         plan.types[position].memory.driver.make_exclusive(operands, position)
 

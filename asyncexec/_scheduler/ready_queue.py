@@ -15,8 +15,9 @@ _SEARCHED_CALLERS = 64
 # All requests together take turns as two callers, so that a short node never waits for every older request.
 _SHORT_NODES_OF_REQUESTS = object()
 _OTHER_NODES_OF_REQUESTS = object()
-# Among short nodes, those of a request that has had less time than this go first.
+# The nodes of a request that has had less time than this go first, unless they would themselves take about as long.
 _SMALL_SECONDS = 0.002
+_SMALL_COST = 2**20
 
 # Whether its request is past being small, that request's rank, the node's rank and order, and the node.
 _Entry = tuple[bool, int, int, int, Node]
@@ -65,7 +66,8 @@ class ReadyQueue:
         if account is None:
             entry = (False, 0, node.rank, node.order, node)
         else:
-            is_large = caller is _OTHER_NODES_OF_REQUESTS or account.busy_seconds() > _SMALL_SECONDS
+            is_large = not node.plan.is_short and node.plan.cost > _SMALL_COST
+            is_large = is_large or account.busy_seconds() > _SMALL_SECONDS
             entry = (is_large, account.rank, node.rank, node.order, node)
         heap = callers.get(caller)
         if heap is None:

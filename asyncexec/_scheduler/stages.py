@@ -14,13 +14,11 @@ from .node import WAITING, Cell, Node, Stages, Value
 from .scheduler import Scheduler
 
 
-def begin_stage(scheduler: Scheduler, node: Node) -> Sequence[Cell]:
+def begin_stage(scheduler: Scheduler, node: Node) -> None:
     """Take a started node's arguments from it, so that each is freed after its last use."""
-    arguments: Sequence[Cell] = node.arguments
     node.arguments = ()
     while node.inputs:
         scheduler.unlink(node, node.inputs.pop())
-    return arguments
 
 
 def next_stage(scheduler: Scheduler, node: Node, values: list[Value], effects: list[Value], to_back: bool) -> None:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextvars import Token
 from time import monotonic
 from types import TracebackType
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from .._base.call_site import user_site
 from .._base.errors import OverloadError
@@ -167,6 +167,13 @@ class _Deadline:
 
 class Request(_Request):
     _deadline: _Deadline
+
+    if not TYPE_CHECKING:
+
+        def __enter__(self):
+            raise TypeError("ae.request() is for `async with`. In code that blocks, use `with ae.sync.request():`.")
+
+        __exit__ = None
 
     async def __aenter__(self) -> Self:
         self._arrive()

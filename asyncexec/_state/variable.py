@@ -70,7 +70,8 @@ class Variable(Array):
         return self._own_state().type  # type: ignore[no-any-return]
 
     def _own_state(self) -> Value:
-        state = self._state
+        with CALL_LOCK:  # a small update writes in place, on its caller, if it finds that nobody else holds the state
+            state = self._state
         if state.type.runtime.forked and state.data is not None and state.type.in_host_memory:
             moved = _in_forked_child(state)
             with CALL_LOCK:

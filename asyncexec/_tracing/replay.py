@@ -191,7 +191,8 @@ class _Stage:
         # Read under the lock, since a cancellation may empty the node while its stage runs.
         self._node, self._plan, self._context = node, node.plan, node.context
         self._driver: _Driver = node.stages.driver
-        self._values = self._driver.revive(stages.begin_stage(scheduler, node))
+        self._values = self._driver.revive(node.arguments)
+        stages.begin_stage(scheduler, node)
 
     def lead(self, pool: WorkerPool) -> list[Outcome]:
         start = time.perf_counter()

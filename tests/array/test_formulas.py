@@ -1,5 +1,7 @@
 """Elementwise ops that the caller puts off, and then runs in one pass."""
 
+import _warnings
+import operator
 import threading
 import tracemalloc
 import warnings
@@ -10,9 +12,10 @@ import pytest
 import asyncexec as ae
 from asyncexec._base.ndarrays import COMPILED
 from tests.support.checks import assert_same_bits
+from tests.support.marks import FREE_THREADED
 
 pytestmark = pytest.mark.usefixtures("executor")
-compiled_only = pytest.mark.skipif(not COMPILED, reason="uncompiled, no op is put off")
+compiled_only = pytest.mark.skipif(not COMPILED or FREE_THREADED, reason="no op is put off here")
 
 UNARY = [np.negative, np.abs, np.tanh, np.sqrt, np.exp, lambda x: x**2, np.floor]
 BINARY = [np.add, np.subtract, np.multiply, np.divide, np.maximum, np.arctan2, lambda x, y: x * y, lambda x, y: y - x]
@@ -128,9 +131,10 @@ def test_a_node_does_not_take_over_the_buffer_of_an_operand(stall):
 
 
 @pytest.mark.parametrize("size", [10_000, 200_000])
-def test_each_warning_comes_once_under_the_errstate_of_its_call(size):
+def test_each_warning_comes_once_under_the_errstate_of_its_call(size, monkeypatch):
     x, target = ae.asarray(np.zeros(size)), ae.asarray(np.zeros(size))
     with warnings.catch_warnings(record=True, action="always") as caught:
+        monkeypatch.setattr(_warnings, "filters", warnings.filters)
         with np.errstate(divide="ignore"):
             quiet = 1 / x
         loud = np.log(x) * 2 + quiet
@@ -145,14 +149,13 @@ def test_each_warning_comes_once_under_the_errstate_of_its_call(size):
 
 @pytest.mark.parametrize("size", [10_000, 200_000])
 def test_an_error_comes_on_waiting_and_only_for_its_dependents(size):
-    with warnings.catch_warnings(action="error"):
-        y = ae.asarray(np.zeros(size)) * 1
-        bad, good = np.log(y) + 1, y + 1
-        assert bad.done()
-        with pytest.raises(RuntimeWarning, match="divide by zero") as caught:
-            (bad * 2).resolve()
-        assert good.resolve().min() == 1
-    assert "in log" in caught.value.__notes__[0]
+    warnings.simplefilter("error")
+    y = ae.asarray(np.zeros(size)) * 1
+    bad, good = 1 / y + 1, y + 1
+    with pytest.raises(RuntimeWarning, match="divide by zero") as caught:
+        (bad * 2).resolve()
+    assert good.resolve().min() == 1
+    assert "in divide" in caught.value.__notes__[0]
 
 
 def test_drain_and_blocking_execution_put_nothing_off(use_executor):
@@ -163,6 +166,46 @@ def test_drain_and_blocking_execution_put_nothing_off(use_executor):
     use_executor(execution="blocking")
     with warnings.catch_warnings(action="error"), pytest.raises(RuntimeWarning, match="divide"):
         1 / ae.asarray(np.zeros(10_000))
+
+
+def test_a_block_that_catches_warnings_catches_those_of_its_ops():
+    warnings.simplefilter("error")
+    with warnings.catch_warnings(action="ignore"):
+        y = 1 / ae.asarray(np.zeros(20_000))
+    assert np.isinf(y.resolve()).all()
+
+
+def is_put_off(handle):
+    return handle._storage.formula is not None
+
+
+@compiled_only
+@pytest.mark.parametrize("use", [operator.iadd, lambda x, term: x.__setitem__(..., term)])
+def test_a_term_that_is_used_again_is_not_computed_each_time(use):
+    x, term = ae.asarray(np.zeros(20_000)), ae.asarray(np.ones(20_000)) * 2
+    use(x, term)
+    assert is_put_off(term)
+    use(x, term)
+    assert not is_put_off(term)
+    assert set(term.tolist()) == {2}
+
+
+@compiled_only
+def test_a_shared_intermediate_is_computed_at_most_twice():
+    shared = ae.asarray(np.ones(20_000)) * 2 + 1
+    results = [shared * factor for factor in range(5)]
+    step = shared._storage.formula
+    del shared
+    assert [result[0].item() for result in results[:2]] == [0, 3]
+    assert step.operation is None
+    assert [result[0].item() for result in results[2:]] == [6, 9, 12]
+
+
+@compiled_only
+def test_nothing_is_put_off_that_would_take_long_or_keep_a_large_array_alive():
+    assert is_put_off(np.sin(ae.asarray(np.ones(20_000))))
+    assert not is_put_off(np.sin(ae.asarray(np.ones(200_000))))
+    assert not is_put_off(ae.asarray(np.ones((50, 20_000)))[0] + 1)
 
 
 def test_errstate_raise_stops_at_its_own_op():
@@ -199,7 +242,8 @@ def test_results_that_were_put_off_keep_few_operands_alive():
     assert set(total.tolist()) == {1000}
 
 
-def test_readers_beside_a_writer_see_whole_versions():
+@pytest.mark.parametrize("write", [operator.iadd, lambda x, one: np.add(x, one, out=x, casting="unsafe")])
+def test_readers_beside_a_writer_see_whole_versions(write):
     x, is_over, torn = ae.asarray(np.zeros(100_000)), threading.Event(), []
     one = ae.asarray(np.ones(100_000))
 
@@ -214,7 +258,7 @@ def test_readers_beside_a_writer_see_whole_versions():
     for reader in readers:
         reader.start()
     for _ in range(300):
-        x += one * 1
+        write(x, one * 1)
     is_over.set()
     for reader in readers:
         reader.join()

@@ -7,6 +7,7 @@ import asyncexec as ae
 from asyncexec._array.keys import key_of
 from asyncexec._runtime import runtime
 from tests.support.checks import assert_same_bits
+from tests.support.marks import FREE_THREADED
 
 
 def test_equal_scalars_of_different_types_share_no_plan(any_mode):
@@ -75,6 +76,7 @@ def test_a_repeated_call_is_planned_once(use_executor):
     assert [plan.op.name for plan in seen] == ["multiply", "sum"]
 
 
+@pytest.mark.skipif(FREE_THREADED, reason="the ready path needs the interpreter lock")
 def test_a_loop_over_growing_slices_of_ready_data_plans_nothing(executor):
     x = ae.asarray(np.ones(100))
     for stop in range(1, 100):

@@ -204,3 +204,12 @@ def test_a_huge_snapshot_warns_once_for_each_line():
     with pytest.warns(UserWarning, match=r"copy=False") as caught:
         ae.asarray(np.uint8(1)) + huge
     assert [warning.filename for warning in caught] == [__file__]
+
+
+@pytest.mark.parametrize("make", [ae.asarray, ae.Variable])
+def test_a_resolved_row_does_not_keep_its_table(make):
+    table = make(np.ones((4096, 128)))
+    row = table[3].resolve()
+    assert row.base is None
+    assert not row.flags.writeable
+    assert_same_bits(row, np.ones(128))

@@ -39,7 +39,7 @@ def repeated(side, times):
 
 
 def every_size():
-    for size in (16, 256, 2048, 16_383, 16_384, 32_768, 131_072, 786_432, 786_433, 2**21):
+    for size in (16, 256, 2048, 16_383, 16_384, 32_768, 131_072, 262_143, 262_144, 2**19, 2**21):
         times = max(1, min(100, 10**6 // size))
         both = sides(SIXTEEN[1], normal(2, size, np.float32))
         t = take_turns({name: repeated(side, times) for name, side in both.items()}, rounds=21)

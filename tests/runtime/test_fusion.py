@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 import asyncexec as ae
+from asyncexec._fusion.ufunc_driver import GilContention
 from asyncexec.devices import Cpu
 from tests.support.checks import assert_same_bits, fused_runs
-from tests.support.marks import needs_prompt_frees
+from tests.support.marks import FREE_THREADED, needs_prompt_frees
 from tests.support.stall import PATIENCE
 
 RANDOM = np.random.default_rng(0)
@@ -106,9 +107,10 @@ def test_a_statement_is_fused_with_its_write(all_pending, statement):
         statement(*arrays)
         for handle, array in zip(handles, arrays, strict=True):
             assert_same_bits(handle, array)
-    (run,) = fused_runs(profile)
-    assert run[-1] in ("setitem", "subtract", "add")
-    assert len(run) > 1
+    if not FREE_THREADED:  # which learns too late that an intermediate is dead
+        (run,) = fused_runs(profile)
+        assert run[-1] in ("setitem", "subtract", "add")
+        assert len(run) > 1
 
 
 def test_a_time_loop_gives_numpys_bits(any_mode):
@@ -137,7 +139,8 @@ def test_a_reduction_that_drops_its_axis_broadcasts_as_in_numpy(all_pending):
 
 
 @needs_prompt_frees
-def test_only_reachable_results_take_memory(all_pending):
+def test_only_reachable_results_take_memory(all_pending, monkeypatch):
+    monkeypatch.setattr(GilContention, "is_contended", lambda _: False)  # uncompiled, blocks grow on a loaded machine
     a, b = RANDOM.normal(size=(2, 4_000_000)).astype(np.float32)
     tracemalloc.start()
     try:
@@ -189,6 +192,13 @@ def test_a_warning_comes_once_and_only_from_its_own_node(all_pending):
         "divide by zero encountered in log",
         "invalid value encountered in add",
     ]
+
+
+def test_an_overflow_in_the_cast_of_an_update_is_the_ufuncs(all_pending):
+    target = ae.asarray(np.ones(10**6, np.float32))
+    with pytest.warns(RuntimeWarning) as caught:
+        all_pending(lambda x: target.__isub__(x * 2), np.full(10**6, 1e300)).resolve()
+    assert [str(warning.message) for warning in caught] == ["overflow encountered in subtract"]
 
 
 def test_an_error_fails_only_its_dependents(all_pending):

@@ -43,3 +43,13 @@ async def test_a_loop_of_cheap_ops_is_reported_unless_it_is_in_to_thread(executo
     work()
     [message] = caplog.messages
     assert __file__ in message and "ae.to_thread" in message
+
+
+async def test_a_loop_of_short_waits_is_reported(executor, monkeypatch, caplog):
+    monkeypatch.setattr(loop_watch, "monotonic", itertools.count(step=0.005).__next__)
+    monkeypatch.setattr(loop_watch, "_warned", set())
+    x = ae.asarray(np.ones(300_000))
+    for _ in range(60):
+        x = x * 0.5 + 1
+        assert x[0] < 5
+    assert [__file__ in message and "ae.to_thread" in message for message in caplog.messages] == [True]

@@ -181,3 +181,26 @@ def test_a_blocking_request_is_admitted_or_refused(use_executor, stall):
         assert int(ae.asarray(np.ones(3)).sum()) == 3
     with pytest.raises(RuntimeError, match="only once"), request:
         pass
+def test_a_plain_with_says_what_to_use(executor):
+    with pytest.raises(TypeError, match=r"ae\.sync\.request"), ae.request():
+        pass
+
+
+async def test_a_mid_sized_op_of_a_new_request_goes_before_those_of_an_older_large_one(use_executor, stall):
+    use_executor([Cpu(1)])
+    x, enqueued, small = ae.asarray(np.ones(700_000)), asyncio.Event(), []
+
+    async def large():
+        async with ae.request():
+            await ae.submit(lambda: time.sleep(0.01) or 0)  # after which it is no longer small
+            stall()
+            seen = [ae.submit(lambda: small[0].done()) for _ in range(3)]
+            enqueued.set()
+            return await ae.gather(*seen)
+
+    older = asyncio.create_task(large())
+    await asyncio.wait_for(enqueued.wait(), PATIENCE)
+    async with ae.request():
+        small.append(x.sum())
+        stall.release()
+        assert all(await older)
