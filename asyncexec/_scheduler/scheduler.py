@@ -424,11 +424,12 @@ class Scheduler:
         outputs = stages.forwards.pop(cell, None)
         if outputs is not None:
             stages.failure = stages.failure or cell.failure
+            data = cell.data  # which unlinking may drop
             node.inputs.remove(cell)
             self.unlink(node, cell)
             node.outputs = tuple([output for output in node.outputs if output not in outputs])
             for output in outputs:
-                output.data = cell.data
+                output.data = data
                 self.settle(output, cell.failure)
         self.continue_stages(node, stages)
 
