@@ -66,10 +66,13 @@ class Write:
             tracer.check_write(storages[0])
         given: list[Any] = [None] * len(storages)
         given += arguments
-        for position in range(len(storages), len(given)):
+        route = route_along(
+            lineage, given
+        )  # first: looking at a source may settle these paths, which drops their steps
+        for position in range(len(storages), len(storages) + len(arguments)):
             if type(given[position]) is Handle:
                 given[position] = _source(given[position], storages, given)
-        given.append(route_along(lineage, given))
+        given.append(route)
         for position in range(len(storages)):
             storage = storages[position]
             storage.outdate()

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import sys
 import threading
 import time
 import tracemalloc
@@ -213,3 +214,18 @@ def test_a_resolved_row_does_not_keep_its_table(make):
     assert row.base is None
     assert not row.flags.writeable
     assert_same_bits(row, np.ones(128))
+
+
+def test_a_write_keeps_to_its_view_whenever_the_base_is_computed(use_executor):
+    """The view drops its steps once the data exist, which may be in the middle of the call that writes to it."""
+    use_executor([Cpu(1)], execution="queued")
+    x, interval = ae.asarray(np.ones((2, 2))), sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        for _ in range(3000):
+            base = x.copy()
+            row = base[1]
+            row *= 2
+            assert base.tolist() == [[1, 1], [2, 2]]
+    finally:
+        sys.setswitchinterval(interval)

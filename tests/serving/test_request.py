@@ -181,6 +181,8 @@ def test_a_blocking_request_is_admitted_or_refused(use_executor, stall):
         assert int(ae.asarray(np.ones(3)).sum()) == 3
     with pytest.raises(RuntimeError, match="only once"), request:
         pass
+
+
 def test_a_plain_with_says_what_to_use(executor):
     with pytest.raises(TypeError, match=r"ae\.sync\.request"), ae.request():
         pass

@@ -169,8 +169,10 @@ def setitem(array: Handle, key: Any, value: Any) -> None:
     if (names := _field_names(key)) is not None:
         array, key = view(array, FIELD, (), {"names": names}), ...
     index, operands = parse_index(array, key)
-    if type(value) is Handle and _is_that_view(value, array, index, operands):
-        return  # the last step of ``x[i] += y``
+    if type(value) is Handle:
+        with CALL_LOCK:
+            if _is_that_view(value, array, index, operands):
+                return  # the last step of ``x[i] += y``
     array_type = array._type()
     source = assigned_operand(array, value)
     cost = math.inf
