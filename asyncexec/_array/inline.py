@@ -10,6 +10,7 @@ from .._base.ndarrays import broadcast_elements, elements
 from .._base.numpy_warnings import call_for_user
 from .._base.op_def import CHEAP
 from .._devices.buffers import copy_with_strides, is_only_reference, is_sole_owner, lease_if_fresh
+from .._fusion.direct import call_small
 from .._placement.rules import is_local
 from .._runtime.blas import blas_turn
 from .._runtime.copies import transfer
@@ -37,7 +38,13 @@ def run_inline(plan: Plan, operands: list[Any], site: Site | None = None) -> lis
         return plan
     start = perf_counter() if runtime.profiles else 0.0
     try:
-        if plan.is_heavy_blas:
+        result = None
+        if plan.ufunc is not None:
+            result = call_small(plan.ufunc, arrays[0], arrays[1] if len(arrays) == 2 else None)
+        if result is not None:
+            results = [result]
+            del result  # or it would not seem fresh
+        elif plan.is_heavy_blas:
             with blas_turn():
                 results = [call_for_user(plan.kernel, arrays, site)]
         else:

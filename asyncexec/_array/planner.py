@@ -199,7 +199,8 @@ def _plan_execution(plan: Plan, operands: Sequence[Any], specs: Sequence[Any], r
     plan.kind = (
         BLAS_IN_TURN if plan.is_heavy_blas else BLAS if op.uses_blas else ALONE if plan.claim is None else FUSABLE
     )
-    plan.is_long = max(cost, plan.strided_cost) > SHORT_COST or (plan.claim is not None and cost > SHORT_COST / 4)
+    # A run holds many ops of its size.
+    plan.is_long = max(cost, plan.strided_cost) > SHORT_COST or (plan.claim is not None and largest > SHORT_COST / 4)
     plan.is_short = not plan.is_long
 
 
