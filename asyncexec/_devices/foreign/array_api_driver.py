@@ -17,12 +17,13 @@ from numpy.typing import NDArray
 from ..._base.array_spec import DType, Shape
 from ..._base.errors import DeviceError
 from .array_api_functions import GUARDED
-from .calls import Call, Compute, map_nested, require, residents_in
+from .calls import Call, Compute, map_nested, residents_in
+from .kernels import LibraryDriver
 from .layout import Buffer, Resident
-from .library import Library
 from .probes import agrees, awkward_values
 from .selection import last_writes, positions
 from .strided import sliced
+from .unsupported import require
 
 T = TypeVar("T")
 
@@ -35,7 +36,7 @@ _RENAMED = {
 _OUT_OF_MEMORY = re.compile("out of memory|can't allocate memory|RESOURCE_EXHAUSTED", re.IGNORECASE)
 
 
-class ArrayApiDriver(Library):
+class ArrayApiDriver(LibraryDriver):
     table = GUARDED
 
     def __init__(self, xp: Any, device: Any, device_type: str) -> None:

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .calls import Call, Compute, Table, require
+from .calls import Call, Compute, Table
 from .functions import STANDARD, to_inexact
 from .layout import Resident
+from .unsupported import require
 
 GUARDED = Table(STANDARD)
 

@@ -3,22 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ..._base.array_spec import DType
 from .layout import Order, Resident
-
-if TYPE_CHECKING:
-    from .library import Library
-
-
-class UnsupportedError(Exception):
-    """The library cannot give NumPy's result for this call."""
-
-
-def require(condition: object) -> None:
-    if not condition:
-        raise UnsupportedError
+from .library import Library
 
 
 class Call(NamedTuple):

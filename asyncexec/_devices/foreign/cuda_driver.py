@@ -24,12 +24,13 @@ from ..buffers import is_only_reference
 from ..in_order import all_failed, run_in_order
 from ..interface import BatchCall, Driver
 from . import cuda_copies
-from .calls import require, residents_in
+from .calls import residents_in
 from .cuda_functions import CUPY, NAMESPACE, cupy_loop
 from .elementwise import loop_dtype
+from .kernels import LibraryDriver
 from .layout import Buffer, Resident
-from .library import Library
 from .selection import last_writes
+from .unsupported import require
 
 T = TypeVar("T")
 
@@ -37,7 +38,7 @@ _DTYPES = frozenset(map(np.dtype, "?bhilqBHILQefdFD"))
 _CUDA_ERRORS = (cupy.cuda.runtime.CUDARuntimeError, cupy.cuda.driver.CUDADriverError)
 
 
-class CudaDriver(Library):
+class CudaDriver(LibraryDriver):
     device_type = "GPU"
     batch_limit = 256
     xp = NAMESPACE

@@ -11,10 +11,11 @@ import cupy
 import numpy as np
 
 from ..._base.array_spec import DType
-from .calls import Call, Compute, Table, require
+from .calls import Call, Compute, Table
 from .cuda_kernels import own_kernel
 from .functions import NUMBERS, REAL, STANDARD, as_given, counterpart, to_common, to_complex, to_inexact, to_result
 from .layout import Resident
+from .unsupported import require
 
 # Ufuncs, by the kinds of dtype on which CuPy's agree with them.
 _UFUNCS = {

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..._base.array_spec import DType
-from .calls import Call, Compute, UnsupportedError, require
+from .calls import Call, Compute
 from .layout import Resident, inverse
+from .unsupported import UnsupportedError, require
 
 # NumPy takes these short cuts too, and they differ from a power at infinities and signed zeros.
 _POWERS: dict[float, np.ufunc] = {2: np.square, 0.5: np.sqrt, -1: np.reciprocal}

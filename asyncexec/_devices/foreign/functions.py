@@ -11,9 +11,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..._base.array_spec import DType
-from .calls import Call, Compute, Table, Translation, map_nested, require, residents_in
+from .calls import Call, Compute, Table, Translation, map_nested, residents_in
 from .layout import Resident
 from .selection import index_array, selected
+from .unsupported import require
 
 STANDARD = Table()
 translates = STANDARD.translates

@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._base.array_spec import DType, Result, Shape
 from . import views
-from .calls import Call, UnsupportedError, map_nested, require, residents_in
+from .calls import Call, map_nested, residents_in
 from .layout import Order, Resident, memory_order
 from .selection import assign_selected
 from .stand_in import StandIn
-
-if TYPE_CHECKING:
-    from .library import Library
+from .translator import Translator
+from .unsupported import UnsupportedError, require
 
 _MAX_FORECASTS = 64
 
@@ -35,7 +34,7 @@ class Interpreter:
     """A ``dry`` one touches no data: it only finds out whether the library can serve each call."""
 
     def __init__(
-        self, library: Library, results: Sequence[Result], forecasts: dict[Any, Forecast], dry: bool = False
+        self, library: Translator, results: Sequence[Result], forecasts: dict[Any, Forecast], dry: bool = False
     ) -> None:
         self._library = library
         self._results = results

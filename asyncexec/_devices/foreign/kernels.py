@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ..._base.array_spec import Result, Spec
 from ..._base.errors import DeviceError, logger
 from ..._base.op_def import Attrs, OpDef
-from .calls import UnsupportedError, require
+from ..interface import Kernel
 from .interpreter import Forecast, Interpreter, unwrap
 from .layout import Resident
-
-if TYPE_CHECKING:
-    from .library import Library
+from .translator import Translator
+from .unsupported import UnsupportedError, require
 
 # Stands for an array whose shape or dtype the data decide, when support is tried.
 _GUESSED_SHAPE, _GUESSED_DTYPE = (2, 2), np.dtype(np.float32)
@@ -27,7 +26,7 @@ class LibraryKernel:
     """Runs the op's NumPy code on stand-ins. If that fails, NumPy gives the result or the error, on host copies."""
 
     def __init__(
-        self, library: Library, op: OpDef, specs: Sequence[Any], results: Sequence[Result], attrs: Attrs
+        self, library: Translator, op: OpDef, specs: Sequence[Any], results: Sequence[Result], attrs: Attrs
     ) -> None:
         self._library = library
         self._op = op
@@ -137,3 +136,11 @@ def _placeholder(spec: Spec | None) -> Any:
         return spec.weak(1) if spec.value is None else spec.value
     dtype = _GUESSED_DTYPE if spec.dtype is None else spec.dtype
     return Resident.dense(None, dtype, _GUESSED_SHAPE if spec.shape is None else spec.shape)
+
+
+class LibraryDriver(Translator):
+    """The driver of a device whose arrays belong to another library."""
+
+    def kernel(self, op: OpDef, operands: Sequence[Any], results: Sequence[Result], attrs: Attrs) -> Kernel | None:
+        kernel = LibraryKernel(self, op, operands, results, attrs)
+        return kernel if kernel.is_supported() else None

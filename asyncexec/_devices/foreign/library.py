@@ -1,4 +1,4 @@
-"""The driver of a device whose arrays belong to another library."""
+"""The arrays of a device that belong to another library: making, copying and converting them."""
 
 from __future__ import annotations
 
@@ -11,14 +11,12 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._base.array_spec import DType, Result, Shape
-from ..._base.op_def import Attrs, CustomKernel, OpDef
+from ..._base.array_spec import DType, Shape
+from ..._base.op_def import CustomKernel
 from ..host_kernels import adopt, lend
 from ..interface import Driver, Kernel
-from .calls import Call, Compute, Table, UnsupportedError, require
-from .elementwise import translate_ufunc
-from .kernels import LibraryKernel
 from .layout import Buffer, Order, Resident, memory_order, unflatten
+from .unsupported import require
 
 T = TypeVar("T")
 
@@ -30,7 +28,6 @@ class _Launched(threading.local):
 
 class Library(Driver):
     xp: Any  # a namespace with the Array API's functions
-    table: Table
     index_dtype: DType = np.dtype(np.int64)
     # The calls that NumPy made on host copies, since the library could not.
     detours = 0
@@ -100,10 +97,6 @@ class Library(Driver):
 
     # The driver's interface.
 
-    def kernel(self, op: OpDef, operands: Sequence[Any], results: Sequence[Result], attrs: Attrs) -> Kernel | None:
-        kernel = LibraryKernel(self, op, operands, results, attrs)
-        return kernel if kernel.is_supported() else None
-
     def custom_kernel(self, kernel: CustomKernel) -> Kernel:
         def keep(position: int, result: Any) -> Any:
             if position in kernel.host_outputs:
@@ -162,16 +155,6 @@ class Library(Driver):
 
     def free_memory(self) -> None:
         self.free_kept_copies()
-
-    def knows(self, function: Any) -> bool:
-        return isinstance(function, np.ufunc) or function in self.table
-
-    def translate(self, call: Call, args: Any, options: dict[str, Any]) -> Compute:
-        translation = self.table.get(call.function, translate_ufunc)
-        try:
-            return translation(call, *args, **options)
-        except (TypeError, AttributeError):  # it takes no such argument, or the library has no such function
-            raise UnsupportedError from None
 
     def send(self, array: NDArray[Any]) -> Resident:
         dtype = self._held(array.dtype)

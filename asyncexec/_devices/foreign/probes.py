@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..._base.array_spec import DType
-
-if TYPE_CHECKING:
-    from .library import Library
+from .library import Library
 
 # In units of the dtype's precision.
 _TOLERANCE = 16

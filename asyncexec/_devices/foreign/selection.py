@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..._base.array_spec import Shape
 from . import views
-from .calls import require
 from .layout import Resident
-
-if TYPE_CHECKING:
-    from .library import Library
+from .library import Library
+from .unsupported import require
 
 _ALL = slice(None)
 

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from .calls import UnsupportedError, require
 from .layout import Resident
+from .unsupported import UnsupportedError, require
 
-if TYPE_CHECKING:
-    from .interpreter import Interpreter
+
+class Interpreter(Protocol):
+    def call(self, function: Any, args: Any, options: dict[str, Any]) -> Any: ...
+
+    def peek(self, resident: Resident) -> Any: ...
+
 
 # Methods that take the same arguments as the NumPy function of their name.
 _METHODS = frozenset({

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import operator
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from .calls import map_nested, require, residents_in
-from .layout import Resident
+from .calls import map_nested, residents_in
+from .layout import Order, Resident
+from .unsupported import require
 
-if TYPE_CHECKING:
-    from .interpreter import Interpreter
+
+class Interpreter(Protocol):
+    def relaid(self, resident: Resident, order: Order | None = None) -> Resident: ...
+
 
 QUESTIONS = frozenset({np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj, np.may_share_memory})
 
