@@ -32,11 +32,11 @@ class Lease:
 
 
 class _Memory:
-    __slots__ = ("__array_interface__", "owner")
+    __slots__ = ("__array_interface__", "base")
 
-    def __init__(self, interface: dict[str, Any], owner: Any) -> None:
+    def __init__(self, interface: dict[str, Any], base: Any) -> None:
         self.__array_interface__ = interface
-        self.owner = owner
+        self.base = base
 
 
 def lease(buffer: NDArray[Any]) -> NDArray[Any]:

@@ -71,8 +71,10 @@ def make_exclusive(holder: list[Any], position: int) -> None:
 
 def _is_sliver(array: NDArray[Any]) -> bool:
     """Such as a row of a table. Given out as a view, it would make the next write copy all the rest."""
-    base = array.base
-    return type(base) is np.ndarray and array.nbytes <= min(2**16, base.nbytes // 64 - 2**12) and array.flags.forc
+    whole, base = 0, array.base
+    while base is not None:
+        whole, base = max(whole, getattr(base, "nbytes", 0)), getattr(base, "base", None)
+    return array.nbytes <= min(2**16, whole // 64 - 2**12) and array.flags.forc
 
 
 def read_only(data: Any) -> NDArray[Any]:
