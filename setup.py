@@ -16,6 +16,8 @@ DIRECTIVES = {
     "freethreading_compatible": True,
     "language_level": 3,
 }
+# The other Python modules mostly call the interpreter, and optimising them further only lengthens the install.
+READY_PATH = ("pacing", "ready", "state", "storage")
 JOBS = os.cpu_count() or 1
 
 
@@ -29,13 +31,14 @@ def sources():
 
 
 def extension(path):
+    level = "-O2" if path.suffix == ".pyx" or path.stem in READY_PATH else "-O1"
     return Extension(
         ".".join(path.with_suffix("").parts),
         [path.as_posix()],
         include_dirs=[numpy.get_include(), str(path.parent)],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"), ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION")],
         # No contraction: a fused multiply-add would change bits.
-        extra_compile_args=[] if os.name == "nt" else ["-O2", "-g0", "-ffp-contract=off"],
+        extra_compile_args=[] if os.name == "nt" else [level, "-g0", "-ffp-contract=off"],
     )
 
 
