@@ -48,6 +48,9 @@ cdef class Storage:
 cpdef compute_here(Formula formula, object target, Runtime runtime)
 
 @cython.locals(storage=Storage)
+cdef Storage _empty_storage(Runtime runtime, long long node_id)
+
+@cython.locals(storage=Storage)
 cpdef Storage storage_for(Formula formula, Runtime runtime)
 
 @cython.locals(storage=Storage)

@@ -226,44 +226,39 @@ def _as_root(data: Any) -> Any:
     return data if flags.writeable else writable_alias(data)  # a view's own flag says whether it may be written
 
 
+def _empty_storage(runtime: Runtime, node_id: int) -> Storage:
+    storage = Storage.__new__(Storage)
+    storage.runtime = runtime
+    storage.node_id = node_id
+    storage.root = storage.value = storage.formula = storage.readers = None
+    storage.may_be_plain = storage.readable = storage.writable = False
+    storage.borrowed = storage.is_in_formula = storage.is_changing = False
+    storage.writing = 0
+    return storage
+
+
 def fresh_storage(root: Any, runtime: Runtime) -> Storage:
     """For a plain array that nobody else holds."""
-    storage = Storage.__new__(Storage)
+    storage = _empty_storage(runtime, next_node_id())
     storage.root = root
-    storage.runtime = runtime
-    storage.node_id = next_node_id()
     storage.may_be_plain = storage.readable = storage.writable = True
-    storage.borrowed = False
-    storage.writing = 0
-    storage.value = None
-    storage.readers = None
-    storage.formula = None
-    storage.is_in_formula = storage.is_changing = False
     return storage
 
 
 def storage_for(formula: Formula, runtime: Runtime) -> Storage:
     """Call with the call lock held."""
-    storage = fresh_storage(None, runtime)
-    storage.readable = storage.writable = False
+    storage = _empty_storage(runtime, next_node_id())
     storage.formula = formula
+    storage.may_be_plain = True
     open_formula(formula, storage)
     return storage
 
 
 def storage_of(value: Value) -> Storage:
     array_type = value.type
-    storage = Storage.__new__(Storage)
+    storage = _empty_storage(array_type.runtime, value.node_id)
     storage.value = value
-    storage.runtime = array_type.runtime
-    storage.node_id = value.node_id
     storage.may_be_plain = not array_type.scalar and is_on_plain_host(array_type)
-    storage.readable = storage.writable = storage.borrowed = False
-    storage.writing = 0
-    storage.readers = None
-    storage.root = None
-    storage.formula = None
-    storage.is_in_formula = storage.is_changing = False
     return storage
 
 
