@@ -110,10 +110,6 @@ class Program:
         """False if it runs by ufunc calls, which pays only from about 2**17 elements."""
         return self._kernel is not None
 
-    def can_run(self, domain: Shape, inputs: Sequence[Any], outputs: Sequence[NDArray[Any]]) -> bool:
-        """Whether ``run`` would accept these."""
-        return self._prepare(domain, inputs, outputs) is not None
-
     def run(
         self,
         domain: Shape,
