@@ -31,3 +31,6 @@ class BufferPool:
 
     def clear(self) -> None:
         """Free what is kept, and keep nothing more until the next large allocation."""
+
+    def give_back(self) -> None:
+        """Like ``clear``, but the memory goes to the system, so the next arrays need fresh pages."""

@@ -40,7 +40,20 @@ cdef extern from * nogil:
     #else
     #include <pthread.h>
     #endif
+
+    #ifdef __linux__
+    #include <sys/mman.h>
+    #include <unistd.h>
+    static void drop_pages(void *data, size_t size) {
+        uintptr_t mask = (uintptr_t)sysconf(_SC_PAGESIZE) - 1;
+        uintptr_t start = ((uintptr_t)data + mask) & ~mask, end = ((uintptr_t)data + size) & ~mask;
+        if (start < end) madvise((void *)start, end - start, MADV_DONTNEED);
+    }
+    #else
+    #define drop_pages(data, size) ((void)0)
+    #endif
     """
+    void drop_pages(void *data, size_t size)
     int pthread_atfork(void (*before)() noexcept nogil, void (*parent)() noexcept nogil, void (*child)() noexcept nogil)
 
 
@@ -190,6 +203,20 @@ cdef void empty_out(Pool *pool) noexcept nogil:
     trim(pool, NULL)
 
 
+cdef void give_back(Pool *pool) noexcept nogil:
+    """glibc keeps the pages of freed blocks of up to 32 MiB, and even malloc_trim leaves most of a thread's."""
+    cdef void *data
+    while True:
+        lock()
+        pool.keeps = False
+        data = remove(pool, pool.count - 1) if pool.count else NULL
+        unlock()
+        if data == NULL:
+            return
+        drop_pages(data, header_of(data).capacity)
+        release(data)
+
+
 cdef void set_limit(Pool *pool, size_t limit) noexcept nogil:
     lock()
     pool.limit = limit
@@ -259,3 +286,8 @@ cdef class BufferPool:
     def clear(self):
         """Free what is kept, and keep nothing more until the next large allocation."""
         empty_out(self.pool)
+
+    def give_back(self):
+        """Like ``clear``, but the memory goes to the system, so the next arrays need fresh pages."""
+        with nogil:
+            give_back(self.pool)

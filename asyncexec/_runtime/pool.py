@@ -125,7 +125,7 @@ class WorkerPool:
                 except Empty:
                     if monotonic() - self._idle_since >= KEEP_SECONDS and len(self.idle) == self.threads:
                         self._has_worked = False
-                        self.runtime.buffers.clear()
+                        self.runtime.buffers.give_back()
         finally:
             this_worker.pool = None
 

@@ -323,7 +323,7 @@ class Runtime:
         self._async_kernels.stop()
         self.plans.clear()
         self.user_plans.clear()
-        self.buffers.clear()
+        self.buffers.give_back()
 
     def break_down(self, error: Exception) -> None:
         """One of the runtime's own threads has failed. End every wait with its error, since none could be served."""

@@ -31,6 +31,17 @@ def test_it_stays_within_its_limit_and_empties():
     assert pool.nbytes == 0
 
 
+def test_giving_back_spares_the_neighbours_of_idle_buffers():
+    pool = BufferPool(8 * MIB)
+    arrays = [pool.call(np.full, 2**16 + 24 * number, number + 1, np.uint8) for number in range(40)]
+    del arrays[::2]
+    assert pool.nbytes > MIB
+    pool.give_back()
+    assert [np.unique(array).tolist() for array in arrays] == [[number + 1] for number in range(1, 40, 2)]
+    arrays.clear()
+    assert pool.nbytes == 0
+
+
 def test_numpys_own_allocations_behave_as_usual():
     pool = BufferPool(8 * MIB)
     pool.call(np.ones, MIB // 8)
