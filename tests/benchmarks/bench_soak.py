@@ -26,6 +26,10 @@ def mixed_request(client, rng):
     kinds = {
         lambda: client.post("/embed", json=texts): 12,
         lambda: client.post("/embed", json=texts, timeout=rng.uniform(0.001, 0.03)): 3,  # a client that leaves
+        lambda: client.post("/insert", json=texts): 2,  # until the table is full
+        lambda: client.post("/search", json=texts): 4,
+        lambda: client.post("/search", json=texts, timeout=rng.uniform(0.001, 0.03)): 1,
+        lambda: client.get(rng.choice(["/stats", "/metrics"])): 1,
         lambda: client.post("/embed", content=b"{"): 1,
         lambda: client.post("/embed", json={"texts": ["a"] * 10_000}): 1,
     }
