@@ -19,6 +19,7 @@ import pytest
 import trio
 
 import asyncexec as ae
+from asyncexec._array.formulas import MIN_DEFERRED_BYTES
 from asyncexec._devices.emulated import EmulatedDriver
 from asyncexec._runtime.fusable import MIN_ELEMENTS
 from asyncexec._scheduler.node import Node, Value
@@ -29,6 +30,11 @@ from tests.support.checks import check_invariants
 pytestmark = pytest.mark.timeout(TIMEOUT + NODES // 1000)
 
 REQUESTS = 12 * SCALE  # for each of eight clients
+MOST_CACHED_BLOCKS = 200_000  # imports, and full caches of fused programs, however long the run
+SMALL, PUT_OFF, FUSED = 8, MIN_DEFERRED_BYTES // 8, MIN_ELEMENTS
+TIGHT = {"max_pending_nodes": 300, "max_pending_bytes": 2**21}
+# Only on the host alone, and with no device named, do ops take the ready path and get put off.
+SETUPS = {"roomy": (True, {"execution": "queued"}), "tight": (True, TIGHT), "host": (False, TIGHT)}
 
 
 class InjectedError(Exception):
@@ -57,25 +63,24 @@ class Request:
     def __init__(self, world, rng):
         self.world, self.rng = world, rng
         self.must_fail = self.may_be_cancelled = self.may_lose_a_copy = False
-        self.ends = []
 
     def build(self):
         rng, shared = self.rng, self.world.shared
-        large = rng.random() < 0.03
-        expected = np.full(MIN_ELEMENTS if large else 8, rng.randrange(100), np.int64)
+        [size] = rng.choices([SMALL, PUT_OFF, FUSED], [94, 3, 3])
+        expected = np.full(size, rng.randrange(100), rng.choice([np.int64, np.float64]))
         borrowed = expected.copy()
         self.world.arrays[id(borrowed)] = borrowed
         y = ae.asarray(borrowed, copy=False)
-        devices = ["CPU:0"] if rng.random() < 0.7 else ["CPU:0", "CPU:1", "GPU:0", "GPU:1"]
+        devices = self.world.devices[:1] if rng.random() < 0.7 else self.world.devices
         self.may_lose_a_copy = len(devices) > 1
         for _ in range(rng.randint(1, 6)):
             with ae.device(rng.choice(devices)):
-                for _ in range(rng.randint(1, 4 if large else 20)):
+                for _ in range(rng.randint(1, 20 if size == SMALL else 4)):
                     y, expected = (y * 3 + shared) % 1009, (expected * 3 + 5) % 1009
                 y * 2  # never wanted
                 y[::2] += 1
                 expected[::2] += 1
-            with ae.device("CPU:0"):
+            with ae.device(devices[0]):
                 dice = rng.random()
                 if dice < 0.03:
                     y, self.must_fail = explode(y), True
@@ -85,7 +90,8 @@ class Request:
                     self.may_be_cancelled |= y.cancel()
         self.handle, self.expected = y, expected
         self.future = y.future()
-        self.future.add_done_callback(lambda _, ends=self.ends: ends.append(True))
+        self.world.unended.add(self.future)
+        self.future.add_done_callback(self.world.note_end)
         return y
 
     @contextlib.contextmanager
@@ -109,16 +115,21 @@ class Request:
         else:
             assert isinstance(error, InjectedError)
             assert self.must_fail or self.may_lose_a_copy
-        self.world.ends.append(self.ends)
         return type(error).__name__
 
 
 class World:
-    def __init__(self):
+    def __init__(self, devices):
+        self.devices = devices
         self.shared = ae.asarray(np.int64(5))
         self.arrays = weakref.WeakValueDictionary()
-        self.ends = []
+        self.unended, self.ended_twice = set(), False
         self.needs_more = NODES > 0
+
+    def note_end(self, future):
+        if future not in self.unended:
+            self.ended_twice = True
+        self.unended.discard(future)
 
     def requests(self, seed):
         rng = random.Random(seed)
@@ -174,9 +185,10 @@ def rough_conditions(monkeypatch):
     sys.setswitchinterval(interval)
 
 
-def compute_until_ctrl_c(rng):
-    """On the main thread. Each step happens whole or not at all, so the handle keeps to its count."""
-    state = (ae.asarray(np.zeros(4), device="CPU:0"), 0)
+def compute_until_ctrl_c(rng, device):
+    """On the main thread. Each step happens whole or not at all, so the handles keep to their count."""
+    size = rng.choice([SMALL, SMALL, PUT_OFF, FUSED])
+    state, total = (ae.asarray(np.zeros(size), device=device), 0), ae.asarray(np.zeros(size), device=device)
     armed = True
 
     def interrupt(*_):
@@ -197,15 +209,17 @@ def compute_until_ctrl_c(rng):
     keyboard.start()
     try:
         go.release()
-        for _ in range(200):
+        for _ in range(100):
             state = (state[0] + 1, state[1] + 1)
+            total += state[0] * 2 - 1
         armed = False
     except KeyboardInterrupt:
         armed = False
     keyboard.join()
     signal.signal(signal.SIGINT, handler)
     sys.unraisablehook = hook
-    assert state[0].resolve(TIMEOUT).tolist() == [state[1]] * 4
+    assert np.unique(state[0].resolve(TIMEOUT)).tolist() == [state[1]]
+    assert np.unique(total.resolve(TIMEOUT)).tolist() in ([state[1] ** 2], [(state[1] - 1) ** 2])
 
 
 def live_records():
@@ -213,15 +227,12 @@ def live_records():
     return sum(type(obj) in (Node, Value) for obj in gc.get_objects())
 
 
-@pytest.mark.parametrize(
-    "options",
-    [{"execution": "queued"}, {"execution": "auto", "max_pending_nodes": 300, "max_pending_bytes": 2**21}],
-    ids=["roomy", "tight"],
-)
-def test_many_clients(use_executor, rough_conditions, options):
-    threads, records = set(threading.enumerate()), live_records()
-    executor = use_executor([Cpu(2), Cpu(1), Emulated(copy_seconds=0.0002), Emulated()], **options)
-    world, rng = World(), random.Random(0)
+@pytest.mark.parametrize(("has_devices", "options"), SETUPS.values(), ids=SETUPS)
+def test_many_clients(use_executor, rough_conditions, has_devices, options):
+    threads, records, blocks = set(threading.enumerate()), live_records(), sys.getallocatedblocks()
+    others = [Cpu(1), Emulated(copy_seconds=0.0002), Emulated()] if has_devices else []
+    executor = use_executor([Cpu(2), *others], **options)
+    world, rng = World(["CPU:0", "CPU:1", "GPU:0", "GPU:1"] if has_devices else [None]), random.Random(0)
     with concurrent.futures.ThreadPoolExecutor(6) as pool:
         clients = [
             *(pool.submit(world.thread_client, seed) for seed in (10, 20)),
@@ -229,21 +240,22 @@ def test_many_clients(use_executor, rough_conditions, options):
             *(pool.submit(trio.run, world.task_client, seed, trio_timeout) for seed in (50, 60)),
         ]
         while concurrent.futures.wait(clients, timeout=0.05).not_done:
-            compute_until_ctrl_c(rng)
+            compute_until_ctrl_c(rng, world.devices[0])
             check_invariants(executor)
-            world.needs_more = executor.stats().submitted < NODES / 2  # the other options run the rest
+            world.needs_more = executor.stats().submitted < NODES / len(SETUPS)
         outcomes = sum((client.result() for client in clients), Counter())
     executor.close()
     stats = executor.stats()
     print(f"{stats.submitted} nodes: {stats.failed} failed, {stats.cancelled} cancelled; requests: {dict(outcomes)}")
 
-    assert outcomes.total() == len(world.ends) >= 8 * REQUESTS
+    assert outcomes.total() >= 8 * REQUESTS
     assert outcomes["NoneType"] > outcomes.total() / 3
-    assert all(len(ends) == 1 for ends in world.ends)
+    assert not world.unended and not world.ended_twice
     assert stats.submitted == stats.completed + stats.failed + stats.cancelled + stats.dropped
     assert (stats.pending_nodes, stats.pending_bytes) == (0, 0)
     assert set(threading.enumerate()) <= threads
-    world.ends.clear()
     del world.shared
     assert live_records() <= records
-    assert not world.arrays
+    assert not list(world.arrays.values())  # not its length, which counts an entry whose removal a Ctrl-C cut short
+    print(f"{sys.getallocatedblocks() - blocks} more allocated blocks than before")
+    assert sys.getallocatedblocks() - blocks < MOST_CACHED_BLOCKS
