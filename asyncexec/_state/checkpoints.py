@@ -113,7 +113,9 @@ def _checked(action: str, path: PathLike, variables: Mapping[str, Variable]) -> 
     if not isinstance(variables, Mapping):
         raise TypeError(f"{action}() takes a dict from names to variables, not {type(variables).__name__}")
     for name, variable in variables.items():
-        if not isinstance(name, str) or not isinstance(variable, Variable):
+        if not isinstance(name, str):
+            raise TypeError(f"{action}() takes a dict from str to Variable, but the key {name!r} is not a str")
+        if not isinstance(variable, Variable):
             raise TypeError(f"{action}() takes a dict from str to Variable, but {name!r} has {type(variable).__name__}")
         if not _fits_an_archive(name):
             raise CheckpointError(f"cannot {action} {name[:100]!r}: an .npz file cannot hold that name")

@@ -203,7 +203,7 @@ def test_paths_that_cannot_be_written(executor, path):
 @pytest.mark.parametrize("function", [ae.save, ae.restore, ae.sync.save, ae.sync.restore])
 def test_mistakes_are_named_at_the_call(executor, path, function):
     v = ae.Variable([2])
-    for variables, text in [([v], "not list"), ({0: v}, "0 has"), ({"w": v.read()}, "'w' has Handle")]:
+    for variables, text in [([v], "not list"), ({0: v}, "the key 0"), ({"w": v.read()}, "'w' has Handle")]:
         with pytest.raises(TypeError, match=text):
             function(path, variables)
     for name in ("a\0b", "\udc80", "x" * 70_000):
