@@ -9,7 +9,8 @@ from .._base.call_site import user_site, warn_at
 from .._base.errors import PlacementWarning
 from .._base.op_def import NO_ATTRS, Attrs, OpDef
 from .._placement.scope import Scope, current_scope
-from .._runtime.call_lock import CALL_LOCK, holds_call_lock
+from .._runtime.call_lock import CALL_LOCK
+from .._runtime.collector import is_collecting
 from .._runtime.copies import copy_of
 from .._runtime.enqueue import enqueue, make_room
 from .._runtime.executor import current_runtime
@@ -152,8 +153,10 @@ def after_call(values: Any) -> None:
         keep_pace(runtime, value)
         return
     scope = current_scope()
+    if is_collecting() or not runtime.may_wait():
+        return
     # An async kernel must not block the loop that it runs on.
-    if not (holds_call_lock() or scope.tracer is not None or (scope.no_blocking and scope.in_kernel())):
+    if not (scope.tracer is not None or (scope.no_blocking and scope.in_kernel())):
         block_on(all_computed(values), None, "execution is 'blocking'", "Use another execution mode in a service.")
 
 

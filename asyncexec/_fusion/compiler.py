@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import atexit
-import contextvars
 import os
 import threading
 from collections import deque
@@ -11,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .._base.errors import logger
+from .._base.threads import started_thread
 from . import machine_code
 
 # In the units of ``Run.work``: some 20 ms on NumPy's loops, which is twice what compiling takes.
@@ -64,8 +64,7 @@ class Compiler:
         self._requests.append((variant, build))
         if self._has_thread.acquire(blocking=False):
             try:
-                thread = threading.Thread(target=self._serve, name="asyncexec-compiler", daemon=True)
-                contextvars.Context().run(thread.start)  # free-threaded builds pass on the starter's context
+                started_thread(self._serve, "asyncexec-compiler", daemon=True)
             except RuntimeError:  # no thread is to be had now, so the programs earn their code again
                 self._forget_requests()
                 self._has_thread.release()

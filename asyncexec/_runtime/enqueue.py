@@ -16,6 +16,7 @@ from .._scheduler.budget import FREES_LATE
 from .._scheduler.node import NEW, Node, Stages, Value, next_node_id
 from .._scheduler.signal import Event
 from .call_lock import CALL_LOCK
+from .collector import is_collecting
 from .plan import Plan
 from .records import NodeRecord
 from .runtime import Runtime
@@ -100,7 +101,7 @@ def _seems_full(runtime: Runtime) -> bool:
 
 def _wait_for_room(runtime: Runtime, scope: Scope) -> bool:
     """False if the limits do not apply to this caller."""
-    if scope.in_kernel() or not runtime.may_wait():
+    if scope.in_kernel() or is_collecting() or not runtime.may_wait():
         return False
     block_on(_room(runtime), None, "the executor's queue is full", "Await ae.throttle() before enqueuing.")
     return True

@@ -15,6 +15,7 @@ from .._placement.scope import current_scope
 from .._scheduler.failure import release_frames
 from .._scheduler.node import Cell, Value
 from .._scheduler.signal import Signal
+from .collector import is_collecting
 from .pool import this_worker
 from .suspend import Steps, block_on
 from .waits import ended, on_host
@@ -72,7 +73,10 @@ class ValueFuture(concurrent.futures.Future[NDArray[Any]]):
 
     def _wait_as_a_handle_does(self, timeout: float | None) -> None:
         value = self._value
-        if value is not None and (this_worker.pool or current_scope().no_blocking or value.type.runtime.forked):
+        if value is None:
+            return
+        runtime = value.type.runtime
+        if this_worker.pool or current_scope().no_blocking or runtime.forked or runtime.is_held_up() or is_collecting():
             block_on(ended(value), timeout)
 
     def result(self, timeout: float | None = None) -> NDArray[Any]:

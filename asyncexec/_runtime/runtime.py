@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import sys
 import threading
 import weakref
 from collections import Counter
@@ -26,6 +27,7 @@ from .._scheduler.scheduler import Scheduler
 from .._scheduler.signal import Waiters, wake_all
 from .async_kernels import AsyncKernels
 from .call_lock import CALL_LOCK, holds_call_lock, interrupted_callers
+from .collector import may_hold_up_work
 from .coordinator import Coordinator
 from .kernel_call import Outcome
 from .plan import DeviceState, Plan
@@ -192,8 +194,12 @@ class Runtime:
         return ExecutorClosedError("the executor is closed")
 
     def may_wait(self) -> bool:
-        """False in a finaliser or signal handler that has interrupted this thread inside one of the locks."""
-        return not (holds_call_lock() or self.lock._is_owned())  # type: ignore[attr-defined]
+        """False in a finaliser or signal handler whose wait might never end."""
+        return not (holds_call_lock() or self.is_held_up() or may_hold_up_work())
+
+    def is_held_up(self) -> bool:
+        """No node can end before this code returns: it has interrupted a transition, or Python is shutting down."""
+        return self.lock._is_owned() or sys.is_finalizing()  # type: ignore[attr-defined]
 
     def post(self, command: Callable[[], object]) -> bool:
         """Have ``command`` run under the lock, after all that was enqueued so far. False if the runtime has stopped."""

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from queue import Empty, SimpleQueue
 
 from .._base.locks import interrupt_safe_lock
+from .._base.threads import started_thread
 from .._scheduler.signal import Event, Waiters, wake_all
 
 # How long a thread that is started on demand outlasts its work.
@@ -40,11 +41,8 @@ class Service:
                 self._on_error(error)
 
         self._threads.difference_update([thread for thread in self.own_threads() if not thread.is_alive()])
-        # A daemon, since other threads are joined before atexit could close the runtime. An empty context, since
-        # free-threaded builds pass on the starter's, and the thread object keeps it.
-        thread = threading.Thread(target=run, name=name, daemon=True)
-        contextvars.Context().run(thread.start)
-        self._threads.add(thread)
+        # A daemon, since other threads are joined before atexit could close the runtime.
+        self._threads.add(started_thread(run, name, daemon=True))
 
     def own_threads(self) -> list[threading.Thread]:
         return list(self._threads.copy())

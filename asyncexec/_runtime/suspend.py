@@ -21,6 +21,7 @@ from .._placement.scope import Scope, current_scope
 from .._scheduler.node import Cell
 from .._scheduler.signal import UNGROUPED, Signal
 from .call_lock import holds_call_lock, released
+from .collector import is_out_of_patience
 from .pool import this_worker
 from .runtime import live_runtimes
 
@@ -102,8 +103,8 @@ def block_on(
 
 def _block(signal: Signal | Cell, scope: Scope, start: float, timeout: float | None, reason: str, remedy: str) -> None:
     pool = this_worker.pool
-    if not all(runtime.may_wait() for runtime in live_runtimes.copy()):
-        raise WouldBlockError(f"a finaliser or signal handler that interrupts asyncexec cannot wait, and {reason}")
+    if holds_up_executors() or is_out_of_patience(0):
+        raise _refusal_in_finaliser(reason)
     bell: SimpleQueue[None] = SimpleQueue()
     wake = functools.partial(bell.put, None)
     try:
@@ -117,10 +118,23 @@ def _block(signal: Signal | Cell, scope: Scope, start: float, timeout: float | N
                     pass
                 if left < _SLICE_SECONDS:
                     raise TimeoutError(f"timed out after {timeout} s: {reason}")
+                if is_out_of_patience(_SLICE_SECONDS):
+                    raise _refusal_in_finaliser(reason)
                 if monotonic() - start >= _LOOP_PATIENCE_SECONDS:
                     _warn_if_loop_is_blocked(reason, remedy)
     finally:
         signal.unsubscribe(wake)
+
+
+def holds_up_executors() -> bool:
+    return sys.is_finalizing() or any(runtime.is_held_up() for runtime in live_runtimes.copy())
+
+
+def _refusal_in_finaliser(reason: str) -> WouldBlockError:
+    return WouldBlockError(
+        f"{reason}, and this finaliser cannot wait, since it may be holding up that very work. "
+        "Wait or save outside __del__: in a close() method, a with block or an atexit handler."
+    )
 
 
 _NO_DUTIES = contextlib.nullcontext()

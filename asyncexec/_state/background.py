@@ -6,7 +6,10 @@ import threading
 from collections.abc import Callable
 from typing import TypeVar
 
-from .._runtime.suspend import Steps
+from .._base.threads import started_thread
+from .._runtime.call_lock import released
+from .._runtime.collector import may_hold_up_work
+from .._runtime.suspend import Steps, holds_up_executors
 from .._scheduler.signal import Event, Waiters, wake_all
 
 T = TypeVar("T")
@@ -21,6 +24,9 @@ class _Abandoned(BaseException):
 
 
 def in_own_thread(work: Callable[[Poll], T]) -> Steps[T]:
+    if holds_up_executors() or may_hold_up_work():  # a finaliser, which may not wait for another thread
+        with released():
+            return work(lambda: None)
     results: list[T] = []
     errors: list[BaseException] = []
     done, abandoned = Event(), threading.Event()
@@ -42,7 +48,7 @@ def in_own_thread(work: Callable[[Poll], T]) -> Steps[T]:
     try:
         try:
             # No daemon: at exit, an abandoned save still gets to remove its temporary file.
-            threading.Thread(target=run, name="asyncexec checkpoint", daemon=False).start()
+            started_thread(run, "asyncexec checkpoint", daemon=False)
         except RuntimeError:  # from Python 3.12 on, an atexit handler cannot start a thread
             run()
         yield done
