@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tests.support.cases import script
+from tests.support.marks import needs_prompt_frees
 
 
 def test_assign_add_from_a_finaliser_loses_no_update():
@@ -175,6 +176,7 @@ def test_a_finaliser_under_no_blocking_loses_no_update_to_a_full_queue():
     ) == ([5], 5)
 
 
+@needs_prompt_frees
 def test_a_finaliser_inside_a_transition_can_save_what_is_computed(tmp_path):
     assert script(
         f"""

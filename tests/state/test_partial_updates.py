@@ -11,6 +11,7 @@ import asyncexec as ae
 from asyncexec.devices import Cpu, Emulated
 from tests.support.cases import RequestError, traced_memory
 from tests.support.checks import assert_same_bits
+from tests.support.marks import needs_prompt_frees
 
 NUMPY_FORMS = {"assign_at": np.ndarray.__setitem__, "assign_add_at": np.add.at}
 each_method = pytest.mark.parametrize("method", NUMPY_FORMS)
@@ -108,6 +109,7 @@ def test_earlier_reads_and_the_source_keep_their_values(any_mode, size):
     assert [float(x) for x in (variable[0], array[0], held[0], total, source[0])] == [3, 2, 1, 1, 0]
 
 
+@needs_prompt_frees
 def test_small_updates_never_copy_a_large_table(any_mode):
     table = ae.Variable(np.zeros((16384, 128)))
     table.assign_at(0, 0)
