@@ -59,7 +59,8 @@ def watched(array: NDArray[Any], handle: HandleState, version: int) -> NDArray[A
 
 
 def _compare(copy: Any) -> None:
-    del _copies[id(copy)]
+    if _copies.pop(id(copy), None) is None:
+        return  # a Ctrl-C cut its making short
     handle = copy.handle()
     if handle is None or handle._version() != copy.version:
         return
@@ -76,8 +77,10 @@ def _have_same_bits(first: NDArray[Any], second: NDArray[Any]) -> bool:
     if first.nbytes <= 2**16 and first.dtype.char not in "gG":  # those have padding
         return first.tobytes() == second.tobytes()
     if first.itemsize <= 8:
-        return bool((first.view(f"u{first.itemsize}") == second.view(f"u{first.itemsize}")).all())
-    return np.array_equal(first, second, equal_nan=True)
+        same = first.view(f"u{first.itemsize}") == second.view(f"u{first.itemsize}")
+    else:
+        same = (first == second) | ((first != first) & (second != second))
+    return bool(np.logical_and.reduce(same, axis=None))  # all() and array_equal are Python: see the .pxd
 
 
 def warn_of_identity_hash() -> None:
