@@ -22,6 +22,7 @@ from .._placement.scope import Scope, changed_scope, current_scope, enter_scope,
 from .._scheduler.cancellation import cancel_unstarted
 from . import lifetimes
 from .call_lock import CALL_LOCK
+from .collector import is_collecting
 from .records import runtime_watchers
 from .runtime import Runtime, Settings
 from .runtime import live_runtimes as live_runtimes
@@ -97,7 +98,7 @@ class Executor:
         if runtime.forked:
             return
         kernel = current_scope().kernel
-        if kernel is not None and kernel.queue in runtime.queues():
+        if kernel is not None and kernel.queue in runtime.queues() and not is_collecting():
             refuse_in_kernel("close")
         runtime.begin_close(cancel_unstarted if cancel else None)
         if threading.current_thread() in runtime.service.own_threads() or not runtime.may_wait():

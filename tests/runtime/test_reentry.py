@@ -123,3 +123,19 @@ def test_a_pending_handle_that_a_finaliser_brings_back_does_not_hang(executor, s
         assert (saved[0] * 3).resolve(30)[0] == 3
     except ae.NodeCancelledError:
         assert FREE_THREADED  # where what nothing could reach is freed after its last use
+
+
+def test_a_finaliser_may_close_the_executor_whose_kernel_it_interrupts(executor):
+    class Owner:
+        def __del__(self):
+            executor.close()
+
+    def kernel():
+        owner = Owner()
+        owner.cycle = owner
+        del owner
+        gc.collect()
+        return 1
+
+    assert ae.submit(kernel).resolve(30) == 1
+    assert "closed" in repr(executor)
