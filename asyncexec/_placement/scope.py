@@ -74,6 +74,9 @@ class Scope:
                 changes[name] = getattr(self, name)
         return Scope(**changes)
 
+    def is_traced(self) -> bool:
+        return self.tracer is not None and self.tracer.is_open
+
     def forbids_blocking(self) -> bool:
         return self.no_blocking and self.no_blocking_thread == get_ident()
 

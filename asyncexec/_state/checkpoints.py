@@ -108,7 +108,7 @@ _publishing = fork_safe_lock()
 
 
 def _checked(action: str, path: PathLike, variables: Mapping[str, Variable]) -> tuple[str, dict[str, Variable]]:
-    if current_scope().tracer is not None:
+    if current_scope().is_traced():
         raise TypeError(f"{action}() cannot be traced: call it outside the function")
     if not isinstance(variables, Mapping):
         raise TypeError(f"{action}() takes a dict from names to variables, not {type(variables).__name__}")

@@ -46,7 +46,7 @@ class Variable(Array):
 
     def __init__(self, value: Any, *, device: DeviceLike | None = None) -> None:
         scope = current_scope()
-        if scope.tracer is not None:
+        if scope.is_traced():
             raise TypeError("a Variable cannot be made while a function is traced: make it outside, and use it inside")
         request = scope.request if device is None else HOST.merge(as_device_spec(device))
         [initial] = values(value)
@@ -150,7 +150,7 @@ class Variable(Array):
 
     def _advance(self, step: Callable[[Value], tuple[Value, Value]]) -> Value:
         """Call with the call lock held. ``step(old)`` gives the next state, and the caller's result."""
-        if current_scope().tracer is not None:
+        if current_scope().is_traced():
             state, result = step(self._current())
             self._store(state)
             return result

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Sequence
 from contextvars import copy_context
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,15 +19,18 @@ from .._array.watches import Watch
 from .._base.call_site import user_frame
 from .._base.device_spec import DeviceSpec
 from .._base.op_def import Attrs, OpDef
-from .._placement.scope import Scope, changed_scope, current_scope
+from .._placement.scope import Scope, changed_scope, current_scope, enter_scope
 from .._runtime.call_lock import CALL_LOCK
 from .._runtime.plan import ArrayType
 from .._runtime.runtime import Runtime
 from .._scheduler.node import Value, next_node_id
 from .._state.variable import Variable
+from .interruptions import Interruptions
 from .placer import Action, Apply, Body, Call, Move, Placer
 from .program import Origin, is_symbol, symbol
 from .trees import argument_members, map_tree
+
+T = TypeVar("T")
 
 
 class OtherRuntime(BaseException):
@@ -41,7 +45,8 @@ class Tracer:
 
     def __init__(self, runtime: Runtime, what: str, outer: Tracer | None = None, watch: Watch | None = None) -> None:
         self.runtime = runtime
-        self.is_open = True
+        self._has_ended = False
+        self._interruptions: Interruptions | None = None
         self.sets_context = False
         self.parameters: list[Value] = []
         self.captured: dict[Value, Value] = {}  # for each value from outside, its symbol
@@ -58,12 +63,19 @@ class Tracer:
         self._context = copy_context()
         self._rules: dict[str, Scope] = {}
 
+    @property
+    def is_open(self) -> bool:
+        """Whether the code that asks is being traced."""
+        interruptions = self._interruptions
+        return not self._has_ended and not (interruptions is not None and interruptions.is_inside_one())
+
     def run(self, function: Callable[[], Any]) -> Any:
         try:
+            self._interruptions = (self._outer and self._outer._interruptions) or Interruptions(sys._getframe())
             with changed_scope(tracer=self):
                 return function()
         finally:
-            self.is_open = False
+            self._has_ended, self._interruptions = True, None
 
     def parameter(self, value: Value) -> Handle:
         """A handle that stands for ``value``, and for each that later takes its place."""
@@ -134,18 +146,16 @@ class Tracer:
     def body(self, inputs: Sequence[Value], results: Sequence[Value]) -> Body:
         return Body(inputs, self._calls, self._placer.steps, results)
 
-    # The hooks. A task that the traced code has started still finds this tracer in its scope afterwards.
+    # The hooks. A task that the traced code has started, or code that interrupts it, also finds this tracer.
 
     def record(self, op: OpDef, operands: list[Any], attrs: Attrs, scope: Scope) -> list[Value]:
         if not self.is_open:
-            with changed_scope(tracer=None):
-                return apply(op, operands, attrs)
+            return _untraced(lambda: apply(op, operands, attrs))
         return self.add(Apply(op, snapshot_attribute(dict(attrs))), operands)
 
     def record_move(self, value: Value, request: DeviceSpec, name: str, otherwise_to_host: bool, scope: Scope) -> Value:
         if not self.is_open:
-            with changed_scope(tracer=None):
-                return move(value, request, name, otherwise_to_host)
+            return _untraced(lambda: move(value, request, name, otherwise_to_host))
         source = self.symbol_for(value)
         [moved] = self.add(Move(request, name, otherwise_to_host), [source])
         return value if moved is source else moved
@@ -176,6 +186,13 @@ class Tracer:
             self.stored[variable] = value
         else:
             variable._state = value
+
+
+def _untraced(call: Callable[[], T]) -> T:
+    # In a context of its own: Python 3.11 crashes if a finaliser sets a variable in the middle of another such change.
+    context = copy_context()
+    context.run(enter_scope, tracer=None)
+    return context.run(call)
 
 
 def open_tracer() -> Tracer | None:
