@@ -25,7 +25,7 @@ from asyncexec._runtime.fusable import MIN_ELEMENTS
 from asyncexec._scheduler.node import Node, Value
 from asyncexec.devices import Cpu, Emulated
 from tests.stress import NODES, SCALE, TIMEOUT
-from tests.support.checks import check_invariants
+from tests.support.checks import check_invariants, lasting_threads
 
 pytestmark = pytest.mark.timeout(TIMEOUT + NODES // 1000)
 
@@ -253,7 +253,7 @@ def test_many_clients(use_executor, rough_conditions, has_devices, options):
     assert not world.unended and not world.ended_twice
     assert stats.submitted == stats.completed + stats.failed + stats.cancelled + stats.dropped
     assert (stats.pending_nodes, stats.pending_bytes) == (0, 0)
-    assert set(threading.enumerate()) <= threads
+    assert lasting_threads() <= threads
     del world.shared
     assert live_records() <= records
     assert not list(world.arrays.values())  # not its length, which counts an entry whose removal a Ctrl-C cut short

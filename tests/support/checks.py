@@ -1,8 +1,11 @@
 """Comparing results with NumPy's, and looking inside an executor."""
 
+import threading
+
 import numpy as np
 
 import asyncexec as ae
+from asyncexec._fusion.compiler import COMPILER
 from asyncexec._scheduler.invariants import validate
 
 
@@ -20,6 +23,12 @@ def assert_same_bits(actual, expected, context=""):
         one, other = part(actual), part(expected)
         same = ((one == other) & (np.signbit(one) == np.signbit(other))) | (np.isnan(one) & np.isnan(other))
         assert same.all(), f"{context}: {one[~same][:5]} != {other[~same][:5]}"
+
+
+def lasting_threads():
+    """The compiler's thread belongs to the process, so closing an executor does not wait for it to end."""
+    COMPILER.wait()
+    return set(threading.enumerate())
 
 
 def check_invariants(executor):
