@@ -58,4 +58,4 @@ async def throttle() -> None:
     # Before the look and not after it, or many tasks would pass on the strength of the same free room.
     if loop_turn_is_due() and not runtime.scheduler.budget.line:
         await yield_to_loop()
-    await await_on(waits.throttled(runtime, after_this_step))
+    await await_on(waits.throttled(runtime, after_this_step), may_yield=False)

@@ -173,7 +173,8 @@ def _warn_if_loop_is_blocked(reason: str, remedy: str) -> None:
         logger.warning("%s has blocked the event loop for over 100 ms, since %s. %s", line, reason, remedy)
 
 
-async def await_on(steps: Steps[T]) -> T:
+async def await_on(steps: Steps[T], may_yield: bool = True) -> T:
+    """``may_yield``: whether other tasks may have a turn after steps that did not wait."""
     scope = current_scope()
     has_waited = False
     try:
@@ -199,7 +200,7 @@ async def await_on(steps: Steps[T]) -> T:
     if not has_waited:
         if scope.stop is not None:
             scope.stop.check()
-        if loop_turn_is_due():
+        if may_yield and loop_turn_is_due():
             await yield_to_loop()
     return result
 

@@ -91,10 +91,11 @@ class Budget:
         if self.wanting_room and not self.is_full():
             self.wake_wanting_room(woken)
         while self.line and self.admitted is None and self.is_under_half():
-            event = self.line.popleft()
+            event = self.line[0]
             if event.waiters is not None:
-                event.fire(woken)
                 self.admitted = event
+                event.fire(woken)
+            self.line.popleft()  # last, or a caller who looks without the lock could find nobody ahead, and pass
 
     def wake_wanting_room(self, woken: list[Waiters]) -> None:
         for event in self.wanting_room:

@@ -182,7 +182,7 @@ class Request(_Request):
         if self._may_have_to_wait():
             with self._in_line() as patience:
                 async with _Deadline(patience):
-                    await await_on(waits.throttled(self._runtime, after_this_step, self._priority))
+                    await await_on(waits.throttled(self._runtime, after_this_step, self._priority), may_yield=False)
         self._deadline = _Deadline(self._seconds_left())
         self._admit()
         await self._deadline.__aenter__()

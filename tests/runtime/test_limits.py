@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import asyncexec as ae
-from asyncexec._runtime import coordinator
+from asyncexec._runtime import coordinator, suspend
 from asyncexec.devices import Cpu
 from tests.support.marks import FREE_THREADED
 
@@ -140,6 +140,24 @@ async def test_throttle_waits_for_half_and_serves_in_order(use_executor, make_st
     assert [number for number, _ in admitted] == [0, 1, 3, 4, 5]
     assert all(pending < 2 for _, pending in admitted)
     assert y.done()
+
+
+async def test_tasks_do_not_pass_throttle_on_the_same_free_room(use_executor, stall, monkeypatch):
+    monkeypatch.setattr(suspend, "_TURN_SECONDS", -1)  # the loop's turn is always due, as on a slow machine
+    monkeypatch.setattr(suspend.this_thread, "turn_ends", 0.0)
+    executor = use_executor([Cpu(1)], max_pending_nodes=4)
+    seen = []
+
+    async def request():
+        await ae.throttle()
+        seen.append(executor.stats().pending_nodes)
+        return stall(wait=False), stall(wait=False)
+
+    tasks = [asyncio.create_task(request()) for _ in range(2)]
+    await tasks[0]
+    stall.release()
+    await tasks[1]
+    assert max(seen) < 2
 
 
 def test_a_throttled_task_whose_loop_died_holds_up_nobody(use_executor, stall):
