@@ -15,6 +15,7 @@ import asyncexec as ae
 from asyncexec._scheduler.invariants import validate
 from asyncexec.devices import Cpu
 from tests.stress import SCALE, TIMEOUT
+from tests.support.checks import lasting_threads
 from tests.support.stall import PATIENCE
 
 pytestmark = pytest.mark.timeout(TIMEOUT)
@@ -142,7 +143,7 @@ def checked_service(caplog, workers, **options):
         runtime.call(lambda: validate(runtime.scheduler))
         budget = runtime.scheduler.budget
         assert (budget.calls, budget.unbegun_calls, budget.waiting_requests) == ({}, 0, 0)
-    assert set(threading.enumerate()) <= threads
+    assert lasting_threads() <= threads
     logged = [record.exc_info[1] for record in caplog.records if record.exc_info]
     assert all(type(error) is PlannedError for error in logged), caplog.text
     assert set(service.raised) <= {*service.delivered, *(error.args[0] for error in logged)}

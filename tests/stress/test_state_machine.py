@@ -15,7 +15,7 @@ import asyncexec as ae
 from asyncexec._runtime.fusable import MIN_ELEMENTS
 from asyncexec.devices import Cpu, Emulated
 from tests.stress import SCALE, TIMEOUT
-from tests.support.checks import assert_same_bits, check_invariants
+from tests.support.checks import assert_same_bits, check_invariants, lasting_threads
 
 pytestmark = pytest.mark.timeout(TIMEOUT)
 
@@ -313,7 +313,7 @@ class Machine(RuleBasedStateMachine):
             assert_same_bits(result, expected)
         stats = self.executor.stats()
         assert (stats.pending_nodes, stats.pending_bytes) == (0, 0)
-        assert set(threading.enumerate()) <= self.threads
+        assert lasting_threads() <= self.threads
 
 
 SETTINGS = settings(
