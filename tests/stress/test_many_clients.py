@@ -19,8 +19,11 @@ import pytest
 import trio
 
 import asyncexec as ae
-from asyncexec._array.formulas import MIN_DEFERRED_BYTES
+from asyncexec._array.formulas import MIN_DEFERRED_BYTES, Recipe
 from asyncexec._devices.emulated import EmulatedDriver
+from asyncexec._fusion import machine_code
+from asyncexec._fusion.compiler import COMPILER
+from asyncexec._fusion.program import Program
 from asyncexec._runtime.fusable import MIN_ELEMENTS
 from asyncexec._scheduler.node import Node, Value
 from asyncexec.devices import Cpu, Emulated
@@ -30,7 +33,8 @@ from tests.support.checks import check_invariants, lasting_threads
 pytestmark = pytest.mark.timeout(TIMEOUT + NODES // 1000)
 
 REQUESTS = 12 * SCALE  # for each of eight clients
-MOST_CACHED_BLOCKS = 200_000  # imports, and full caches of fused programs, however long the run
+MOST_IMPORTED_BLOCKS = 40_000  # however long the run. Importing llvmlite takes some 15,000.
+MOST_CACHED_PROGRAMS = 512
 SMALL, PUT_OFF, FUSED = 8, MIN_DEFERRED_BYTES // 8, MIN_ELEMENTS
 TIGHT = {"max_pending_nodes": 300, "max_pending_bytes": 2**21}
 # Only on the host alone, and with no device named, do ops take the ready path and get put off.
@@ -227,9 +231,27 @@ def live_records():
     return sum(type(obj) in (Node, Value) for obj in gc.get_objects())
 
 
+def is_cached_program(item):
+    return type(item[0]) is tuple and type(item[1]) in (Program, Recipe)
+
+
+def blocks_outside_caches():
+    """Fused programs take hundreds of blocks each, and tens of millions of nodes to fill their caches."""
+    COMPILER.wait()
+    for obj in gc.get_objects():  # compiled, the caches have no names
+        if type(obj) is dict and obj and all(map(is_cached_program, obj.copy().items())):
+            assert len(obj) < 2 * MOST_CACHED_PROGRAMS  # threads that add at once can pass the limit a little
+            obj.clear()
+    while COMPILER._kept:
+        COMPILER._kept.popleft().reset()
+    gc.collect()
+    machine_code.free_unused()
+    return sys.getallocatedblocks()
+
+
 @pytest.mark.parametrize(("has_devices", "options"), SETUPS.values(), ids=SETUPS)
 def test_many_clients(use_executor, rough_conditions, has_devices, options):
-    threads, records, blocks = set(threading.enumerate()), live_records(), sys.getallocatedblocks()
+    threads, records, blocks = set(threading.enumerate()), live_records(), blocks_outside_caches()
     others = [Cpu(1), Emulated(copy_seconds=0.0002), Emulated()] if has_devices else []
     executor = use_executor([Cpu(2), *others], **options)
     world, rng = World(["CPU:0", "CPU:1", "GPU:0", "GPU:1"] if has_devices else [None]), random.Random(0)
@@ -257,5 +279,7 @@ def test_many_clients(use_executor, rough_conditions, has_devices, options):
     del world.shared
     assert live_records() <= records
     assert not list(world.arrays.values())  # not its length, which counts an entry whose removal a Ctrl-C cut short
-    print(f"{sys.getallocatedblocks() - blocks} more allocated blocks than before")
-    assert sys.getallocatedblocks() - blocks < MOST_CACHED_BLOCKS
+    cached = sys.getallocatedblocks() - blocks_outside_caches()
+    left = sys.getallocatedblocks() - blocks
+    print(f"{left} more allocated blocks than before, and {cached} in caches")
+    assert left < MOST_IMPORTED_BLOCKS
