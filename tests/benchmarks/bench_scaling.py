@@ -1,4 +1,4 @@
-"""Time and memory for each node, at 10,000 and at 1,000,000 pending nodes.
+"""Time and memory for each node, waiter, group, priority and view, as their number grows ten or a hundred times.
 
 Every node waits behind one stalled kernel, so that all are pending at once and none runs on the caller. Each
 measurement has a process of its own, with the cycle collector on. The small size is the median of several.
@@ -170,8 +170,9 @@ def compare(title, scenario, unit="node", small=SMALL, large=LARGE, memory=True)
 
 
 def run():
-    yield from compare("A chain", chain)
-    yield from compare("A fan-out", fan_out)
+    for small, large in [(SMALL, 10 * SMALL), (10 * SMALL, LARGE), (SMALL, LARGE)]:
+        yield from compare(f"A chain of {large:,}", chain, small=small, large=large)
+        yield from compare(f"A fan-out of {large:,}", fan_out, small=small, large=large)
     # A waiter's own cost is spread over more nodes at the large size, which flatters this row. The next isolates it.
     yield from compare(f"{WAITERS:,} waiters, each on its own chain", waiters_on_chains)
     yield from compare("Waiters on one handle", waiters_on_one, "waiter", WAITERS, 10 * WAITERS)
