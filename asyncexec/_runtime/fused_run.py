@@ -198,6 +198,10 @@ class FusedRun:
     def pause(self) -> None:
         self._control.pause()
 
+    def has_paused(self) -> bool:
+        """Whether ``lead`` has left some of it to do."""
+        return self._run is not None
+
     def note_end(self) -> None:
         """One of its nodes has been cancelled or dropped."""
         self._live -= 1
@@ -219,7 +223,6 @@ class FusedRun:
             pool.hand_back(self.nodes)
             return []
         if self._run.paused and not self._run.stopped:
-            pool.set_aside(self)
             return []
         self.assistants = pool.crew.assistants
         outcomes = self._outcomes()

@@ -194,6 +194,8 @@ class WorkerPool:
                 is_long = assists = False
                 if run in self.runs:
                     self.runs.remove(run)
+                    if run.has_paused():  # only here, where this worker lets go of it, may another take it up
+                        self.paused.append(run)
                 if nodes:
                     group = nodes[0].group
                     if group is not None and type(run) is FusedRun:
@@ -253,11 +255,6 @@ class WorkerPool:
             else:
                 return not leaving
             end = perf_counter()
-
-    def set_aside(self, run: FusedRun) -> None:
-        with self._owner.lock:
-            self.runs.remove(run)
-            self.paused.append(run)
 
     def hand_back(self, nodes: list[Node]) -> None:
         """These cannot run together after all."""

@@ -1,4 +1,5 @@
 import threading
+import time
 import tracemalloc
 import warnings
 
@@ -262,6 +263,35 @@ def test_a_run_gives_way_to_a_more_urgent_request(use_executor):
     with ae.group(priority=1):
         assert ae.submit(lambda: 7).resolve(PATIENCE) == 7
     assert not result.done()
+    assert result.cancel()
+
+
+def test_a_run_can_give_way_again_after_its_worker_was_slow_to_let_go(use_executor, make_stall, monkeypatch):
+    runtime = use_executor([Cpu(2)], max_pending_bytes=2**50)._runtime
+    pool, stall, late, may_go_on = runtime.host.pool, make_stall(), threading.Event(), threading.Event()
+    stalled = stall()
+    result = endless_formula()
+
+    def slow_clock():
+        """A worker reads it between leaving a run and reporting on it."""
+        if not late.is_set() and threading.current_thread().name.startswith("asyncexec CPU:0"):
+            late.set()
+            may_go_on.wait(PATIENCE)
+        return time.perf_counter()
+
+    [run] = runtime.call(pool.runs.copy)
+    monkeypatch.setattr("asyncexec._runtime.pool.perf_counter", slow_clock)
+    while not late.wait(0.01):
+        run.pause()
+    stall.release()
+    stalled.resolve(PATIENCE)  # the other worker has now taken whatever was there to take
+    may_go_on.set()
+    while not runtime.call(lambda: pool.assistants or pool.idle):
+        pass
+    assert runtime.call(lambda: pool.runs + pool.paused) == [run]
+    with ae.group(priority=1):
+        make_stall()()
+        assert ae.submit(lambda: 7).resolve(PATIENCE) == 7
     assert result.cancel()
 
 
