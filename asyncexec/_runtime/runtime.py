@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 import sys
@@ -221,15 +222,26 @@ class Runtime:
             self._call(lambda: None)
 
     def _call(self, command: Callable[[], T]) -> T:
-        answers: SimpleQueue[T] = SimpleQueue()
-        if not self.post(lambda: answers.put(command())):
+        answers: SimpleQueue[tuple[Any, Exception | None]] = SimpleQueue()
+
+        def answer() -> None:
+            try:
+                answers.put((command(), None))
+            except Exception as error:
+                answers.put((None, error))  # the runtime breaks down, and this wait must end with the others
+                raise
+
+        if not self.post(answer):
             return command()
         if threading.current_thread() is not threading.main_thread():  # it may be the coordinator itself
             with self.lock:
                 self.scheduler.absorb()
                 woken = self.stir()
             wake_all(woken)
-        return answers.get()
+        result, failure = answers.get()
+        if failure is not None:
+            raise failure
+        return result  # type: ignore[no-any-return]
 
     def tell(self, command: Callable[[], object]) -> None:
         """``call`` where that is safe, else ``post``."""
@@ -344,7 +356,8 @@ class Runtime:
             self._stop(at_once=True)
             for message in messages:
                 if not isinstance(message, Node):
-                    message()
+                    with contextlib.suppress(Exception):  # it may be about a node that was never admitted
+                        message()
                     continue
                 for cell in message.outputs:
                     cell.failure = failure

@@ -200,6 +200,26 @@ def test_an_internal_error_ends_every_wait(use_executor, stall, monkeypatch, cap
     assert "internal error" in caplog.text
 
 
+def test_an_internal_error_ends_the_waits_for_nodes_that_were_never_admitted(use_executor, stall):
+    runtime = use_executor([Cpu(1)])._runtime
+    x = stall()
+    future = x.future()
+    with runtime.lock:
+        y = x + 1
+        cell = y._current().pending_cell()
+        runtime.post(lambda: runtime.scheduler.demand(cell))  # as a kernel that waits for it does
+        runtime.break_down(ZeroDivisionError())
+    stall.release()
+    assert type(future.exception(30)) is ZeroDivisionError
+    with pytest.raises(ZeroDivisionError):
+        y.resolve(30)
+
+
+def test_an_internal_error_in_a_command_reaches_its_caller(use_executor):
+    with pytest.raises(ZeroDivisionError):
+        use_executor([Cpu(1)])._runtime.call(lambda: 1 / 0)
+
+
 def test_a_medium_op_runs_on_the_caller_only_without_a_loop(use_executor):
     use_executor([Cpu(2)])
     x = ae.asarray(np.ones(50_000))
