@@ -7,6 +7,8 @@ from .fused_run cimport FusedRun, is_mid_formula
 from .kernel_call cimport run_node
 from .plan cimport Plan
 
+cdef _acquire(object lock)
+
 
 @cython.final
 cdef class WorkerPool:

@@ -25,6 +25,8 @@ from .service import Service
 MAX_BLOCKED = 64
 # An executor that has had nothing to do for this long gives back the buffers that it keeps for reuse.
 KEEP_SECONDS = 1.0
+# Long enough for the thread that holds the runtime's lock to wake and take the interpreter's.
+STEP_ASIDE_SECONDS = 2e-5
 
 
 class PoolOwner(Protocol):
@@ -48,6 +50,19 @@ class _Worker(threading.local):
 
 
 this_worker = _Worker()
+
+
+def _acquire(lock: threading.RLock) -> None:
+    """Step aside once for a thread that holds the lock, before queueing behind it.
+
+    A thread that queues gets this lock before it has the interpreter's. Its rival then has to queue in turn, and two
+    busy workers would go on switching threads at every node.
+    """
+    if lock.acquire(False):
+        return
+    if not FREES_LATE:  # which has no interpreter lock
+        sleep(STEP_ASIDE_SECONDS)
+    lock.acquire()
 
 
 class WorkerPool:
@@ -182,7 +197,8 @@ class WorkerPool:
         while True:
             node = plan = None
             lingers = False
-            with lock:
+            _acquire(lock)
+            try:
                 if was_idle:
                     if bell not in self.idle:
                         return False  # dismissed
@@ -228,6 +244,8 @@ class WorkerPool:
                 if type(run) is FusedRun:
                     self.runs.append(run)
                 woken = runtime.stir()
+            finally:
+                lock.release()
             if woken:
                 wake_all(woken)
             nodes = ()
