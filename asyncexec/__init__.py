@@ -13,6 +13,7 @@ from ._array.waiting import as_completed, drain, gather, throttle, wait
 from ._base.array_spec import ArraySpec
 from ._base.device_spec import Device, DeviceSpec
 from ._base.errors import (
+    Cancelled,
     CheckpointError,
     DeviceError,
     Error,
@@ -44,6 +45,7 @@ asarray.__module__ = Variable.__module__ = __name__
 
 __all__ = [
     "ArraySpec",
+    "Cancelled",
     "CheckpointError",
     "Device",
     "DeviceError",

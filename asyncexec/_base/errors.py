@@ -25,6 +25,14 @@ class NodeCancelledError(Error):
     """The node, or one that it depends on, was cancelled."""
 
 
+class Cancelled(BaseException):
+    """Raised inside a call of ``to_thread``, a stream or a batch that has been cancelled, by each op and each wait.
+
+    Like ``asyncio.CancelledError`` it is a ``BaseException``, so that ``except Exception`` does not swallow it. Let it
+    propagate. It never leaves the call: a task that still awaits that call gets ``NodeCancelledError``.
+    """
+
+
 class ExecutorClosedError(Error):
     """The executor takes no more work."""
 

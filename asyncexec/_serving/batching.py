@@ -25,7 +25,7 @@ from .._scheduler.failure import Failure
 from .._scheduler.group import Group, PendingCall
 from .._scheduler.signal import Event
 from .._state.variable import Variable
-from .calls import Call, note_call_ended, refuse_if_closed
+from .calls import Call, for_the_caller, note_call_ended, refuse_if_closed
 from .nesting import replace_leaves, resolved
 from .requests import checked_seconds
 from .threads import check_plain_function, refuse_coroutine
@@ -256,7 +256,7 @@ class _Queue:
         try:
             self._run_or_split(call, batch)
         except BaseException as error:
-            self._fail(batch, error)
+            self._fail(batch, for_the_caller(error))
 
     def _wait_for_more(self) -> None:
         with CALL_LOCK:

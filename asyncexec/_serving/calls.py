@@ -16,7 +16,7 @@ from threading import get_ident
 from time import perf_counter, thread_time
 from typing import Any, cast
 
-from .._base.errors import NodeCancelledError, logger
+from .._base.errors import Cancelled, NodeCancelledError, logger
 from .._placement.scope import current_scope, enter_scope
 from .._runtime.call_lock import CALL_LOCK
 from .._runtime.executor import current_executor
@@ -157,7 +157,7 @@ class Call(Claimant, PendingCall):
         with CALL_LOCK:
             if self.stop.make_error is not None:
                 return
-            self.stop.make_error = functools.partial(NodeCancelledError, reason)
+            self.stop.make_error = functools.partial(Cancelled, reason)
             ended = None
             if self.ticket and self.has_begun:
                 self._places.give(self)  # so that it can raise
@@ -318,7 +318,7 @@ class Call(Claimant, PendingCall):
                 self._executor = current_executor()
             return function(), None
         except BaseException as error:
-            return None, error
+            return None, for_the_caller(error)
 
     def _enter(self) -> None:
         self._has_entered = True
@@ -366,6 +366,11 @@ def raise_if_stopped() -> None:
     # Without a group the library is doing something of its own, and on a worker this is a kernel's copy of the context.
     if scope.stop is not None and scope.group is not None and this_worker.pool is None:
         scope.stop.check()
+
+
+def for_the_caller(error: BaseException) -> BaseException:
+    """``Cancelled`` must not leave its call: it would end a task that nobody has cancelled."""
+    return NodeCancelledError(*error.args) if isinstance(error, Cancelled) else error
 
 
 def _log_unretrieved(error: BaseException | None) -> None:

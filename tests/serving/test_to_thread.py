@@ -124,7 +124,7 @@ def test_a_cancelled_call_is_refused_each_op_and_wait_but_for_shielded_ones(run,
     def work():
         gate()
         for attempt in [*attempts, x.resolve, ae.check_cancelled]:
-            with pytest.raises(ae.NodeCancelledError):
+            with pytest.raises(ae.Cancelled):
                 attempt()
             with ae.group(shield=True):
                 attempt()
@@ -153,9 +153,9 @@ def test_cancellation_ends_a_wait_and_the_pending_ops(run, stall):
         waiting.set()
         try:
             result.resolve()
-        except ae.NodeCancelledError as error:
+        except ae.Cancelled as error:
             errors.append(error)
-        with pytest.raises(ae.NodeCancelledError):
+        with pytest.raises(ae.Cancelled):
             source.resolve()
         errors.append(None)
 
