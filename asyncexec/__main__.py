@@ -13,6 +13,7 @@ import sys
 import numpy as np
 
 from ._devices.discovery import default_backends
+from ._fusion.machine_code import why_unavailable
 from ._profiling.profile import Profile, checked_suffix
 from ._profiling.recording import Recording
 from ._runtime import records
@@ -30,7 +31,7 @@ def _print_info() -> None:
             "version": importlib.metadata.version("asyncexec"),
             "numpy": np.__version__,
             "compiled": "yes" if compiled else "no",
-            "jit": "yes" if executor._runtime.settings.jit else "no",
+            "jit": f"no ({reason})" if (reason := why_unavailable()) else "yes",
             "workers": executor._runtime.host.pool.capacity,
             "blas": describe_blas(),
         }

@@ -17,7 +17,7 @@ from . import machine_code
 WORK_TO_PAY = 4e8
 RUNS_TO_RECUR = 2
 MAX_KERNELS = 256
-_PATIENCE = 5  # seconds that a fork or the exit waits for a compilation
+_PATIENCE = 5  # seconds that a fork or the exit waits for a compilation, and we for another user of LLVM
 
 
 class Variant:
@@ -84,9 +84,13 @@ class Compiler:
             while self._requests:
                 with self._forking:  # locks are not fair, and a fork is to wait for one compilation at most
                     pass
+                if not self._is_off and not machine_code.is_llvm_free(_PATIENCE):
+                    self._forget_requests()
+                    break
                 with self._in_llvm:
                     self._compile(*self._requests.popleft())
-                    machine_code.free_unused()
+                    if not self._is_off:
+                        machine_code.free_unused()
             self._has_thread.release()
             # A request that came just before the release has started no thread.
             if not (self._requests and self._has_thread.acquire(blocking=False)):
@@ -119,7 +123,7 @@ class Compiler:
         self._forking.release()
 
     def after_fork_in_child(self) -> None:
-        self._is_off |= not self._fork_is_clean
+        self._is_off |= not (self._fork_is_clean and machine_code.is_llvm_free(0))
         self._forget_requests()
         self._start_afresh()
 

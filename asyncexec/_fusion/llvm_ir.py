@@ -1,7 +1,7 @@
 """LLVM's text for a loop that does several exact steps on each element, with the values in between in registers.
 
 Floating-point operations are the constrained intrinsics. Ordinary ones would give the same bits, but LLVM may drop
-one whose result is not selected, and its flags with it.
+one whose result is not selected, and its flags with it. Where one is constrained, LLVM requires that all are.
 """
 
 from __future__ import annotations
@@ -79,7 +79,7 @@ class _Body:
         return self._emit(f"shufflevector {vector} {first}, {vector} poison, <{self._lanes} x i32> zeroinitializer")
 
     def _intrinsic(self, name: str, overloads: Sequence[DType], result: str, arguments: list[str], tail: str) -> str:
-        name = "@llvm." + name + "".join(f".v{self._lanes}f{8 * dtype.itemsize}" for dtype in overloads)
+        name = "@llvm." + name + "".join(f".v{self._lanes}{_mangled(dtype)}" for dtype in overloads)
         types = [self._type(overloads[-1])] * len(arguments)
         self._declarations.add(f"declare {result} {name}({', '.join(types + ['metadata'] * tail.count('metadata'))})")
         typed = [f"{kind} {argument}" for kind, argument in zip(types, arguments, strict=True)]
@@ -111,8 +111,7 @@ class _Body:
         if source.kind == "f":
             operation, tail = ("fpext", _STRICT) if wider else ("fptrunc", _ROUNDED)
         elif target.kind == "f":
-            # Not constrained: the only flag that it can raise is "inexact", which NumPy never reports.
-            return self._emit(f"{'sitofp' if source.kind == 'i' else 'uitofp'} {self._type(source)} {name} to {to}")
+            operation, tail = "sitofp" if source.kind == "i" else "uitofp", _ROUNDED
         elif target.itemsize == source.itemsize:
             return name
         else:
@@ -168,6 +167,10 @@ class _Body:
 
 def _element(dtype: DType) -> str:
     return f"i{8 * dtype.itemsize}" if dtype.kind != "f" else "float" if dtype.itemsize == 4 else "double"
+
+
+def _mangled(dtype: DType) -> str:
+    return f"{'f' if dtype.kind == 'f' else 'i'}{8 * dtype.itemsize}"
 
 
 def module_text(stretches: Mapping[str, Step], dtypes: Sequence[DType], varying: Collection[int]) -> str:

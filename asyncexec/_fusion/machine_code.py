@@ -1,13 +1,18 @@
-"""Turns LLVM's text into code for this CPU. Only the compiler's thread comes here."""
+"""Turns LLVM's text into code for this CPU. Only the compiler's thread calls into LLVM."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
 import os
+import re
+import sys
 import weakref
 from collections.abc import Sequence
 from typing import Any, NamedTuple
+
+# Earlier ones have LLVM 20, which aborts the process on a comparison of floats for AVX-512.
+OLDEST_LLVMLITE = "0.48"
 
 _unused: list[tuple[Any, Any]] = []  # engines and their contexts
 
@@ -19,6 +24,35 @@ class _Owner:
 class Loop(NamedTuple):
     address: int
     owner: _Owner
+
+
+def why_unavailable() -> str | None:
+    """Why no code can be generated with this installation, or None if it can. It does not load LLVM."""
+    try:
+        from llvmlite import __version__ as version
+    except ImportError:
+        return "llvmlite is not installed"
+    if _release(version) < _release(OLDEST_LLVMLITE):
+        return f"llvmlite {version} is installed, and {OLDEST_LLVMLITE} or later is needed"
+    return None
+
+
+def _release(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", version)[:2]]
+
+
+def is_llvm_free(timeout: float) -> bool:
+    """Whether llvmlite's one lock came free in time. Numba takes it too, and a fork copies it held."""
+    binding = sys.modules.get("llvmlite.binding")
+    if binding is None:
+        return True
+    if getattr(binding.__spec__, "_initializing", False):  # the same goes for the lock of its import
+        return False
+    lock = binding.ffi.lib._lock._lock
+    if not lock.acquire(timeout=timeout):
+        return False
+    lock.release()
+    return True
 
 
 def _preload() -> None:

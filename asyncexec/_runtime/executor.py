@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import importlib.util
 import operator
 import os
 import threading
@@ -17,6 +16,7 @@ from .._base.locks import interrupt_safe_lock
 from .._devices.cpu import Cpu
 from .._devices.discovery import default_backends
 from .._devices.interface import Backend
+from .._fusion.machine_code import why_unavailable
 from .._placement.policy import DevicePolicy, as_policy
 from .._placement.scope import Scope, changed_scope, current_scope, enter_scope, leave_scope
 from .._scheduler.cancellation import cancel_unstarted
@@ -182,10 +182,10 @@ def successor_of(runtime: Runtime) -> Runtime:
 def _uses_jit(jit: bool | None) -> bool:
     if jit is not None and not jit:
         return False
-    is_installed = importlib.util.find_spec("llvmlite") is not None
-    if jit and not is_installed:
-        raise ImportError("jit=True needs llvmlite: pip install 'asyncexec[jit]'", name="llvmlite")
-    return is_installed
+    reason = why_unavailable()
+    if jit and reason:
+        raise ImportError(f"jit=True cannot be met, since {reason}: pip install 'asyncexec[jit]'", name="llvmlite")
+    return reason is None
 
 
 def _limit(name: str, value: Any) -> int:

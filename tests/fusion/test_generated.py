@@ -195,7 +195,7 @@ SCRIPT = """
     from tests.fusion.test_generated import *
 
     run_affine(affine())
-    assert "llvmlite" not in sys.modules
+    assert "llvmlite.binding" not in sys.modules
     compiler.WORK_TO_PAY = compiler.RUNS_TO_RECUR = 0
     old, waiting = warmed(), [affine() for _ in range(8)]
     for fused in waiting:

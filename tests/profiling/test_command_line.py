@@ -30,7 +30,7 @@ def test_info():
     facts = dict(line.split(": ") for line in result.stdout.splitlines())
     assert list(facts) == ["version", "numpy", "compiled", "jit", "workers", "blas"]
     assert (facts["version"], facts["numpy"]) == (importlib.metadata.version("asyncexec"), np.__version__)
-    assert {facts["compiled"], facts["jit"]} <= {"yes", "no"}
+    assert {facts["compiled"], facts["jit"].split()[0]} <= {"yes", "no"}
     assert facts["workers"] == "3"
 
 
