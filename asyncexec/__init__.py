@@ -4,12 +4,6 @@ import importlib as _importlib
 import typing as _typing
 
 from . import devices, sync
-from ._array.borrowing import borrow
-from ._array.creation import asarray, identity
-from ._array.handle import Handle
-from ._array.submit import submit
-from ._array.user_op import Op, op
-from ._array.waiting import as_completed, drain, gather, throttle, wait
 from ._base.array_spec import ArraySpec
 from ._base.device_spec import Device, DeviceSpec
 from ._base.errors import (
@@ -25,6 +19,12 @@ from ._base.errors import (
     WouldBlockError,
 )
 from ._base.locks import IMPORTING as _IMPORTING
+from ._handle.borrowing import borrow
+from ._handle.creation import asarray, identity
+from ._handle.handle import Handle
+from ._handle.submit import submit
+from ._handle.user_op import Op, op
+from ._handle.waiting import as_completed, drain, gather, throttle, wait
 from ._ops.table import fill_table as _fill_table
 from ._placement.memory_types import MemoryType, resource
 from ._placement.policy import DevicePolicy

@@ -7,8 +7,8 @@ from collections import abc as _abc
 import numpy.typing as _npt
 
 from ._array.formulas import compute_open_formulas as _compute_open_formulas
-from ._array.handle import Handle as _Handle
-from ._array.waiting import current_values as _current_values
+from ._handle.handle import Handle as _Handle
+from ._handle.waiting import current_values as _current_values
 from ._placement.scope import current_scope as _current_scope
 from ._runtime import waits as _waits
 from ._runtime.executor import current_runtime as _current_runtime

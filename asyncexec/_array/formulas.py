@@ -315,9 +315,9 @@ class Pass:
         for position in self._kept:
             is_target = self._target is not None and position == len(self.steps) - 1
             self._outputs.append(self._target if is_target else self._empty(self._operations[position].dtype, pool))
-        crew, ring = (pool.crew, pool.summon) if may_share else (None, None)
+        team, notify = (pool.team, pool.request_help) if may_share else (None, None)
         ignored = ignored_in(self._errstate)
-        run = program.run(self._shape, self._inputs, self._outputs, crew, None, jit, ring, ignored)
+        run = program.run(self._shape, self._inputs, self._outputs, team, None, jit, notify, ignored)
         if run is None:
             return False
         for instruction, name, flags in run.flags:

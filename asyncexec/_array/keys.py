@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._base.array_spec import Spec
-from .routes import Window
+from .accessors import StridedAccessor
 
 NUMBER_TYPES = frozenset(
     {
@@ -59,7 +59,7 @@ def literal_key(literal: Any, by_value: bool) -> object:
     cls = type(literal)
     if cls in NUMBER_TYPES:
         return key_of(literal) if by_value else cls
-    if cls is Window:
+    if cls is StridedAccessor:
         return cls, literal.type
     return (cls, np.asarray(literal).dtype) if isinstance(literal, np.generic | str | bytes) else cls
 

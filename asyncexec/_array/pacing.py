@@ -150,11 +150,11 @@ def keep_pace(runtime: Runtime, newest: Value) -> None:
         return
     # Small ops depend on the large ones, so this program gains little from fusing.
     runtime.fusable_cost, runtime.earlier_fusable_cost = -4.0 * _WORTH_FUSING, 0
-    bell: SimpleQueue[None] = SimpleQueue()
-    wake = functools.partial(bell.put, None)
+    wakeup: SimpleQueue[None] = SimpleQueue()
+    wake = functools.partial(wakeup.put, None)
     try:
         cell.subscribe(wake)
-        bell.get(timeout=count * _NODE_SECONDS)
+        wakeup.get(timeout=count * _NODE_SECONDS)
         runtime.cheap_nodes = 0
     except Empty:
         pass

@@ -25,9 +25,9 @@ from .._runtime.fused_run import claim_fused
 from .._runtime.plan import ArrayType, DeviceState, Plan
 from .._runtime.runtime import Runtime
 from .._scheduler.node import Value
+from .accessors import WHOLE, StridedAccessor
 from .keys import literal_spec, snapshot_attribute
 from .pacing import ALONE, BLAS, BLAS_IN_TURN, FUSABLE, MOST_INLINE
-from .routes import WHOLE, Window
 
 # A wider element costs as much as several.
 _ELEMENT_BYTES = 16
@@ -207,9 +207,9 @@ def _plan_execution(plan: Plan, operands: Sequence[Any], specs: Sequence[Any], r
 def _fusable(plan: Plan, operands: Sequence[Any], specs: Sequence[Any], result: Result) -> Fusable | None:
     op, writes = plan.op, NOTHING
     if op.mutates:
-        writes = WINDOW if Window in map(type, operands) else WHOLE_ARRAY
+        writes = WINDOW if StridedAccessor in map(type, operands) else WHOLE_ARRAY
         specs = [
-            specs[0] if item is WHOLE else item.type.spec if type(item) is Window else spec
+            specs[0] if item is WHOLE else item.type.spec if type(item) is StridedAccessor else spec
             for item, spec in zip(operands, specs, strict=True)
         ]
     assert op.fusion is not None

@@ -194,7 +194,7 @@ def _number_of(item: Any) -> Any:
     """If it is one, or a handle that holds one."""
     if isinstance(item, HandleState):
         handle = item
-        return handle._data if handle._storage is None else None
+        return handle._numpy if handle._storage is None else None
     return item if type(item) is float or type(item) is int or (item is not None and is_number(item)) else None
 
 
@@ -222,16 +222,16 @@ def _formula_of(item: Any) -> Formula | None:
 
 
 def _is_of_floats(handle: HandleState) -> bool:
-    return _formula_of(handle) is not None or (handle._storage is not None and float_kind(handle._data) >= 0)
+    return _formula_of(handle) is not None or (handle._storage is not None and float_kind(handle._numpy) >= 0)
 
 
 def _is_formula_sized(item: Any) -> bool:
     if not COMPILED or not isinstance(item, HandleState):
         return False
     handle = item
-    if handle._data is None and _formula_of(handle) is not None:
+    if handle._numpy is None and _formula_of(handle) is not None:
         return True
-    data = handle._ready() if handle._data is None else handle._data
+    data = handle._ready() if handle._numpy is None else handle._numpy
     kind = float_kind(data)
     return (kind == 0 or kind == 1) and elements(data) * (4 if kind else 8) >= _MIN_DEFERRED
 
@@ -509,11 +509,11 @@ def _write(
         except _REFUSALS:
             return False
         except Exception as error:
-            spoiler = error.with_traceback(None)
+            failure = error.with_traceback(None)
         finally:
             storage.writing = max(0, storage.writing - 1)
             _writes_under_way = max(0, _writes_under_way - 1)
-    MEMBERS["spoil"](handle, name, spoiler)
+    MEMBERS["poison"](handle, name, failure)
     return True
 
 

@@ -5,16 +5,16 @@ from .._runtime.plan cimport ArrayType
 from .._runtime.runtime cimport Runtime
 from .._scheduler.node cimport Value, next_node_id
 from .array cimport Array
-from .paths cimport Path, route_along, storages_of
+from .lazy_views cimport LazyView, accessor_along, storages_of
 from .storage cimport Storage, fresh_storage, is_on_plain_host, storage_of
 
 cdef object _NDARRAY, current_scope
 
 
 cdef class HandleState(Array):
-    cdef public object _data, _root
+    cdef public object _numpy, _root
     cdef public Storage _storage
-    cdef public Path _path
+    cdef public LazyView _path
     cdef public Value _value
     cdef public Runtime _runtime
     cdef public long long _id
@@ -45,16 +45,16 @@ cdef class HandleState(Array):
     @cython.locals(storage=Storage)
     cpdef long long _version(self) except -1
 
-    @cython.locals(path=Path)
+    @cython.locals(path=LazyView)
     cpdef _settle(self)
 
-    @cython.locals(path=Path)
-    cpdef Path _as_path(self)
+    @cython.locals(path=LazyView)
+    cpdef LazyView _as_path(self)
 
     cpdef bint _is_view(self) except -1
     cpdef bint _is_scalar(self) except -1
 
-    @cython.locals(path=Path, storage=Storage, value=Value)
+    @cython.locals(path=LazyView, storage=Storage, value=Value)
     cpdef ArrayType _type(self)
 
     cdef long long _node_id(self) except -1
@@ -65,5 +65,5 @@ cdef class HandleState(Array):
     @cython.locals(value=Value)
     cdef bint _keeps_value(self) except -1
 
-    @cython.locals(storage=Storage, path=Path, base=Value, value=Value)
+    @cython.locals(storage=Storage, path=LazyView, base=Value, value=Value)
     cpdef Value _operand(self)

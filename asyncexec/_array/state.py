@@ -14,9 +14,9 @@ from .._runtime.plan import ArrayType
 from .._runtime.runtime import Runtime
 from .._scheduler.failure import Failure
 from .._scheduler.node import Value, next_node_id
+from .accessors import StridedAccessor
 from .array import Array
-from .paths import Path, derive, route_along, storages_of
-from .routes import Window
+from .lazy_views import LazyView, accessor_along, derive, storages_of
 from .storage import Storage, fresh_storage, is_on_plain_host, storage_of
 
 _NDARRAY = np.ndarray
@@ -32,21 +32,21 @@ class HandleState(Array):
     """A handle is one of four things. The call lock guards every change from one to another.
 
     ==============  ============  ==========================================================================
-    A scalar        no storage    ``_data`` is the NumPy scalar, or else ``_value`` will have it
-    A whole array   ``_storage``  ``_data`` is ``_root``: the storage's buffer when last seen, or None
-    A NumPy view    ``_storage``  ``_data`` is a view of ``_root``
+    A scalar        no storage    ``_numpy`` is the NumPy scalar, or else ``_value`` will have it
+    A whole array   ``_storage``  ``_numpy`` is ``_root``: the storage's buffer when last seen, or None
+    A NumPy view    ``_storage``  ``_numpy`` is a view of ``_root``
     A path          ``_path``     a view whose layout is not known
     ==============  ============  ==========================================================================
 
     Views keep a ``_value`` that someone has asked for until the next write.
     """
 
-    __slots__ = ("_data", "_id", "_path", "_root", "_runtime", "_storage", "_value")
+    __slots__ = ("_id", "_numpy", "_path", "_root", "_runtime", "_storage", "_value")
 
-    _data: Any
+    _numpy: Any
     _root: Any
     _storage: Storage | None
-    _path: Path | None
+    _path: LazyView | None
     _value: Value | None
     _id: int  # of a scalar or a view
     _runtime: Runtime  # the one that it was made on
@@ -59,7 +59,7 @@ class HandleState(Array):
         """A new handle for a number, or for a plain array that nobody else holds."""
         made = self._blank()
         made._runtime = runtime
-        made._data = result
+        made._numpy = result
         if type(result) is _NDARRAY:
             made._root = result
             made._storage = fresh_storage(result, runtime)
@@ -78,14 +78,14 @@ class HandleState(Array):
         made = self._blank()
         made._runtime = self._runtime
         made._storage = self._storage
-        made._data = view
+        made._numpy = view
         made._root = root
         return made
 
     def _become(self, view: Any) -> None:
         """Stand for another view of the same array, which nobody else holds."""
         with CALL_LOCK:
-            self._data, self._root, self._storage, self._path = view._data, view._root, view._storage, view._path
+            self._numpy, self._root, self._storage, self._path = view._numpy, view._root, view._storage, view._path
             self._value, self._id = None, 0
 
     def _stand_for(self, value: Value) -> None:
@@ -109,16 +109,16 @@ class HandleState(Array):
         if storage.root is not self._root:
             with CALL_LOCK:
                 root = storage.root
-                data = root if self._data is self._root else rebase(self._data, self._root, root)
-                self._data, self._root = data, root
-        return self._data
+                data = root if self._numpy is self._root else rebase(self._numpy, self._root, root)
+                self._numpy, self._root = data, root
+        return self._numpy
 
     def _ready(self) -> Any:
         """The NumPy array or scalar that it is, if that is up to date. It must not be kept, or given to anyone."""
         storage = self._storage
         if storage is None:
             if self._path is None:
-                return self._scalar() if self._data is None else self._data
+                return self._scalar() if self._numpy is None else self._numpy
             self._settle()
             storage = self._storage
             if storage is None:
@@ -127,7 +127,7 @@ class HandleState(Array):
             return None
         if self._value is not None and type(self._value.failure) is _CancelledView:
             return None
-        return self._data if storage.root is self._root else self._layout()
+        return self._numpy if storage.root is self._root else self._layout()
 
     def _scalar(self) -> Any:
         value = self._value
@@ -138,7 +138,7 @@ class HandleState(Array):
             return None
         with CALL_LOCK:
             if self._storage is None:
-                self._data = scalar
+                self._numpy = scalar
         return scalar
 
     def _computed_on_host(self) -> Any:
@@ -162,38 +162,38 @@ class HandleState(Array):
         if path is None or not path.may_settle():
             return
         with CALL_LOCK:
-            if self._path is not path or not path.settle() or (path.window is None and not path.writable):
+            if self._path is not path or not path.settle() or (path.strided is None and not path.writable):
                 return
-            window = path.window
-            if window is None:
+            strided = path.strided
+            if strided is None:
                 self._storage, self._value, self._path = path.storage, None, None
             else:
-                self._data, self._root, self._storage, self._path = window.view, window.root, path.storage, None
+                self._numpy, self._root, self._storage, self._path = strided.view, strided.root, path.storage, None
 
-    def _as_path(self) -> Path:
+    def _as_path(self) -> LazyView:
         """Call with the call lock held."""
         self._settle()
         path = self._path
         if path is not None:
             return path
         if self._storage is None:  # a scalar that is about to be written
-            self._storage, self._data, self._value = storage_of(self._current()), None, None
-        path = Path(self._type(), self._storage)
-        if self._data is not self._root:
-            path.window = Window(self._data, self._root, path.type)
-            path.writable = self._data.flags.writeable
+            self._storage, self._numpy, self._value = storage_of(self._current()), None, None
+        path = LazyView(self._type(), self._storage)
+        if self._numpy is not self._root:
+            path.strided = StridedAccessor(self._numpy, self._root, path.type)
+            path.writable = self._numpy.flags.writeable
         return path
 
     def _is_view(self) -> bool:
-        return self._path is not None or (self._storage is not None and self._data is not self._root)
+        return self._path is not None or (self._storage is not None and self._numpy is not self._root)
 
     def _is_scalar(self) -> bool:
         if self._storage is None and self._path is None:
             return True
-        return self._data is None and self._type().scalar and self._type().shape == ()
+        return self._numpy is None and self._type().scalar and self._type().shape == ()
 
     def _type(self) -> ArrayType:
-        path, storage, value, data = self._path, self._storage, self._value, self._data
+        path, storage, value, data = self._path, self._storage, self._value, self._numpy
         if path is not None:
             return path.type
         if storage is not None:
@@ -219,7 +219,7 @@ class HandleState(Array):
 
     def _node_id(self) -> int:
         with CALL_LOCK:
-            if self._storage is not None and self._data is self._root:
+            if self._storage is not None and self._numpy is self._root:
                 return self._storage.node_id
             if self._id < self._version() or not self._id:
                 self._id = next_node_id()
@@ -227,7 +227,7 @@ class HandleState(Array):
 
     def _current(self) -> Value:
         storage = self._storage
-        if storage is not None and self._data is self._root:
+        if storage is not None and self._numpy is self._root:
             return storage.current()
         with CALL_LOCK:
             self._settle()
@@ -236,11 +236,11 @@ class HandleState(Array):
             if self._storage is not None:
                 return self._storage.current()
             if self._value is None:
-                self._value = Value(self._id, self._type(), self._data)
+                self._value = Value(self._id, self._type(), self._numpy)
             return self._value
 
     def _keeps_value(self) -> bool:
-        """A view may be shared, so the cancellation of a request that happened to read it first must not spoil it."""
+        """A view may be shared, so the cancellation of a request that happened to read it first must not poison it."""
         value = self._value
         if value is None:
             return False
@@ -257,20 +257,20 @@ class HandleState(Array):
         storages = storages_of(lineage)
         operands: list[Any] = [storage.current() for storage in storages]
         base = operands[0]
-        if path.parent is None and path.window is None:
+        if path.parent is None and path.strided is None:
             return base  # type: ignore[no-any-return]
         is_traced = current_scope().tracer is not None
         if path.parent is None and base.data is not None and not is_traced:
-            value = Value(self._node_id(), path.type, rebase(self._data, self._root, base.data))
+            value = Value(self._node_id(), path.type, rebase(self._numpy, self._root, base.data))
             value.base = base.base or base
         else:
-            value = derive(route_along(lineage, operands), operands, len(storages), path.type)
+            value = derive(accessor_along(lineage, operands), operands, len(storages), path.type)
         # What is derived in a trace must not stay on a handle that outlives it.
         if not is_traced and storages[0].value is base:
             self._keep(value, path)
         return value
 
-    def _keep(self, value: Value, path: Path) -> None:
+    def _keep(self, value: Value, path: LazyView) -> None:
         for storage in path.storages:
             storage.add_reader(self)
         self._value = value
@@ -293,9 +293,9 @@ class HandleState(Array):
                 return self._current()
             value = Value(self._node_id(), path.type)
             value.base, value.failure = base, base.failure
-            value.window = route_along(path.lineage(), [])
+            value.accessor = accessor_along(path.lineage(), [])
             if base.data is not None:
-                value.data = value.window.follow((base.data,))
+                value.data = value.accessor.follow((base.data,))
             return value
 
     def _cancel_view(self) -> Value:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 # The compiled module's classes.
-Board: Any = None
+JobSlots: Any = None
 Kernel: Any = None
 
 

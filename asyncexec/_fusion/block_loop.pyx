@@ -24,7 +24,7 @@ cnp.import_array()
 
 include "records.pxi"
 include "blocks.pxi"
-include "board.pxi"
+include "work_stealing.pxi"
 include "kernel.pxi"
 include "operands.pxi"
 include "tiling.pxi"

@@ -12,7 +12,6 @@ from .._base.array_spec import Shape
 from . import ufunc_driver
 from .block_loop import Control, Kernel
 from .compiler import COMPILER, Variant
-from .crew import Crew
 from .llvm_ir import module_text
 from .loops import LIGHT, inner_loop
 from .machine_code import compile_loops
@@ -31,10 +30,30 @@ from .steps import (
     supports,
 )
 from .stretches import gather_stretches
+from .team import Team
 
 __all__ = [
-    "CAST", "CLIP", "MAX", "MAX_ROW", "MEAN", "MIN", "POW", "ROUND", "STD", "SUM", "VAR", "WHERE",
-    "Control", "Crew", "Instruction", "Program", "Run", "complaints", "ignored_flags", "power_options", "supports",
+    "CAST",
+    "CLIP",
+    "MAX",
+    "MAX_ROW",
+    "MEAN",
+    "MIN",
+    "POW",
+    "ROUND",
+    "STD",
+    "SUM",
+    "VAR",
+    "WHERE",
+    "Control",
+    "Instruction",
+    "Program",
+    "Run",
+    "Team",
+    "complaints",
+    "ignored_flags",
+    "power_options",
+    "supports",
 ]  # fmt: skip
 
 CAST, WHERE, CLIP, POW, ROUND, SUM, MAX, MIN, MEAN, VAR, STD = Function
@@ -75,7 +94,7 @@ class Run(Protocol):
         """The instructions that ran as generated code."""
 
     def resume(self) -> None:
-        """Go on after a pause, with the same crew and control. It may pause or stop again."""
+        """Go on after a pause, with the same team and control. It may pause or stop again."""
 
 
 class Program:
@@ -115,10 +134,10 @@ class Program:
         domain: Shape,
         inputs: Sequence[Any],
         outputs: Sequence[NDArray[Any]],
-        crew: Crew | None = None,
+        team: Team | None = None,
         control: Control | None = None,
         jit: bool = False,
-        ring: Callable[[], object] | None = None,
+        notify: Callable[[], object] | None = None,
         ignore: int = 0,
     ) -> Run | None:
         """Compute the outputs, as if every input were read before any output is written.
@@ -126,7 +145,7 @@ class Program:
         Inputs are scalars, or arrays that broadcast to ``domain``. An output has the shape ``domain``, or, with one
         element for each row, ``(*domain[:-1], 1)`` or ``domain[:-1]``. Wrong counts, dtypes and shapes raise.
 
-        ``ring`` wakes one idle worker, which then calls ``crew.assist``. It is called only if the run is worth it
+        ``notify`` wakes one idle worker, which then calls ``team.assist``. It is called only if the run is worth it
         and assistants are missing, and again for each further one while it returns true. ``ignore`` has the flags
         that nobody wants to hear of. With ``jit``, a program that has done enough work is compiled in the background.
 
@@ -145,7 +164,7 @@ class Program:
             return None
         if jit and self._kernel is not None:
             run.use_generated(self._generated_kernel(run.variation, run.work))
-        run.start(crew, control, ring, ignore)
+        run.start(team, control, notify, ignore)
         result: Run = run
         return result
 

@@ -5,9 +5,9 @@
 cdef class Run:
     cdef Job job
     cdef Kernel kernel, fast_kernel
-    cdef Board board
+    cdef JobSlots slots
     cdef Control control
-    cdef object ring
+    cdef object notify
     cdef list arrays  # kept alive while there is work to do
     cdef void *memory
     cdef int lanes
@@ -89,13 +89,13 @@ cdef class Run:
         """Before the start: None, or the same program with generated steps for this run's ``variation``."""
         self.fast_kernel = fast
 
-    def start(self, crew, Control control, ring, int ignore):
+    def start(self, team, Control control, notify, int ignore):
         cdef Job *job = &self.job
         cdef int slots = job.plain.slot_count
         if self.control is not None:
             raise RuntimeError("a run starts once")
         self.control = NEVER if control is None else control
-        self.ring = ring
+        self.notify = notify
         if self.fast_kernel is not None:
             job.fast = &self.fast_kernel.code
             slots = max(slots, job.fast.slot_count)
@@ -106,9 +106,9 @@ cdef class Run:
             (2 * job.plain.value_count + job.output_count) * sizeof(View) + 64 + job.slot_count * job.slot_bytes
         )
         self.lanes = 1
-        if crew is not None and self.work >= WORTH_SHARING and job.blocks > 1:
-            self.board = <Board?>crew.board
-            self.lanes = self.board.lanes
+        if team is not None and self.work >= WORTH_SHARING and job.blocks > 1:
+            self.slots = <JobSlots?>team.slots
+            self.lanes = self.slots.lanes
         # Long enough for prefetching to work, short enough to end together and to notice the control.
         job.blocks_per_share = min(
             job.blocks // (16 * self.lanes) if self.work >= WORTH_SHARING else job.blocks,
@@ -133,7 +133,7 @@ cdef class Run:
         cdef double deadline = seconds_now() + self.control.pause_after if self.control.pause_after else 0
         while self.run_pass(deadline):
             if self.job.copying or not self.job.temporaries:
-                self.arrays = self.ring = None
+                self.arrays = self.notify = None
                 return 0
             self.job.copying = True
             self.divide()
@@ -144,7 +144,7 @@ cdef class Run:
 
     cdef bint run_pass(self, double deadline) except -1:
         """True if nothing is left."""
-        cdef Board board = self.board
+        cdef JobSlots slots = self.slots
         cdef Job *job = &self.job
         cdef Post private
         cdef Post *post = &private
@@ -154,9 +154,9 @@ cdef class Run:
         if word_load(state):
             return False
         if self.lanes > 1:
-            number = claim_bit(&board.taken, MAX_POSTS)
+            number = claim_bit(&slots.taken, MAX_POSTS)
         if number >= 0:
-            post = &board.posts[number]
+            post = &slots.posts[number]
         post.job = job
         for lane in range(self.lanes):
             before += length_of(self.ranges[lane])
@@ -164,11 +164,11 @@ cdef class Run:
             word_swap(&post.lanes[lane].range, self.ranges[lane])
         error = None
         if number >= 0:
-            word_or(&board.posted, <int64_t>1 << number)
-            if self.ring is not None and not job.copying:
-                missing = <int>min(board.workers - 1, self.work / <double>WORTH_WAKING) - word_load(&board.inside)
+            word_or(&slots.posted, <int64_t>1 << number)
+            if self.notify is not None and not job.copying:
+                missing = <int>min(slots.workers - 1, self.work / <double>WORTH_WAKING) - word_load(&slots.inside)
                 try:
-                    while missing > 0 and self.ring():
+                    while missing > 0 and self.notify():
                         missing -= 1
                 except BaseException as raised:  # assistants may already be at work
                     error = raised
@@ -182,8 +182,8 @@ cdef class Run:
                     lead(post, self.lanes, state, deadline)
                 left = withdraw(post, self.lanes, self.ranges)
                 if number >= 0:
-                    word_and(&board.posted, ~(<int64_t>1 << number))
-                    word_and(&board.taken, ~(<int64_t>1 << number))
+                    word_and(&slots.posted, ~(<int64_t>1 << number))
+                    word_and(&slots.taken, ~(<int64_t>1 << number))
         self.wrote |= left < before and (job.copying or job.temporaries < job.output_count)
         if error is not None:
             raise error

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from .._base.array_spec import DType, Shape
 from .block_loop import Control
-from .crew import Crew
 from .steps import CONSTANT, CONVERT, LOOP, MAX_ROW, REDUCE, ROW_LENGTH, SELECT, UNREPORTED, Lowered
+from .team import Team
 
 # Each call of a ufunc hands over the interpreter lock, which costs more than missing the innermost caches does.
 BLOCK_BYTES = 2**19
@@ -205,8 +205,10 @@ class UfuncRun:
         }
         return [(steps[at].instruction, steps[at].name, flags) for at, flags in wanted.items() if flags]
 
-    def start(self, crew: Crew | None, control: Control | None, ring: Callable[[], object] | None, ignore: int) -> None:
-        self._crew, self._control, self._ring, self._ignore = crew or Crew(1), control or Control(), ring, ignore
+    def start(
+        self, team: Team | None, control: Control | None, notify: Callable[[], object] | None, ignore: int
+    ) -> None:
+        self._team, self._control, self._notify, self._ignore = team or Team(1), control or Control(), notify, ignore
         self.paused = True
         self.resume()
 
@@ -214,14 +216,14 @@ class UfuncRun:
         if not self.paused:
             raise RuntimeError("only a paused run can be resumed")
         self.paused = False
-        control, crew, first = self._control, self._crew, self._next
+        control, team, first = self._control, self._team, self._next
         deadline = perf_counter() + (control.pause_after or math.inf)
         self._open = not control.stopped and not control.pausing
         try:
-            missing = min(crew.workers, math.ceil((self._total - first) / self._step)) - 1
+            missing = min(team.workers, math.ceil((self._total - first) / self._step)) - 1
             if missing > 0 and self._open:
-                crew.tasks.append(self._work)
-                while missing and self._ring and self._ring():
+                team.tasks.append(self._work)
+                while missing and self._notify and self._notify():
                     missing -= 1
             self._work(lambda: self._next > first and (control.pausing or perf_counter() > deadline))
         finally:
@@ -243,8 +245,8 @@ class UfuncRun:
 
     def _close(self) -> None:
         self._open = False
-        if self._work in self._crew.tasks:
-            self._crew.tasks.remove(self._work)
+        if self._work in self._team.tasks:
+            self._team.tasks.remove(self._work)
 
     def _take(self, grow: bool) -> tuple[int, int] | None:
         with self._changed:
@@ -253,7 +255,7 @@ class UfuncRun:
                 self._close()
                 return None
             if grow:  # a small block now takes as long as a large one
-                self._step = max(self._step, math.ceil((self._total - start) / self._crew.workers))
+                self._step = max(self._step, math.ceil((self._total - start) / self._team.workers))
             self._next = min(start + self._step, (start // self._length + 1) * self._length)
             self._busy += 1
             return start, self._next

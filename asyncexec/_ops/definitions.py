@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from .._array.array import Array, holds_arrays
-from .._array.calls import call, call_many
-from .._array.handle import Handle, wrap
-from .._array.writes import spec_for, write_operands
 from .._base.array_spec import Spec
 from .._base.op_def import OpDef
+from .._handle.calls import call, call_many
+from .._handle.handle import Handle, wrap
+from .._handle.writes import spec_for, write_operands
 from .._scheduler.node import Value
 from .family import Family
 from .inference import dtype_of, miniature

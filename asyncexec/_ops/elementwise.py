@@ -14,7 +14,7 @@ from .._base.array_spec import Result, Spec
 from .._base.op_def import Attrs, Blockwise, OpDef, ufunc_cost
 from .._fusion.program import POW, power_options
 from .gufuncs import gufunc_op
-from .inference import broadcast, hollow
+from .inference import broadcast, empty_dummy
 
 
 @functools.lru_cache(maxsize=2048)
@@ -28,7 +28,7 @@ def ufunc_op(ufunc: np.ufunc, kernel: Callable[..., Any] | None = None) -> OpDef
         dtypes: list[Any] = [None] * ufunc.nout
         if all(spec.dtype is not None for spec in specs):  # first, as NumPy checks dtypes before shapes
             with np.errstate(all="ignore"):
-                probe = run(*map(hollow, specs), **attrs)
+                probe = run(*map(empty_dummy, specs), **attrs)
             dtypes = [probe.dtype] if ufunc.nout == 1 else [result.dtype for result in probe]
         shapes = [spec.shape for spec in specs]
         shape = None if None in shapes else broadcast(*shapes)

@@ -13,7 +13,7 @@ from .._base.array_spec import DType, Result, Shape, Spec
 from .._base.op_def import Attrs, OpDef
 
 
-def phantom(spec: Spec) -> NDArray[Any]:
+def shaped_dummy(spec: Spec) -> NDArray[Any]:
     """An array of the full shape that takes no memory. Only for calls that do not read its elements."""
     return np.broadcast_to(np.zeros((), spec.dtype), spec.shape)
 
@@ -26,7 +26,7 @@ def miniature(spec: Spec) -> Any:
     return np.ones(shape, spec.dtype) if spec.dtype.kind in "biufcUST" else np.zeros(shape, spec.dtype)
 
 
-def hollow(spec: Spec) -> Any:
+def empty_dummy(spec: Spec) -> Any:
     """An empty vector of the dtype, on which an elementwise call computes nothing."""
     return miniature(spec) if spec.weak is not None else np.empty(0, spec.dtype)
 
@@ -35,7 +35,7 @@ def viewed(kernel: Callable[..., Any]) -> Callable[..., Result]:
     """Inference for a kernel that only makes a view of its one operand."""
 
     def infer(spec: Spec, **attrs: Any) -> Result:
-        result = kernel(phantom(spec), **attrs)
+        result = kernel(shaped_dummy(spec), **attrs)
         return result.shape, result.dtype
 
     return infer

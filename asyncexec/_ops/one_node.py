@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 
 from .._array.array import Array
-from .._array.calls import call_many
 from .._array.table import FUNCTIONS
 from .._base.array_spec import DType, Result, Shape, Spec, holds_objects
 from .._base.op_def import OpDef
+from .._handle.calls import call_many
 from .definitions import Function, call_with_out, op_name, settled
 from .family import Family
 

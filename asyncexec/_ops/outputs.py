@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from .._array.array import Array, converted, holds_arrays
-from .._array.calls import call
-from .._array.handle import Handle
-from .._array.writes import Fusion, Write, spec_for, write_operands
 from .._base.array_spec import Spec
 from .._base.op_def import Attrs, Blockwise, OpDef
+from .._handle.calls import call
+from .._handle.handle import Handle
+from .._handle.writes import Fusion, Write, spec_for, write_operands
 from .elementwise import check_integers
 from .inference import broadcast, miniature
 

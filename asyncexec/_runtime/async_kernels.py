@@ -52,7 +52,7 @@ class AsyncKernels:
             while (node := runtime.scheduler.start_next(self._pool.queue)) is not None:
                 refusal = RuntimeError(f"cannot start the event loop for async kernels: {error}")
                 runtime.scheduler.abort(node, failure_of(node, node.plan, refusal))
-            woken = runtime.stir()
+            woken = runtime.wake_workers()
         wake_all(woken)
 
     def _serve(self) -> None:
@@ -69,7 +69,7 @@ class AsyncKernels:
                 if runtime.stopped:
                     return
                 self._stopping = stopping
-                woken = runtime.stir()
+                woken = runtime.wake_workers()
             wake_all(woken)
             # A task, which anyio takes for the root, and ties its own threads to.
             root = loop.create_task(asyncio.wait([stopping]))
@@ -94,7 +94,7 @@ class AsyncKernels:
             with runtime.lock:
                 runtime.finish((node,), outcomes, self._pool.name, start, perf_counter())
                 runtime.scheduler.absorb()
-                woken = runtime.stir()
+                woken = runtime.wake_workers()
             wake_all(woken)
         except Exception as error:
             runtime.break_down(error)

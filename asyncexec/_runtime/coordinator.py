@@ -22,7 +22,7 @@ from .kernel_call import run_node
 from .pool import PoolOwner, WorkerPool
 from .service import IDLE_SECONDS
 
-# While callers wait for room, look this often: a dying value cannot ring, and an admitted caller may be gone.
+# While callers wait for room, look this often: a dying value cannot wake it, and an admitted caller may be gone.
 _TICK_SECONDS = 0.05
 # In elementwise additions: a few tenths of a millisecond, for which the coordinator's other duties can wait.
 SHORT_COST = 2**19
@@ -42,7 +42,7 @@ class Coordinator:
     def __init__(self, runtime: CoordinatorOwner, host_pool: WorkerPool, executor: object) -> None:
         self._runtime = runtime
         self._pool = host_pool
-        self._bell: SimpleQueue[object] = SimpleQueue()
+        self._wakeup: SimpleQueue[object] = SimpleQueue()
         self._turn: tuple[Event | None, float] = (None, 0.0)  # the admitted caller, and since when
         self.is_resting = False  # the runtime has no threads. Guarded by CALL_LOCK, as is the next.
         self._may_restart = False
@@ -50,11 +50,11 @@ class Coordinator:
 
     def watch(self, executor: object) -> None:
         # The callback is built in, since one in Python would swallow a Ctrl-C.
-        self.executor: weakref.ref[Any] = weakref.ref(executor, self._bell.put)
+        self.executor: weakref.ref[Any] = weakref.ref(executor, self._wakeup.put)
 
-    def ring(self) -> None:
-        if self._bell.empty():
-            self._bell.put(None)
+    def notify(self) -> None:
+        if self._wakeup.empty():
+            self._wakeup.put(None)
         if self.is_resting:
             self._end_rest()
 
@@ -91,7 +91,7 @@ class Coordinator:
         budget = runtime.scheduler.budget
         while not runtime.stopped:
             try:
-                self._bell.get(timeout=self._patience())
+                self._wakeup.get(timeout=self._patience())
             except Empty:
                 if self.executor() is None and runtime.try_to_rest():
                     return False
@@ -101,7 +101,7 @@ class Coordinator:
                 elif budget.admitted is not None and monotonic() - self._turn[1] > _TICK_SECONDS:
                     budget.end_turn(budget.admitted)
                 runtime.scheduler.absorb()
-                woken = runtime.stir()
+                woken = runtime.wake_workers()
             wake_all(woken)
             self._run_short_node()
         return True
@@ -129,5 +129,5 @@ class Coordinator:
             pool.busy_seconds += end - start
             runtime.finish((node,), outcomes, f"{pool.name} coordinator", start, end)
             runtime.scheduler.absorb()
-            woken = runtime.stir()  # which rings again if there is another
+            woken = runtime.wake_workers()  # which notifies again if there is another
         wake_all(woken)

@@ -80,8 +80,8 @@ def enqueue(
                 scheduler.inbox.append(node)
                 break
         limited = _wait_for_room(runtime, scope)
-    if not pool.ring():
-        runtime.coordinator.ring()
+    if not pool.notify():
+        runtime.coordinator.notify()
     return values
 
 

@@ -1,7 +1,7 @@
 cimport cython
 
 from .._base.numpy_warnings cimport errstate_in
-from .._scheduler.node cimport Cell, Node, Viewed
+from .._scheduler.node cimport Cell, Node, ViewArgument
 
 cdef dict _modes
 
@@ -20,5 +20,5 @@ cpdef int ignored_by(Node node) except -2
 @cython.locals(fusable=Fusable, target=Cell)
 cpdef bint writes_in_place(Node node) except -1
 
-@cython.locals(fusable=Fusable, source=Fusable, cell=Cell, viewed=Viewed)
+@cython.locals(fusable=Fusable, source=Fusable, cell=Cell, viewed=ViewArgument)
 cpdef bint fits(Node node, tuple domain) except -1

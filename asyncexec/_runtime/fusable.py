@@ -13,7 +13,7 @@ from .._base.ndarrays import COMPILED
 from .._base.numpy_warnings import errstate_in, modes_of
 from .._base.op_def import Blockwise
 from .._fusion.program import MAX_ROW, complaints, ignored_flags, supports
-from .._scheduler.node import Cell, Node, Viewed
+from .._scheduler.node import Cell, Node, ViewArgument
 
 # Below this many elements a hand-over costs more than blocks gain. Calls of ufuncs need larger blocks.
 MIN_ELEMENTS = 40_000 if COMPILED else 2**17
@@ -101,7 +101,7 @@ def fits(node: Node, domain: Shape) -> bool:
         if fusable.domain != domain and fusable.domain != (*domain[:-1], 1):
             return False
     for argument in node.arguments:
-        if type(argument) is Viewed:
+        if type(argument) is ViewArgument:
             viewed = argument
             if viewed.cell.node is not None:
                 return False  # it needs other elements than those of the block

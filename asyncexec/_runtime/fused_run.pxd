@@ -1,7 +1,7 @@
 cimport cython
 
 from .._base.ndarrays cimport is_row_major, lease
-from .._scheduler.node cimport Cell, Node, Viewed
+from .._scheduler.node cimport Cell, Node, ViewArgument
 from .._scheduler.ready_queue cimport ReadyQueue
 from .._scheduler.scheduler cimport Scheduler
 from .fusable cimport Fusable, fits, ignored_by, writes_in_place
@@ -33,7 +33,7 @@ cdef class FusedRun:
     cdef int _ignored, _live
     cdef object _control, _run
 
-    @cython.locals(node=Node, fusable=Fusable, cell=Cell, target=Cell, view=Viewed, position=Py_ssize_t)
+    @cython.locals(node=Node, fusable=Fusable, cell=Cell, target=Cell, view=ViewArgument, position=Py_ssize_t)
     cdef list _wire(self, Node first, Node writer)
 
     cpdef list lead(self, object pool)

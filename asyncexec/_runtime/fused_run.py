@@ -14,7 +14,7 @@ from .._base.numpy_warnings import errstate_in
 from .._devices.buffers import is_sole_owner
 from .._fusion.program import CAST, Control, Instruction, Program
 from .._scheduler.failure import Failure
-from .._scheduler.node import ENDED, RUNNING, Cell, Node, Viewed
+from .._scheduler.node import ENDED, RUNNING, Cell, Node, ViewArgument
 from .._scheduler.ready_queue import ReadyQueue
 from .._scheduler.runs import claim_run
 from .._scheduler.scheduler import Scheduler
@@ -158,10 +158,10 @@ class FusedRun:
             operands = []
             for index in fusable.operands:
                 argument = node.arguments[index]
-                if type(argument) is Viewed:
+                if type(argument) is ViewArgument:
                     view = argument
                     viewed.append(view.cell)
-                    argument = view.window.follow((view.cell.data,))
+                    argument = view.accessor.follow((view.cell.data,))
                 elif fusable.writes and type(argument) is not Cell and hasattr(argument, "follow"):
                     # A part of its own target. Only the write in place has any other part than the whole.
                     cell = node.arguments[0]
@@ -224,7 +224,7 @@ class FusedRun:
             return []
         if self._run.paused and not self._run.stopped:
             return []
-        self.assistants = pool.crew.assistants
+        self.assistants = pool.team.assistants
         outcomes = self._outcomes()
         self._run = None
         self._inputs = self._outputs = self._results = self._spare = []
@@ -239,15 +239,15 @@ class FusedRun:
                 fusable = self._plans[position].fusable
                 model = None if models is None else models[position]
                 self._outputs[number] = self._results[position] = self._buffer(fusable, model, runtime.buffers)
-        ring = pool.ring if pool.capacity > 1 else None
+        notify = pool.notify if pool.capacity > 1 else None
         return self._program().run(
             self._domain,
             self._inputs,
             self._outputs,
-            pool.crew,
+            pool.team,
             self._control,
             runtime.settings.jit,
-            ring,
+            notify,
             self._ignored,
         )
 

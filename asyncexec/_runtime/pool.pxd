@@ -12,18 +12,18 @@ cdef _acquire(object lock)
 
 @cython.final
 cdef class WorkerPool:
-    cdef public object runtime, name, crew
+    cdef public object runtime, name, team
     cdef public ReadyQueue queue, held_back
     cdef public list idle, runs, paused
     cdef public int capacity, threads, blocked, in_long_kernels, assistants
     cdef public double busy_seconds
     cdef object _owner, _numbers
     cdef Scheduler _scheduler
-    cdef bint _has_worked, _is_summoned
+    cdef bint _has_worked, _is_help_wanted
     cdef double _idle_since
 
-    cpdef bint ring(self) except -1
-    cpdef rouse(self)
+    cpdef bint notify(self) except -1
+    cpdef notify_or_spawn(self)
 
     @cython.locals(node=Node, run=FusedRun)
     cdef bint _has_ready_node(self) except -1
@@ -35,4 +35,4 @@ cdef class WorkerPool:
         scheduler=Scheduler, node=Node, plan=Plan, start=double, end=double, breathed=double, lingered_at=cython.longlong,
         is_long=bint, assists=bint, was_idle=bint, may_assist=bint, lingers=bint, leaving=bint,
     )
-    cdef bint _work_until_idle(self, object name, object bell) except -1
+    cdef bint _work_until_idle(self, object name, object wakeup) except -1

@@ -11,7 +11,7 @@ from time import monotonic, perf_counter, sleep
 from typing import Any, Protocol
 
 from .._base.breathing import BREATH_SECONDS, breathe
-from .._fusion.crew import Crew
+from .._fusion.team import Team
 from .._scheduler.budget import FREES_LATE
 from .._scheduler.node import ENDED, READY, Node
 from .._scheduler.ready_queue import ReadyQueue
@@ -40,7 +40,7 @@ class PoolOwner(Protocol):
 
     def finish(self, nodes: Sequence[Node], outcomes: list[Outcome], worker: str, start: float, end: float) -> None: ...
 
-    def stir(self) -> list[Waiters] | None: ...
+    def wake_workers(self) -> list[Waiters] | None: ...
 
     def break_down(self, error: Exception) -> None: ...
 
@@ -66,7 +66,7 @@ def _acquire(lock: threading.RLock) -> None:
 
 
 class WorkerPool:
-    """The runtime's lock guards every field. ``ring``, ``summon`` and ``lend_buffers`` do without it."""
+    """The runtime's lock guards every field. ``notify``, ``request_help`` and ``lend_buffers`` do without it."""
 
     def __init__(self, runtime: PoolOwner, name: str, capacity: int) -> None:
         self._owner = runtime
@@ -77,42 +77,42 @@ class WorkerPool:
         self.queue = ReadyQueue()
         self.held_back = ReadyQueue()  # users' kernels that came up while too many were waiting
         self.threads = capacity
-        # The bell of each idle worker. A token means that the worker will look for work after the token was put.
+        # The wakeup of each idle worker. A token means that the worker will look for work after the token was put.
         # There is no flag beside it that Ctrl-C could leave set.
         self.idle: list[SimpleQueue[None]] = []
         self.blocked = 0  # threads whose kernels are waiting for a handle
         self.in_long_kernels = 0  # threads inside a built-in kernel or run that is known to be long
         self.busy_seconds = 0.0
-        self.crew = Crew(max(1, capacity))
+        self.team = Team(max(1, capacity))
         self.runs: list[FusedRun] = []  # those that workers are leading
         self.paused: list[FusedRun] = []  # those that have given way to more urgent nodes
         self.assistants = 0
-        self._is_summoned = False
+        self._is_help_wanted = False
         self._has_worked = False
         self._idle_since = 0.0
         self._numbers = itertools.count()
 
-    def ring(self) -> bool:
+    def notify(self) -> bool:
         """Wake the worker that went idle last, whose caches are warm and who may not be asleep yet, if there is one."""
         try:
-            bell = self.idle[-1]
+            wakeup = self.idle[-1]
         except IndexError:
             return False
-        if bell.empty():
-            bell.put(None)
+        if wakeup.empty():
+            wakeup.put(None)
         return True
 
-    def summon(self) -> bool:
+    def request_help(self) -> bool:
         """Wake a worker to assist a caller that leads a run itself."""
-        self._is_summoned = True
-        return self.ring()
+        self._is_help_wanted = True
+        return self.notify()
 
     def lend_buffers(self) -> Any:
         """The pool of buffers, for a caller. A worker sees to it that they are given back once nobody asks."""
         self._idle_since = monotonic()
         if not self._has_worked:
             self._has_worked = True
-            self.ring()
+            self.notify()
         return self.runtime.buffers
 
     def start_thread(self) -> None:
@@ -122,21 +122,21 @@ class WorkerPool:
 
     def dismiss(self) -> None:
         """End the workers, all of which are idle. ``threads`` goes on counting them, for when they are replaced."""
-        bells, self.idle = self.idle, []
+        wakeups, self.idle = self.idle, []
         self.threads = self.capacity
-        for bell in bells:
-            bell.put(None)
+        for wakeup in wakeups:
+            wakeup.put(None)
 
     def _serve(self, name: str) -> None:
         """The life of one worker thread."""
-        bell: SimpleQueue[None] = SimpleQueue()
+        wakeup: SimpleQueue[None] = SimpleQueue()
         with self._owner.lock:
-            self.idle.append(bell)
+            self.idle.append(wakeup)
         this_worker.pool = self
         try:
-            while self._work_until_idle(name, bell):
+            while self._work_until_idle(name, wakeup):
                 try:
-                    bell.get(timeout=KEEP_SECONDS if self._has_worked or FREES_LATE else None)
+                    wakeup.get(timeout=KEEP_SECONDS if self._has_worked or FREES_LATE else None)
                 except Empty:
                     if monotonic() - self._idle_since >= KEEP_SECONDS and len(self.idle) == self.threads:
                         self._has_worked = False
@@ -144,14 +144,14 @@ class WorkerPool:
         finally:
             this_worker.pool = None
 
-    def rouse(self) -> None:
+    def notify_or_spawn(self) -> None:
         """Find a worker for what is ready. Needs the runtime's lock."""
         if not (self.idle or self.runs or self.assistants) or not (self.paused or self._has_ready_node()):
             return
-        if self.ring():
+        if self.notify():
             return
         if self.assistants:
-            self.crew.recall()
+            self.team.recall()
         elif self.queue.size:
             priority = self.queue.top_priority()
             for run in self.runs:
@@ -183,7 +183,7 @@ class WorkerPool:
             return False
         return not self._has_ready_node() or self.queue.top_priority() <= self.paused[-1].priority()
 
-    def _work_until_idle(self, name: str, bell: SimpleQueue[None]) -> bool:
+    def _work_until_idle(self, name: str, wakeup: SimpleQueue[None]) -> bool:
         """False when the thread should end. A frame of its own, so that an idle worker holds no arrays."""
         runtime, scheduler = self._owner, self._scheduler
         lock = runtime.lock
@@ -200,9 +200,9 @@ class WorkerPool:
             _acquire(lock)
             try:
                 if was_idle:
-                    if bell not in self.idle:
+                    if wakeup not in self.idle:
                         return False  # dismissed
-                    self.idle.remove(bell)
+                    self.idle.remove(wakeup)
                     was_idle = False
                 self.busy_seconds += end - start
                 self.in_long_kernels -= is_long
@@ -233,17 +233,17 @@ class WorkerPool:
                         run = plan.claim(scheduler, node)
                 elif self.runs and may_assist:
                     assists, record = True, self.runs[0].nodes[0].record
-                elif self._is_summoned:
-                    assists, record, self._is_summoned = True, None, False
+                elif self._is_help_wanted:
+                    assists, record, self._is_help_wanted = True, None, False
                 else:
-                    self.idle.append(bell)
+                    self.idle.append(wakeup)
                     if start:
                         self._has_worked, self._idle_since = True, monotonic()
                 self.in_long_kernels += is_long
                 self.assistants += assists
                 if type(run) is FusedRun:
                     self.runs.append(run)
-                woken = runtime.stir()
+                woken = runtime.wake_workers()
             finally:
                 lock.release()
             if woken:
@@ -260,14 +260,14 @@ class WorkerPool:
                 breathed = start
             may_assist = True
             if assists:
-                may_assist = self.crew.assist()
+                may_assist = self.team.assist()
                 if record is not None:
                     record.assists.append((name, start, perf_counter()))
             elif run is not None:
                 outcomes = run.lead(self)
                 nodes = run.nodes if outcomes else ()
                 if nodes and nodes[0].record is not None:
-                    self.crew.recall()  # so that each assistant's time goes to one run
+                    self.team.recall()  # so that each assistant's time goes to one run
             elif node is not None:
                 nodes, outcomes = (node,), [run_node(node)]
             else:

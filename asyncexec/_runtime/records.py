@@ -41,7 +41,7 @@ class NodeRecord:
     ) -> NodeRecord:
         # A view that is no node shows as its base.
         values = [operand for operand in operands if type(operand) is Value]
-        inputs = tuple((value if value.window is None else value.base).node_id for value in values)  # type: ignore[union-attr]
+        inputs = tuple((value if value.accessor is None else value.base).node_id for value in values)  # type: ignore[union-attr]
         source = None if plan.source is None else plan.source.device
         return cls(node_id, plan.op.name, plan.home.device, source, inputs, site, sinks)
 

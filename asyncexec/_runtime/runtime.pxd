@@ -26,4 +26,4 @@ cdef class Runtime:
     cpdef finish(self, object nodes, list outcomes, object worker, double start, double end)
 
     @cython.locals(scheduler=Scheduler, pool=WorkerPool)
-    cpdef object stir(self)
+    cpdef object wake_workers(self)

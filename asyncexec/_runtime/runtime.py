@@ -208,7 +208,7 @@ class Runtime:
             if self.stopped:
                 return False
             self.scheduler.inbox.append(command)
-        self.coordinator.ring()
+        self.coordinator.notify()
         return True
 
     def call(self, command: Callable[[], T]) -> T:
@@ -236,7 +236,7 @@ class Runtime:
         if threading.current_thread() is not threading.main_thread():  # it may be the coordinator itself
             with self.lock:
                 self.scheduler.absorb()
-                woken = self.stir()
+                woken = self.wake_workers()
             wake_all(woken)
         result, failure = answers.get()
         if failure is not None:
@@ -294,20 +294,20 @@ class Runtime:
         if node.record is not None:
             node.record.nbytes = moved
 
-    def stir(self) -> list[Waiters] | None:
-        """After transitions: rouse the threads that now have work, and give the waiters to wake."""
+    def wake_workers(self) -> list[Waiters] | None:
+        """After transitions: wake the threads that now have work, and give the waiters to wake."""
         scheduler = self.scheduler
         # On free-threaded Python an admitted snapshot counts only once its caller has run again.
         if not (FREES_LATE and scheduler.pending):
             self.unheard_bytes = 0
         for pool in self.pools:
-            pool.rouse()
+            pool.notify_or_spawn()
         if scheduler.budget.bytes and scheduler.budget.bytes + self.buffers.nbytes > scheduler.budget.max_bytes:
             self.buffers.clear()
         if self.host.pool.in_long_kernels and self.coordinator.short_node() is not None:
-            self.coordinator.ring()
+            self.coordinator.notify()
         if self.crowded_pools:
-            self._stir_crowded_pools()
+            self._wake_crowded_pools()
         if self.async_pool.queue.size:
             self._async_kernels.start_ready()
         if self._stop_when_idle and not scheduler.pending:
@@ -318,12 +318,12 @@ class Runtime:
         scheduler.woken = []
         return woken
 
-    def _stir_crowded_pools(self) -> None:
+    def _wake_crowded_pools(self) -> None:
         for pool in list(self.crowded_pools):
             if not pool.held_back.size:
                 self.crowded_pools.remove(pool)
             elif pool.can_start_held_back():
-                pool.ring()
+                pool.notify()
 
     def _stop(self, at_once: bool = False) -> None:
         with CALL_LOCK:
@@ -335,9 +335,9 @@ class Runtime:
         for event in budget.line:
             event.fire(self.scheduler.woken)
         for pool in self.pools:
-            for bell in pool.idle:
-                bell.put(None)
-        self.coordinator.ring()
+            for wakeup in pool.idle:
+                wakeup.put(None)
+        self.coordinator.notify()
         self._async_kernels.stop()
         self.plans.clear()
         self.user_plans.clear()

@@ -105,15 +105,15 @@ def _block(signal: Signal | Cell, scope: Scope, start: float, timeout: float | N
     pool = this_worker.pool
     if holds_up_executors() or is_out_of_patience(0):
         raise _refusal_in_finaliser(reason)
-    bell: SimpleQueue[None] = SimpleQueue()
-    wake = functools.partial(bell.put, None)
+    wakeup: SimpleQueue[None] = SimpleQueue()
+    wake = functools.partial(wakeup.put, None)
     try:
         signal.subscribe(wake, waiter_in(scope))
         with _NO_DUTIES if pool is None and scope.before_op is None else _standing_aside(scope, wake):
             while True:
                 left = _SLICE_SECONDS if timeout is None else start + timeout - monotonic()
                 try:
-                    return bell.get(timeout=max(0.0, min(left, _SLICE_SECONDS)))
+                    return wakeup.get(timeout=max(0.0, min(left, _SLICE_SECONDS)))
                 except Empty:
                     pass
                 if left < _SLICE_SECONDS:

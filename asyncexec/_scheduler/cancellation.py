@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from .._base.errors import NodeCancelledError
 from .failure import Failure
 from .group import Group
-from .node import Cell, Node, Viewed
+from .node import Cell, Node, ViewArgument
 from .scheduler import Scheduler
 from .signal import UNGROUPED
 
@@ -22,7 +22,7 @@ def cancel_view(scheduler: Scheduler, cell: Cell, view_id: int) -> None:
     """A view that is no node has dependents too."""
 
     def reads_view(node: Node) -> bool:
-        return any(type(argument) is Viewed and argument.view_id == view_id for argument in node.arguments)
+        return any(type(argument) is ViewArgument and argument.view_id == view_id for argument in node.arguments)
 
     readers = [node for node in cell.consumers if node.can_stop() and reads_view(node)]
     _cancel(scheduler, readers, f"node {view_id} was cancelled")

@@ -17,7 +17,7 @@ cpdef long long next_node_id() except -1
 cdef class Value:
     cdef object __weakref__
     cdef public long long node_id
-    cdef public object type, data, failure, window, copies
+    cdef public object type, data, failure, accessor, copies
     cdef public Cell cell
     cdef public Value base
 
@@ -40,9 +40,9 @@ cdef class Cell(ReferenceType):
 
 
 @cython.final
-cdef class Viewed:
+cdef class ViewArgument:
     cdef public Cell cell
-    cdef public object window
+    cdef public object accessor
     cdef public long long view_id
 
 
@@ -59,7 +59,7 @@ cdef class Node:
 
     cpdef bint can_stop(self)
 
-    @cython.locals(cell=Cell, viewed=Viewed)
+    @cython.locals(cell=Cell, viewed=ViewArgument)
     cpdef list operands(self)
 
     @cython.locals(cell=Cell, reader=Node)

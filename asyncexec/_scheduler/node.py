@@ -43,7 +43,7 @@ class Value:
     scheduler that nobody but its consumers can reach the result.
     """
 
-    __slots__ = ("__weakref__", "base", "cell", "copies", "data", "failure", "node_id", "type", "window")
+    __slots__ = ("__weakref__", "accessor", "base", "cell", "copies", "data", "failure", "node_id", "type")
 
     def __init__(self, node_id: int, array_type: Any, data: Any = None) -> None:
         self.node_id = node_id
@@ -54,8 +54,8 @@ class Value:
         self.cell: Cell | None = None
         # For a view: the value whose memory it uses.
         self.base: Value | None = None
-        # For a view of a pending base that serves only as an operand: ``window.follow([base's data])`` gives it.
-        self.window: Any = None
+        # For a view of a pending base that serves only as an operand: ``accessor.follow([base's data])`` gives it.
+        self.accessor: Any = None
         # Kept copies, by the device that holds them.
         self.copies: dict[Any, Value] | None = None
 
@@ -167,14 +167,14 @@ if not cython.compiled:
     Cell.__eq__, Cell.__ne__ = object.__eq__, object.__ne__  # type: ignore[method-assign]
 
 
-class Viewed:
+class ViewArgument:
     """An argument that is a view of a cell's array."""
 
-    __slots__ = ("cell", "view_id", "window")
+    __slots__ = ("accessor", "cell", "view_id")
 
-    def __init__(self, cell: Cell, window: Any, view_id: int) -> None:
+    def __init__(self, cell: Cell, accessor: Any, view_id: int) -> None:
         self.cell = cell
-        self.window = window
+        self.accessor = accessor
         self.view_id = view_id
 
 
@@ -272,9 +272,9 @@ class Node:
             if type(argument) is Cell:
                 cell = argument
                 operands.append(cell.data)
-            elif type(argument) is Viewed:
+            elif type(argument) is ViewArgument:
                 viewed = argument
-                operands.append(viewed.window.follow((viewed.cell.data,)))
+                operands.append(viewed.accessor.follow((viewed.cell.data,)))
             else:
                 operands.append(argument)
         return operands

@@ -1,7 +1,7 @@
 cimport cython
 
 from .budget cimport Budget
-from .node cimport Cell, Node, PendingNodes, Value, Viewed
+from .node cimport Cell, Node, PendingNodes, Value, ViewArgument
 from .ready_queue cimport ReadyQueue
 
 cdef int NEW, WAITING, READY, RUNNING, ENDED

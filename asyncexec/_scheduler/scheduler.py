@@ -10,7 +10,7 @@ from .._base.breathing import breathe
 from .budget import FREES_LATE, Budget
 from .failure import Failure
 from .group import Group
-from .node import ENDED, NEW, READY, RUNNING, WAITING, Cell, Node, PendingNodes, Stages, Value, Viewed
+from .node import ENDED, NEW, READY, RUNNING, WAITING, Cell, Node, PendingNodes, Stages, Value, ViewArgument
 from .ready_queue import ReadyQueue
 from .signal import Event, Waiters
 
@@ -125,14 +125,14 @@ class Scheduler:
             if type(arguments[position]) is not Value:
                 continue
             value = arguments[position]
-            if value.window is None:
+            if value.accessor is None:
                 arguments[position] = cell = self.link(node, value, inputs)
                 cells += 1
                 if value.base is not None:
                     self.link(node, value.base, inputs)  # a view keeps its base's memory alive
             else:
                 cell = self.link(node, value.base, inputs)
-                arguments[position] = Viewed(cell, value.window, value.node_id)
+                arguments[position] = ViewArgument(cell, value.accessor, value.node_id)
             if failure is None:
                 failure = cell.failure
         node.arguments = tuple(arguments)

@@ -13,8 +13,8 @@ from typing import Any, Generic, Protocol, Self, TypeVar, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from .._array.handle import Handle
 from .._base.errors import DeviceError, ExecutorClosedError, NodeCancelledError
+from .._handle.handle import Handle
 from .._placement.scope import current_scope
 from .._runtime.call_lock import CALL_LOCK
 from .._runtime.executor import current_runtime

@@ -45,7 +45,7 @@ class _Threads:
     def __init__(self, runtime: Runtime) -> None:
         self.places = Places(runtime.host.pool.capacity)
         self.wary_until = 0.0
-        # A runtime that stops puts None in every idle bell of its pools.
+        # A runtime that stops puts None in every idle wakeup of its pools.
         pool = WorkerPool(runtime, "CPU:0 calls", 0)
         self.idle = cast("list[SimpleQueue[Call | None]]", pool.idle)
         runtime.pools.append(pool)
@@ -70,7 +70,7 @@ def refuse_if_closed(runtime: Runtime, is_follow_up: bool = False) -> None:
 
 def note_call_ended(runtime: Runtime) -> None:
     if runtime.closed or runtime.scheduler.budget.line:
-        runtime.coordinator.ring()
+        runtime.coordinator.notify()
 
 
 class Call(Claimant, PendingCall):
@@ -248,7 +248,7 @@ class Call(Claimant, PendingCall):
         self._waits += 1  # a finaliser that runs here must not give up a place that the call does not have
         while True:
             try:
-                self.bell.get(timeout=patience)
+                self.wakeup.get(timeout=patience)
                 break
             except Empty:
                 pass
@@ -282,7 +282,7 @@ class Call(Claimant, PendingCall):
             idle.pop().put(beginners.pop(0))
         return beginners
 
-    def run(self, bell: SimpleQueue[Call | None]) -> None:
+    def run(self, wakeup: SimpleQueue[Call | None]) -> None:
         self._thread, self._waits, self._cpu_mark = get_ident(), 0, thread_time()
         while True:
             result, error = self._context.run(self._run_next)
@@ -293,7 +293,7 @@ class Call(Claimant, PendingCall):
                     self._charge()
                     self._places.holders.pop(self, None)
                     # Idle before anyone hears of the end, so that their next call finds this thread.
-                    self._threads.idle.append(bell)
+                    self._threads.idle.append(wakeup)
                     is_awaited = self._is_awaited
                     ended = self._end(result, error)
                     beginners = self._fill()
@@ -380,25 +380,25 @@ def _log_unretrieved(error: BaseException | None) -> None:
 
 def _begin(calls: list[Call]) -> None:
     for call in calls:
-        bell: SimpleQueue[Call | None] = SimpleQueue()
-        bell.put(call)
+        wakeup: SimpleQueue[Call | None] = SimpleQueue()
+        wakeup.put(call)
         try:
-            call.runtime.service.start_thread(functools.partial(_serve, call.runtime, bell), "asyncexec call")
+            call.runtime.service.start_thread(functools.partial(_serve, call.runtime, wakeup), "asyncexec call")
         except RuntimeError as error:
             call.fail_to_begin(error)
 
 
-def _serve(runtime: Runtime, bell: SimpleQueue[Call | None]) -> None:
+def _serve(runtime: Runtime, wakeup: SimpleQueue[Call | None]) -> None:
     idle = _threads(runtime).idle
-    while not (runtime.stopped and bell.empty()):
+    while not (runtime.stopped and wakeup.empty()):
         try:
-            call = bell.get(timeout=_IDLE_SECONDS)
+            call = wakeup.get(timeout=_IDLE_SECONDS)
         except Empty:
             with CALL_LOCK:
-                if bell.empty() and not runtime.stopped:
-                    idle.remove(bell)
+                if wakeup.empty() and not runtime.stopped:
+                    idle.remove(wakeup)
                     return
             continue
         if call is not None:
-            call.run(bell)
+            call.run(wakeup)
             del call

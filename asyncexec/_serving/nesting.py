@@ -6,7 +6,7 @@ import copy
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from .._array.handle import Handle
+from .._handle.handle import Handle
 
 _CONTAINERS = (tuple, list, dict)
 

@@ -38,7 +38,7 @@ class Claimant:
         self.ticket = 0  # of its entry in a line, if it has one
         self.placed_at = 0.0
         self.keeps_place_until = 0.0
-        self.bell: SimpleQueue[None] = SimpleQueue()  # rings when it has a place again
+        self.wakeup: SimpleQueue[None] = SimpleQueue()  # gets a token when it has a place again
 
 
 _Line = list[tuple[float, int, int, Claimant]]
@@ -74,7 +74,7 @@ class Places:
         self.holders[call] = None
         call.placed_at = self.moved_at = perf_counter()
         if call.has_begun:
-            call.bell.put(None)
+            call.wakeup.put(None)
 
     def fill(self) -> list[Claimant]:
         """Hand out the free places. Gives the calls that now begin, each of which needs a thread."""

@@ -11,8 +11,8 @@ from typing import Any, Generic, ParamSpec, Self, TypeVar, overload
 
 from numpy.typing import NDArray
 
-from .._array.handle import Handle
 from .._base.errors import ExecutorClosedError
+from .._handle.handle import Handle
 from .._placement.scope import current_scope
 from .._runtime.executor import current_runtime
 from .._runtime.groups import leave_group, open_group

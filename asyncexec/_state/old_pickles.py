@@ -2,7 +2,7 @@
 
 import sys
 
-from .._array import creation
+from .._handle import creation
 from . import variable
 
 

@@ -12,7 +12,7 @@ from .._base.array_spec import Result, Shape, Spec
 from .._base.errors import NodeCancelledError
 from .._base.op_def import OpDef
 from .._ops.elementwise import check_integers
-from .._ops.inference import hollow
+from .._ops.inference import empty_dummy
 
 NO_VALUE = "the variable has no value, since its initial value failed or was cancelled"
 
@@ -63,7 +63,7 @@ def _assignment(name: str, fill: Callable[[Any, Any, Any], object]) -> OpDef:
         if operand.shape is not None:
             _check_shape(name, old.shape, operand.shape)
         if operand.dtype is not None:
-            compute(hollow(old), hollow(operand))  # NumPy's own error, if the result cannot be cast
+            compute(empty_dummy(old), empty_dummy(operand))  # NumPy's own error, if the result cannot be cast
         return old.shape, old.dtype
 
     check = functools.partial(check_integers, compute)

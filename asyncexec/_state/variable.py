@@ -9,11 +9,11 @@ from numpy.typing import DTypeLike, NDArray
 
 from .._array.apply import apply, in_order
 from .._array.array import Array, operand, values
-from .._array.handle import Handle, wrap
 from .._array.table import MEMBERS
 from .._base.array_spec import DType, Shape, describe
 from .._base.device_spec import HOST, Device, DeviceLike, as_device_spec, short_name
 from .._base.op_def import OpDef
+from .._handle.handle import Handle, wrap
 from .._ops.index_keys import parse_index
 from .._placement.policy import DevicePolicy
 from .._placement.scope import changed_scope, current_scope

@@ -9,11 +9,11 @@ import numpy as np
 
 from .._array.apply import runtime_for
 from .._array.array import Array
-from .._array.handle import Handle, wrap
 from .._array.transfers import move
 from .._base.array_spec import describe
 from .._base.device_spec import as_device_spec
 from .._base.op_def import OpDef
+from .._handle.handle import Handle, wrap
 from .._placement.scope import current_scope
 from .._runtime.plan import ArrayType
 from .._scheduler.node import Value, next_node_id

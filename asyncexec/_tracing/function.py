@@ -15,10 +15,10 @@ from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, Protocol, S
 import numpy as np
 
 from .._array.apply import runtime_for
-from .._array.handle import Handle, wrap
 from .._array.keys import NoKeyError
 from .._base.errors import logger
 from .._base.op_def import OpDef
+from .._handle.handle import Handle, wrap
 from .._placement.scope import current_scope
 from .._runtime.call_lock import CALL_LOCK
 from .._runtime.runtime import Runtime

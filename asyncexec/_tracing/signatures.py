@@ -9,8 +9,8 @@ from types import MemberDescriptorType
 from typing import Any
 
 from .._array.array import Array, operand
-from .._array.handle import Handle
 from .._array.keys import NoKeyError, key_of
+from .._handle.handle import Handle
 from .._scheduler.node import Value
 from .tracer import is_array
 from .trees import argument_members, fields_of, is_mapping, is_sequence

@@ -11,7 +11,6 @@ import numpy as np
 
 from .._array.apply import apply
 from .._array.array import Array, values
-from .._array.handle import Handle, wrap
 from .._array.keys import snapshot_attribute
 from .._array.storage import Storage
 from .._array.transfers import move
@@ -19,6 +18,7 @@ from .._array.watches import Watch
 from .._base.call_site import user_frame
 from .._base.device_spec import DeviceSpec
 from .._base.op_def import Attrs, OpDef
+from .._handle.handle import Handle, wrap
 from .._placement.scope import Scope, changed_scope, current_scope, enter_scope
 from .._runtime.call_lock import CALL_LOCK
 from .._runtime.plan import ArrayType

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from .._array.apply import after_call, apply, in_order
-from .._array.handle import wrap
 from .._array.watches import Watch
 from .._base.device_spec import Device, DeviceSpec
+from .._handle.handle import wrap
 from .._placement.scope import changed_scope, current_scope
 from .._runtime.runtime import Runtime
 from .._scheduler.node import Value

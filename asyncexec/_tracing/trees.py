@@ -8,8 +8,8 @@ from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any
 
-from .._array.handle import Handle
 from .._base.device_spec import Device, DeviceSpec
+from .._handle.handle import Handle
 
 # The indices, keys and attributes that lead to a leaf.
 TreePath = tuple[Any, ...]

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._array import creation
 from .._array.array import Array
-from .._array.handle import Handle
+from .._handle import creation
+from .._handle.handle import Handle
 from .._ops.families.creation import named_device
 from ._lifting import as_array, lift
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._array.array import Array, values
-from .._array.handle import Handle, wrap
 from .._array.table import FUNCTIONS
+from .._handle.handle import Handle, wrap
 
 Function = Callable[..., Handle]
 

@@ -169,7 +169,7 @@ from numpy import vectorize as vectorize
 from numpy import void as void
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from .._array.handle import Handle
+from .._handle.handle import Handle
 from . import _signatures as _t
 from . import fft as fft
 from . import linalg as linalg

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from .._array.array import Array, holds_arrays
-from .._array.creation import adopt, asarray
-from .._array.fallback import call_numpy
-from .._array.handle import Handle
 from .._array.table import FUNCTIONS
 from .._base.array_spec import holds_objects
+from .._handle.creation import adopt, asarray
+from .._handle.fallback import call_numpy
+from .._handle.handle import Handle
 from .._ops.definitions import settled
 from .._placement.scope import current_scope
 from ._lifting import (

@@ -14,13 +14,13 @@ import numpy.random
 
 from .._array.apply import apply, in_order, runtime_for
 from .._array.array import Array, values
-from .._array.creation import adopt, asarray
-from .._array.fallback import call_numpy
-from .._array.handle import Handle, wrap
 from .._array.keys import NUMBER_TYPES
 from .._base.array_spec import holds_objects
 from .._base.device_spec import HOST
 from .._base.op_def import CHEAP, NO_ATTRS, Attrs, OpDef
+from .._handle.creation import adopt, asarray
+from .._handle.fallback import call_numpy
+from .._handle.handle import Handle, wrap
 from .._ops.definitions import settled
 from .._ops.one_node import can_defer, shape_of, without_handles
 from .._placement.policy import DevicePolicy

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import numpy.random
 
-from .._array.handle import Handle
+from .._handle.handle import Handle
 from ._creation import making
 from ._lifting import Function
 

@@ -15,15 +15,15 @@ from typing import Any
 import numpy as np
 
 from .._array.array import Array, values
-from .._array.creation import adopt, asarray
-from .._array.fallback import call_numpy
-from .._array.handle import Handle, wrap
 from .._array.keys import NUMBER_TYPES
 from .._array.rules import FUNCTION_RULES
 from .._array.table import FUNCTIONS
 from .._base.array_spec import holds_objects
 from .._base.errors import ObjectDtypeError
 from .._base.op_def import CHEAP
+from .._handle.creation import adopt, asarray
+from .._handle.fallback import call_numpy
+from .._handle.handle import Handle, wrap
 from .._ops.one_node import leaves
 from .._placement.scope import changed_scope, current_scope
 

@@ -6,7 +6,7 @@ from typing import Any, Generic, Literal, NamedTuple, SupportsIndex, TypeAlias, 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from .._array.handle import Handle
+from .._handle.handle import Handle
 
 Axes: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 Order: TypeAlias = Literal["K", "A", "C", "F"] | None

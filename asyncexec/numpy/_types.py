@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._array.handle import Handle
+from .._handle.handle import Handle
 from .._ops.definitions import Function, settled
 from .._ops.one_node import leaves
 from ._creation import filling

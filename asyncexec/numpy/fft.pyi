@@ -5,7 +5,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from .._array.handle import Handle
+from .._handle.handle import Handle
 from . import _signatures as _t
 
 def fft(

@@ -8,7 +8,7 @@ from typing import Any, SupportsIndex, overload
 from numpy.linalg import LinAlgError as LinAlgError
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from .._array.handle import Handle
+from .._handle.handle import Handle
 from . import _signatures as _t
 
 def cholesky(a: ArrayLike, /, *, upper: builtins.bool = ...) -> Handle: ...

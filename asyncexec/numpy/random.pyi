@@ -18,7 +18,7 @@ from numpy.random import seed as seed
 from numpy.random import set_state as set_state
 from numpy.typing import ArrayLike, DTypeLike
 
-from .._array.handle import Handle
+from .._handle.handle import Handle
 from . import _signatures as _t
 
 class Generator:

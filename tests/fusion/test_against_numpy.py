@@ -39,7 +39,7 @@ def random_target(rng, recording, domain, value):
     return random_layout(rng, random_values(rng, domain, value.dtype, special=False))
 
 
-def check(rng, crew, run_program):
+def check(rng, team, run_program):
     """The run, or None if it was refused."""
     domain = random_domain(rng)
     recording = random_recording(rng, domain)
@@ -55,7 +55,7 @@ def check(rng, crew, run_program):
     control = Control(pause_after=pick(rng, [0, 0, 1e-9]))
     program = recording.program(registers)
     run = run_program(
-        program, domain, recording.inputs, targets, crew=crew, control=control, ignore=ignored_flags(errstate)
+        program, domain, recording.inputs, targets, team=team, control=control, ignore=ignored_flags(errstate)
     )
     if run is not None:
         while run.paused:
@@ -74,10 +74,10 @@ def check(rng, crew, run_program):
 
 def check_many(seed, run_program):
     runs = []
-    with assisted() as crew:
+    with assisted() as team:
         for number in range(PROGRAMS):
             try:
-                runs.append(check(np.random.default_rng([seed, number]), crew if number % 2 else None, run_program))
+                runs.append(check(np.random.default_rng([seed, number]), team if number % 2 else None, run_program))
             except AssertionError as error:
                 error.add_note(f"seed {seed}, program {number}")
                 raise

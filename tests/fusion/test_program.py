@@ -1,4 +1,4 @@
-"""What a program refuses, how a run is stopped and paused, and how a crew shares it."""
+"""What a program refuses, how a run is stopped and paused, and how a team shares it."""
 
 import datetime
 import functools
@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from asyncexec._fusion import loops
-from asyncexec._fusion.program import CAST, MAX_ROW, SUM, Control, Crew, Instruction, Program, supports
+from asyncexec._fusion.program import CAST, MAX_ROW, SUM, Control, Instruction, Program, Team, supports
 from tests.fusion.special_values import KINDS, special_values
 from tests.support.fused import Recording, assisted, messages, record, same_bits
 from tests.support.processes import run_script
@@ -188,7 +188,7 @@ def test_a_stopped_control_starts_nothing(driver):
 @pytest.mark.parametrize("request_", ["stop", "pause"])
 def test_a_run_notices_its_control_part_way(driver, request_):
     control = Control()
-    run, out, expected = start(np.sqrt, LARGE, crew=Crew(2), control=control, ring=getattr(control, request_))
+    run, out, expected = start(np.sqrt, LARGE, team=Team(2), control=control, ring=getattr(control, request_))
     assert (run.stopped, run.paused) == (request_ == "stop", request_ == "pause")
     assert np.count_nonzero(out) < out.size / 8
     while run.paused:
@@ -207,53 +207,53 @@ def test_an_overlapping_write_that_stops_early_leaves_its_target_alone(driver):
 
 
 def test_a_rung_worker_can_do_all_of_a_run(driver):
-    crew, out, seen = Crew(2), np.zeros_like(LARGE), []
+    team, out, seen = Team(2), np.zeros_like(LARGE), []
 
     def ring():
         with ThreadPoolExecutor(1) as worker:
-            seen.extend([worker.submit(crew.assist).result(), out.all()])
+            seen.extend([worker.submit(team.assist).result(), out.all()])
 
-    _, _, expected = start(np.sqrt, LARGE, out=out, crew=crew, ring=ring)
+    _, _, expected = start(np.sqrt, LARGE, out=out, team=team, ring=ring)
     assert seen == [False, True]  # it left by itself, with everything done
     assert same_bits(out, expected)
 
 
 def test_a_small_run_wakes_nobody(driver):
     rings = []
-    start(np.sqrt, X, crew=Crew(2), ring=lambda: rings.append(1))
+    start(np.sqrt, X, team=Team(2), ring=lambda: rings.append(1))
     assert not rings
 
 
 def test_an_error_from_ringing_withdraws_the_run(driver):
-    crew, out = Crew(2), np.zeros_like(LARGE)
+    team, out = Team(2), np.zeros_like(LARGE)
     with pytest.raises(ZeroDivisionError):
-        start(np.sqrt, LARGE, out=out, crew=crew, ring=lambda: 1 / 0)
-    assert not crew.assist()
+        start(np.sqrt, LARGE, out=out, team=team, ring=lambda: 1 / 0)
+    assert not team.assist()
     assert not out.any()
 
 
 def test_a_recall_is_never_lost(native):
-    crew = Crew(2, spin_seconds=1000)
-    crew.recall()
-    assert crew.assist()
-    worker = threading.Thread(target=lambda: crew.assist() and crew.assist(), daemon=True)
+    team = Team(2, spin_seconds=1000)
+    team.recall()
+    assert team.assist()
+    worker = threading.Thread(target=lambda: team.assist() and team.assist(), daemon=True)
     worker.start()
-    while not crew.assistants:
+    while not team.assistants:
         pass
-    crew.recall()
+    team.recall()
     worker.join()
-    assert not crew.assistants
+    assert not team.assistants
 
 
-def test_many_leaders_share_one_program_and_one_crew(driver):
+def test_many_leaders_share_one_program_and_one_team(driver):
     program = record(lambda x, y: np.sqrt(x * y + x), X, X).program()
 
     def lead(number):
         x = LARGE[number : number + 70_000]
         for _ in range(10):
             out = np.zeros_like(x)
-            program.run(x.shape, [x, x], [out], crew)
+            program.run(x.shape, [x, x], [out], team)
             assert same_bits(out, np.sqrt(x * x + x))
 
-    with assisted(4) as crew, ThreadPoolExecutor(12) as leaders:
+    with assisted(4) as team, ThreadPoolExecutor(12) as leaders:
         list(leaders.map(lead, range(12)))

@@ -20,9 +20,9 @@ from asyncexec._fusion.program import (
     VAR,
     WHERE,
     Control,
-    Crew,
     Instruction,
     Program,
+    Team,
     complaints,
     power_options,
     supports,
@@ -136,21 +136,21 @@ def same_bits(actual, expected):
 
 @contextlib.contextmanager
 def assisted(workers=2):
-    """A crew whose other workers keep assisting."""
-    crew, done = Crew(workers), threading.Event()
+    """A team whose other workers keep assisting."""
+    team, done = Team(workers), threading.Event()
 
     def work():
         while not done.is_set():
-            crew.assist()
+            team.assist()
 
     threads = [threading.Thread(target=work) for _ in range(workers - 1)]
     for thread in threads:
         thread.start()
     try:
-        yield crew
+        yield team
     finally:
         done.set()
-        crew.recall()
+        team.recall()
         for thread in threads:
             thread.join()
 

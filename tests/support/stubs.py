@@ -25,7 +25,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, SupportsIndex, TypeAlias, overload
 import numpy as _np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
-from .._array.handle import Handle
+from .._handle.handle import Handle
 from . import _signatures as _t
 """
 VERSION = np.__version__.rpartition(".")[0]

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from ..._base.array_spec import DType, Shape
 from ..._base.errors import DeviceError
 from .array_api_functions import GUARDED
-from .calls import Call, Compute, map_nested, residents_in
+from .calls import Compute, NumpyCall, map_nested, residents_in
 from .kernels import LibraryDriver
 from .layout import Buffer, Resident
 from .probes import agrees, awkward_values
@@ -93,7 +93,7 @@ class ArrayApiDriver(LibraryDriver):
         result = function(x, where((y == zero) | negates, one, y))
         return where(y == zero, zero, where(negates, zero - x, result)) if is_quotient else result
 
-    def translate(self, call: Call, args: Any, options: dict[str, Any]) -> Compute:
+    def translate(self, call: NumpyCall, args: Any, options: dict[str, Any]) -> Compute:
         compute = super().translate(call, args, options)
         if call.function in self.table:
             key = (call.function, call.dtypes, *options, *[(x.dtype, x.ndim) for x in residents_in((args, options))])
@@ -102,7 +102,7 @@ class ArrayApiDriver(LibraryDriver):
             require(self._works[key])
         return compute
 
-    def _try_miniatures(self, call: Call, args: Any, options: dict[str, Any]) -> bool:
+    def _try_miniatures(self, call: NumpyCall, args: Any, options: dict[str, Any]) -> bool:
         """Libraries lack functions for some dtypes, and only say so when called."""
         args, options = map_nested(Resident.miniature, Resident, (args, options))
         if call.function is np.var or call.function is np.std:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .calls import Call, Compute, Table
+from .calls import Compute, NumpyCall, Table
 from .functions import STANDARD, to_inexact
 from .layout import Resident
 from .unsupported import require
@@ -15,7 +15,7 @@ GUARDED = Table(STANDARD)
 
 
 @GUARDED.translates(np.linalg.cholesky, np.linalg.eigvalsh)
-def _from_lower_triangle(call: Call, a: Resident) -> Compute:
+def _from_lower_triangle(call: NumpyCall, a: Resident) -> Compute:
     """NumPy reads only the lower triangle, where JAX averages it with the upper one."""
     xp, dtype = call.xp, to_inexact(call, [a])
     require(call.library.can_hold(dtype))
@@ -32,7 +32,7 @@ def _from_lower_triangle(call: Call, a: Resident) -> Compute:
 
 
 @GUARDED.translates(np.max, np.min)
-def _extreme(call: Call, a: Resident, *args: Any, **options: Any) -> Compute:
+def _extreme(call: NumpyCall, a: Resident, *args: Any, **options: Any) -> Compute:
     """On large arrays JAX skips NaNs."""
     plain = STANDARD[call.function](call, a, *args, **options)
     if a.dtype.kind != "f":

@@ -10,7 +10,7 @@ from .layout import Order, Resident
 from .library import Library
 
 
-class Call(NamedTuple):
+class NumpyCall(NamedTuple):
     """What a translation may know besides the call's arguments."""
 
     library: Library

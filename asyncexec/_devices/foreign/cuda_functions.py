@@ -11,7 +11,7 @@ import cupy
 import numpy as np
 
 from ..._base.array_spec import DType
-from .calls import Call, Compute, Table
+from .calls import Compute, NumpyCall, Table
 from .cuda_kernels import own_kernel
 from .functions import NUMBERS, REAL, STANDARD, as_given, counterpart, to_common, to_complex, to_inexact, to_result
 from .layout import Resident
@@ -103,7 +103,7 @@ CUPY.update({
 
 
 @CUPY.translates(np.einsum)
-def _einsum(call: Call, subscripts: Any, *operands: Any, optimize: Any = False) -> Compute:
+def _einsum(call: NumpyCall, subscripts: Any, *operands: Any, optimize: Any = False) -> Compute:
     require(type(subscripts) is str and call.dtype.kind != "b" and all(type(item) is Resident for item in operands))
     dtype = to_result(call, [])
     return lambda: cupy.einsum(subscripts, *(call.library.load(item, dtype) for item in operands), optimize=optimize)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..._base.array_spec import DType
-from .calls import Call, Compute
+from .calls import Compute, NumpyCall
 from .layout import Resident, inverse
 from .unsupported import UnsupportedError, require
 
@@ -38,7 +38,7 @@ def _resolve(ufunc: np.ufunc, given: tuple[Any, ...], dtype: DType | None) -> tu
     return ufunc.resolve_dtypes(given + (None,) * ufunc.nout, signature=signature)
 
 
-def translate_ufunc(call: Call, *operands: Any, dtype: Any = None) -> Compute:
+def translate_ufunc(call: NumpyCall, *operands: Any, dtype: Any = None) -> Compute:
     ufunc, library, xp = call.function, call.library, call.xp
     require(ufunc.signature is None)
     loop, _ = loop_dtype(ufunc, operands, dtype)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..._base.array_spec import DType
-from .calls import Call, Compute, Table, Translation, map_nested, residents_in
+from .calls import Compute, NumpyCall, Table, Translation, map_nested, residents_in
 from .layout import Resident
 from .selection import index_array, selected
 from .unsupported import require
@@ -23,37 +23,37 @@ REAL, NUMBERS, ALL = "biuf", "iufc", "biufc"
 _NO_VALUE: Any = np._NoValue
 
 # Each gives the dtype in which a call's arrays are handed to the library.
-Cast = Callable[[Call, list[Resident]], DType | None]
+Cast = Callable[[NumpyCall, list[Resident]], DType | None]
 
 
-def as_given(call: Call, arrays: list[Resident]) -> None:
+def as_given(call: NumpyCall, arrays: list[Resident]) -> None:
     return None
 
 
-def to_result(call: Call, arrays: list[Resident]) -> DType:
+def to_result(call: NumpyCall, arrays: list[Resident]) -> DType:
     # NumPy too does half-precision arithmetic in single precision.
     return np.dtype(np.float32) if call.dtype == np.float16 else call.dtype
 
 
-def to_common(call: Call, arrays: list[Resident]) -> DType:
+def to_common(call: NumpyCall, arrays: list[Resident]) -> DType:
     dtype = np.result_type(*(array.dtype for array in arrays))
     return np.promote_types(dtype, {"b": np.uint8, "f": np.float32}.get(dtype.kind, dtype))
 
 
-def to_inexact(call: Call, arrays: list[Resident]) -> DType:
+def to_inexact(call: NumpyCall, arrays: list[Resident]) -> DType:
     return np.result_type(np.float32, *(array.dtype if array.dtype.kind in "fc" else np.float64 for array in arrays))
 
 
-def for_fourier(call: Call, arrays: list[Resident]) -> DType:
+def for_fourier(call: NumpyCall, arrays: list[Resident]) -> DType:
     require(arrays[0].dtype != np.float16)  # NumPy rounds the scale factor to half precision
     return to_inexact(call, arrays)
 
 
-def to_complex(call: Call, arrays: list[Resident]) -> DType:
+def to_complex(call: NumpyCall, arrays: list[Resident]) -> DType:
     return np.result_type(np.complex64, for_fourier(call, arrays))
 
 
-def to_bool(call: Call, arrays: list[Resident]) -> DType:
+def to_bool(call: NumpyCall, arrays: list[Resident]) -> DType:
     return np.dtype(bool)
 
 
@@ -69,7 +69,7 @@ def counterpart(
     positional, _, keywords = (part.split() for part in parameters.partition("/"))
     renamed = {each.split(">")[0].lstrip("-"): each.split(">")[-1] for each in positional + keywords}
 
-    def translation(call: Call, *args: Any, **options: Any) -> Compute:
+    def translation(call: NumpyCall, *args: Any, **options: Any) -> Compute:
         require(len(args) <= len(renamed) and options.keys() <= renamed.keys())
         given = dict(zip(renamed, args, strict=False), **options)
         given = {key: item for key, item in given.items() if item is not _NO_VALUE and renamed[key][0] != "-"}
@@ -133,14 +133,14 @@ STANDARD.update({
 
 
 @translates(np.ndarray.astype)
-def _astype(call: Call, array: Resident, dtype: DType, order: Any) -> Compute:
+def _astype(call: NumpyCall, array: Resident, dtype: DType, order: Any) -> Compute:
     require(array.dtype.kind != "c" or dtype.kind == "c")
     return lambda: call.library.load(array)
 
 
 @translates(np.empty_like, np.zeros_like, np.ones_like, np.full_like)
 def _like(
-    call: Call, a: Resident, fill_value: Any = 0, *, dtype: Any = None, order: Any = "K", shape: Any = None
+    call: NumpyCall, a: Resident, fill_value: Any = 0, *, dtype: Any = None, order: Any = "K", shape: Any = None
 ) -> Compute:
     fill = 1 if call.function is np.ones_like else fill_value
     shape = a.shape if shape is None else shape
@@ -149,14 +149,14 @@ def _like(
 
 
 @translates(np.where)
-def _where(call: Call, condition: Any, x: Any, y: Any) -> Compute:
+def _where(call: NumpyCall, condition: Any, x: Any, y: Any) -> Compute:
     load = call.library.load
     require(type(condition) is not Resident or condition.dtype.kind != "c")
     return lambda: call.xp.where(load(condition, np.dtype(bool)), load(x, call.dtype), load(y, call.dtype))
 
 
 @translates(np.clip)
-def _clip(call: Call, a: Any, low: Any, high: Any) -> Compute:
+def _clip(call: NumpyCall, a: Any, low: Any, high: Any) -> Compute:
     library = call.library
     require(call.dtype.kind in "iuf")
     steps = [(library.loop(ufunc, call.dtype), bound) for ufunc, bound in ((np.maximum, low), (np.minimum, high))]
@@ -172,20 +172,20 @@ def _clip(call: Call, a: Any, low: Any, high: Any) -> Compute:
 
 
 @translates(np.round)
-def _round(call: Call, a: Resident, decimals: int = 0) -> Compute:
+def _round(call: NumpyCall, a: Resident, decimals: int = 0) -> Compute:
     require(a.dtype.kind == "f" and decimals == 0)
     return lambda: call.xp.round(call.library.load(a))
 
 
 @translates(np.concatenate, np.stack)
-def _join(call: Call, arrays: Any, axis: Any = 0, *, dtype: Any = None, casting: str = "same_kind") -> Compute:
+def _join(call: NumpyCall, arrays: Any, axis: Any = 0, *, dtype: Any = None, casting: str = "same_kind") -> Compute:
     join = call.xp.stack if call.function is np.stack else call.xp.concat
     return lambda: join([call.library.load(array, call.dtype) for array in arrays], axis=axis)
 
 
 @translates(np.var, np.std)
 def _spread(
-    call: Call, a: Resident, axis: Any = None, *, ddof: Any = 0, keepdims: bool = False, dtype: None = None
+    call: NumpyCall, a: Resident, axis: Any = None, *, ddof: Any = 0, keepdims: bool = False, dtype: None = None
 ) -> Compute:
     axes = range(a.ndim) if axis is None else normalize_axis_tuple(axis, a.ndim)
     require(a.dtype.kind in REAL and dtype is None and axes and math.prod(a.shape[each] for each in axes) > ddof)
@@ -193,13 +193,15 @@ def _spread(
     return lambda: function(call.library.load(a, wide), axis=axis, correction=ddof, keepdims=keepdims)
 
 
-def _along(call: Call, a: Resident, axis: int | None, dtype: DType | None) -> tuple[Any, int]:
+def _along(call: NumpyCall, a: Resident, axis: int | None, dtype: DType | None) -> tuple[Any, int]:
     array = call.library.load(a, dtype)
     return (call.library.flatten(array), 0) if axis is None or not a.ndim else (array, axis)
 
 
 @translates(np.cumsum, np.cumprod, np.cumulative_sum, np.cumulative_prod)
-def _running(call: Call, a: Resident, axis: Any = None, dtype: Any = None, include_initial: bool = False) -> Compute:
+def _running(
+    call: NumpyCall, a: Resident, axis: Any = None, dtype: Any = None, include_initial: bool = False
+) -> Compute:
     require(call.dtype.kind != "b" and (a.dtype.kind != "c" or call.dtype.kind == "c") and not include_initial)
     function = call.xp.cumulative_sum if "sum" in call.function.__name__ else call.xp.cumulative_prod
 
@@ -211,7 +213,7 @@ def _running(call: Call, a: Resident, axis: Any = None, dtype: Any = None, inclu
 
 
 @translates(np.sort, np.argsort)
-def _sort(call: Call, a: Resident, axis: Any = -1, kind: Any = None, stable: Any = None) -> Compute:
+def _sort(call: NumpyCall, a: Resident, axis: Any = -1, kind: Any = None, stable: Any = None) -> Compute:
     require(a.dtype.kind in REAL)
 
     def compute() -> Any:
@@ -222,7 +224,7 @@ def _sort(call: Call, a: Resident, axis: Any = -1, kind: Any = None, stable: Any
 
 
 @translates(np.searchsorted)
-def _searchsorted(call: Call, a: Resident, v: Any, side: str = "left") -> Compute:
+def _searchsorted(call: NumpyCall, a: Resident, v: Any, side: str = "left") -> Compute:
     dtype = to_common(call, [a, v if type(v) is Resident else Resident.dense(None, np.asarray(v).dtype, ())])
     require(dtype.kind in REAL and call.library.can_hold(dtype))
 
@@ -235,18 +237,18 @@ def _searchsorted(call: Call, a: Resident, v: Any, side: str = "left") -> Comput
 
 
 @translates(np.repeat)
-def _repeat(call: Call, a: Resident, repeats: Any, axis: Any = None) -> Compute:
+def _repeat(call: NumpyCall, a: Resident, repeats: Any, axis: Any = None) -> Compute:
     require(type(repeats) is int)
     return lambda: call.xp.repeat(call.library.load(a), repeats, axis=axis)
 
 
 @translates(np.tile)
-def _tile(call: Call, a: Resident, reps: Any) -> Compute:
+def _tile(call: NumpyCall, a: Resident, reps: Any) -> Compute:
     return lambda: call.xp.tile(call.library.load(a), tuple(map(int, np.ravel(reps))))
 
 
 @translates(np.vecdot)
-def _vecdot(call: Call, x1: Resident, x2: Resident) -> Compute:
+def _vecdot(call: NumpyCall, x1: Resident, x2: Resident) -> Compute:
     require(call.dtype.kind != "b")
 
     def compute() -> Any:
@@ -257,12 +259,12 @@ def _vecdot(call: Call, x1: Resident, x2: Resident) -> Compute:
 
 
 @translates(operator.getitem)
-def _getitem(call: Call, a: Resident, key: tuple[Any, ...]) -> Compute:
+def _getitem(call: NumpyCall, a: Resident, key: tuple[Any, ...]) -> Compute:
     return lambda: selected(call.library, a, key)
 
 
 @translates(np.take)
-def _take(call: Call, a: Resident, indices: Any, axis: int | None = None, mode: str = "raise") -> Compute:
+def _take(call: NumpyCall, a: Resident, indices: Any, axis: int | None = None, mode: str = "raise") -> Compute:
     require(mode == "raise" and a.ndim and (type(indices) is int or indices.dtype.kind in "iu"))
     library = call.library
 
@@ -275,7 +277,7 @@ def _take(call: Call, a: Resident, indices: Any, axis: int | None = None, mode: 
 
 
 @translates(np.take_along_axis)
-def _take_along_axis(call: Call, a: Resident, indices: Resident, axis: int = -1) -> Compute:
+def _take_along_axis(call: NumpyCall, a: Resident, indices: Resident, axis: int = -1) -> Compute:
     axis = normalize_axis_index(axis, a.ndim)
     require(all(a.shape[other] == indices.shape[other] for other in range(a.ndim) if other != axis))
     library = call.library

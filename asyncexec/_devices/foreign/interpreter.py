@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._base.array_spec import DType, Result, Shape
 from . import views
-from .calls import Call, map_nested, residents_in
+from .calls import NumpyCall, map_nested, residents_in
 from .layout import Order, Resident, memory_order
 from .selection import assign_selected
 from .stand_in import StandIn
@@ -79,7 +79,7 @@ class Interpreter:
         library = self._library
         forecast = self._forecast(function, args, options)
         require(all(map(library.can_hold, forecast.dtypes)))
-        compute = library.translate(Call(library, function, forecast.dtypes, forecast.orders[0]), args, options)
+        compute = library.translate(NumpyCall(library, function, forecast.dtypes, forecast.orders[0]), args, options)
         arrays: Any = [None] * len(forecast.dtypes) if self._dry else compute()
         if not self._dry and forecast.container is None:
             arrays = [arrays]

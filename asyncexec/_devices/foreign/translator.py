@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .calls import Call, Compute, Table
+from .calls import Compute, NumpyCall, Table
 from .elementwise import translate_ufunc
 from .library import Library
 from .unsupported import UnsupportedError
@@ -18,7 +18,7 @@ class Translator(Library):
     def knows(self, function: Any) -> bool:
         return isinstance(function, np.ufunc) or function in self.table
 
-    def translate(self, call: Call, args: Any, options: dict[str, Any]) -> Compute:
+    def translate(self, call: NumpyCall, args: Any, options: dict[str, Any]) -> Compute:
         translation = self.table.get(call.function, translate_ufunc)
         try:
             return translation(call, *args, **options)

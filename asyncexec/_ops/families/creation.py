@@ -13,18 +13,18 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..._array.array import Array, holds_arrays, values
-from ..._array.calls import call, call_many
-from ..._array.creation import asarray
-from ..._array.handle import Handle
-from ..._array.views import view, view_op
 from ..._base.array_spec import DType, Result, Shape, Spec, as_shape
 from ..._base.device_spec import HOST
 from ..._base.op_def import OpDef
+from ..._handle.calls import call, call_many
+from ..._handle.creation import asarray
+from ..._handle.handle import Handle
+from ..._handle.views import view, view_op
 from ..._placement.policy import DevicePolicy
 from ..._placement.scope import changed_scope, current_scope
 from ..definitions import Function, dtypes_alone, is_deferred, settled
 from ..family import Family
-from ..inference import broadcast, miniature, phantom
+from ..inference import broadcast, miniature, shaped_dummy
 from .assembling import nested
 from .shapes import as_handles, broadcast_arrays
 
@@ -90,7 +90,7 @@ def _check_fill(fill: Spec, shape: Shape) -> None:
     extra = max(0, len(fill.shape) - len(shape))
     if fill.shape[:extra] != (1,) * extra:
         raise ValueError(f"could not broadcast input array from shape {fill.shape} into shape {shape}")
-    np.broadcast_to(phantom(Spec(fill.shape[extra:], np.dtype(bool))), shape)
+    np.broadcast_to(shaped_dummy(Spec(fill.shape[extra:], np.dtype(bool))), shape)
 
 
 def _infer_spread(fill: Spec, *, shape: Shape, dtype: DType | None, order: Any) -> Result:

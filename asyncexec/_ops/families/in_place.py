@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from ..._array.array import converted, holds_arrays
-from ..._array.handle import Handle
 from ..._array.keys import Canonical
-from ..._array.writes import Write, spec_for, spoil, write_operands
 from ..._base.array_spec import Shape, Spec
 from ..._base.op_def import NO_ATTRS, Attrs
+from ..._handle.handle import Handle
+from ..._handle.writes import Write, poison, spec_for, write_operands
 from ..._scheduler.node import Value
 from ..family import Family
 from ..index_keys import build_index, check_bounds, parse_index, selection
@@ -30,7 +30,7 @@ def write_checked(
     attrs: Attrs = NO_ATTRS,
     check: Callable[..., Any] | None = None,
 ) -> None:
-    """Write, after raising what can be known now, since a write that fails later spoils its target.
+    """Write, after raising what can be known now, since a write that fails later poisons its target.
 
     The action is tried on zeros with at most one element to an axis, and ``check(*shapes, **attrs)`` judges lengths.
     """
@@ -201,4 +201,4 @@ class Flat:
 
 
 FAMILY.method("flat")(Flat)
-FAMILY.method("spoil")(spoil)
+FAMILY.method("poison")(poison)

@@ -13,25 +13,25 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ..._array.apply import apply
 from ..._array.array import Array, converted, has_own_arithmetic, holds_arrays, runtime_beside
-from ..._array.calls import call
-from ..._array.handle import Handle, wrap
 from ..._array.keys import NUMBER_TYPES, Canonical
 from ..._array.table import FUNCTIONS
 from ..._array.transfers import host_value
-from ..._array.views import view, view_op
-from ..._array.writes import Write, spec_for, write_operands
 from ..._base.array_spec import Result, Shape, Spec
 from ..._base.ndarrays import is_same_view
 from ..._base.op_def import Attrs, Blockwise, OpDef
 from ..._devices.host_kernels import to_array
 from ..._fusion import program
 from ..._fusion.program import CAST
+from ..._handle.calls import call
+from ..._handle.handle import Handle, wrap
+from ..._handle.views import view, view_op
+from ..._handle.writes import Write, spec_for, write_operands
 from ..._placement.scope import current_scope
 from ..._runtime.call_lock import CALL_LOCK
 from ..._scheduler.node import Value
 from ..family import Family
 from ..index_keys import ARRAY, INTEGER, build_index, check_bounds, parse_index, selection
-from ..inference import broadcast, hollow, viewed
+from ..inference import broadcast, empty_dummy, viewed
 from ..outputs import call_or_write
 
 FAMILY = Family()
@@ -213,7 +213,7 @@ def _is_that_view(value: Handle, array: Handle, index: Canonical, operands: list
     path = value._path
     if path is None or path.step is None or path.parent is None or not path.writable:
         return False
-    is_of_whole = path.parent.parent is None and path.parent.window is None and not array._is_view()
+    is_of_whole = path.parent.parent is None and path.parent.strided is None and not array._is_view()
     if path.parent is not array._path and not (is_of_whole and path.parent.storage is array._storage):
         return False
     op, extras, attrs, aliases = path.step
@@ -251,7 +251,7 @@ def _check_fits(source: Shape | None, selected: Shape | None, index: Canonical, 
 
 def _infer_where(*specs: Spec) -> Result:
     shapes = [spec.shape for spec in specs]
-    dtype = None if any(spec.dtype is None for spec in specs[1:]) else np.where([], *map(hollow, specs[1:])).dtype
+    dtype = None if any(spec.dtype is None for spec in specs[1:]) else np.where([], *map(empty_dummy, specs[1:])).dtype
     return None if None in shapes else broadcast(*shapes), dtype
 
 

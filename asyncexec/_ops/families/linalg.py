@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..._array.views import view, view_op
 from ..._base.array_spec import Shape, Spec
 from ..._base.op_def import BLAS_GAIN
+from ..._handle.views import view, view_op
 from ..definitions import Function, define, define_reduction, probed, size
 from ..family import Family
 from ..inference import broadcast

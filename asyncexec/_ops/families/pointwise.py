@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from ..._array.calls import call
-from ..._array.creation import asarray
-from ..._array.handle import Handle
-from ..._array.views import view, view_op
-from ..._array.writes import Write
 from ..._base.array_spec import DType, Result, Shape, Spec
 from ..._base.op_def import Attrs, Blockwise, OpDef
 from ..._fusion.program import CAST, CLIP, ROUND
+from ..._handle.calls import call
+from ..._handle.creation import asarray
+from ..._handle.handle import Handle
+from ..._handle.views import view, view_op
+from ..._handle.writes import Write
 from ..definitions import NO_VALUE, Function, call_with_out, define, dtypes_alone, probed
 from ..elementwise import check_integers
 from ..family import Family

@@ -14,11 +14,11 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ..._array.array import Array
-from ..._array.calls import call
-from ..._array.handle import Handle
-from ..._array.views import view, view_op
 from ..._base.array_spec import Shape, Spec
 from ..._base.op_def import BLAS_GAIN, OpDef
+from ..._handle.calls import call
+from ..._handle.handle import Handle
+from ..._handle.views import view, view_op
 from ..definitions import call_with_out, define, dtypes_alone, probed, size
 from ..family import Family
 from ..gufuncs import blas_gain

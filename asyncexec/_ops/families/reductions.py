@@ -11,13 +11,13 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..._array.array import Array, converted
-from ..._array.calls import call_many
 from ..._base.array_spec import Result, Shape, Spec
 from ..._base.op_def import BLAS_GAIN, Attrs, Blockwise, OpDef
 from ..._fusion import program
+from ..._handle.calls import call_many
 from ..definitions import define, probed, size
 from ..family import Family
-from ..inference import dtype_of, flat_or_same, miniature, numpy_op, phantom
+from ..inference import dtype_of, flat_or_same, miniature, numpy_op, shaped_dummy
 from ..outputs import call_or_write
 from .shapes import as_handles
 
@@ -92,7 +92,7 @@ def _masked(op: OpDef) -> OpDef:
 
     def infer(spec: Spec, mask: Spec, **attrs: Any) -> Any:
         result = op.infer(spec, where=np.ones((1,) * len(mask.shape), mask.dtype), **attrs)
-        np.broadcast_to(phantom(mask), spec.shape)
+        np.broadcast_to(shaped_dummy(mask), spec.shape)
         return result
 
     def infer_partly(spec: Spec, mask: Spec, **attrs: Any) -> Any:

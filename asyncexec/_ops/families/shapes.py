@@ -14,17 +14,17 @@ from numpy.lib.array_utils import normalize_axis_index
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..._array.array import Array, values
-from ..._array.calls import call
-from ..._array.handle import Handle, wrap
 from ..._array.keys import snapshot_attribute
-from ..._array.views import view, view_op
-from ..._array.writes import spec_for
 from ..._base.array_spec import Result, Shape, Spec, as_shape
 from ..._base.errors import ObjectDtypeError
 from ..._base.op_def import OpDef
+from ..._handle.calls import call
+from ..._handle.handle import Handle, wrap
+from ..._handle.views import view, view_op
+from ..._handle.writes import spec_for
 from ..definitions import Function, settled
 from ..family import Family
-from ..inference import broadcast, numpy_op, phantom, viewed
+from ..inference import broadcast, numpy_op, shaped_dummy, viewed
 from ..outputs import call_or_write
 
 FAMILY = Family()
@@ -182,7 +182,7 @@ def as_handles(*objects: Any) -> list[Handle]:
 
 def _infer_broadcast_to(spec: Spec, *, shape: Shape) -> Result:
     if spec.shape is not None:
-        np.broadcast_to(phantom(Spec(spec.shape, np.dtype(bool))), shape)
+        np.broadcast_to(shaped_dummy(Spec(spec.shape, np.dtype(bool))), shape)
     return shape, spec.dtype
 
 
@@ -281,7 +281,7 @@ def _define_split(function: Callable[..., Any], default_axis: int) -> None:
         if spec.shape is None or spec.dtype is None:
             count = len(np.array_split(np.empty(0), cuts))
             return [view(ary, op, (), {"cuts": cuts, "position": i, **attrs}) for i in range(count)]
-        pieces = function(phantom(spec), cuts, **attrs)
+        pieces = function(shaped_dummy(spec), cuts, **attrs)
         axis = normalize_axis_index(min(default_axis, len(spec.shape) - 1) if axis is None else axis, len(spec.shape))
         ends = cuts if type(cuts) is list else list(itertools.accumulate(part.shape[axis] for part in pieces[:-1]))
         return [ary[(*[slice(None)] * axis, slice(*bounds))] for bounds in itertools.pairwise([0, *ends, None])]  # type: ignore[index]
@@ -309,6 +309,6 @@ def _define_question(function: Any, stand_in: Function) -> None:
 _function: object
 # Each stand-in asks for one of the two facts, since the other may be one that the data decide.
 for _function in (np.shape, np.ndim, np.size):
-    _define_question(_function, lambda array: phantom(Spec(array.shape, np.dtype(bool))))
+    _define_question(_function, lambda array: shaped_dummy(Spec(array.shape, np.dtype(bool))))
 for _function in (np.result_type, np.can_cast, np.common_type, np.iscomplexobj, np.isrealobj):
     _define_question(_function, lambda array: np.empty(0, array.dtype))

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ..._array.handle import Handle
 from ..._base.array_spec import Result, Shape, Spec
 from ..._base.op_def import OpDef
+from ..._handle.handle import Handle
 from ..definitions import Function, define, probed, settled, size
 from ..family import Family
 from ..inference import numpy_op

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ..._array.array import Array, holds_arrays
-from ..._array.handle import Handle
 from ..._array.keys import snapshot_attribute
-from ..._array.writes import Write, spec_for
 from ..._base.array_spec import Result, Shape, Spec
 from ..._base.op_def import OpDef
+from ..._handle.handle import Handle
+from ..._handle.writes import Write, spec_for
 from ..definitions import Function, define, define_reduction, probed, size
 from ..family import Family
 from ..inference import flat_or_same, miniature, numpy_op

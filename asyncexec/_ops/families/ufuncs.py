@@ -15,19 +15,19 @@ from typing import Any
 import numpy as np
 
 from ..._array.array import Array, converted, has_own_arithmetic
-from ..._array.calls import call, call_many
-from ..._array.fallback import call_numpy
-from ..._array.handle import Handle
 from ..._array.keys import Canonical
 from ..._array.table import FUNCTIONS
-from ..._array.views import itself_unless_scalar
-from ..._array.writes import Write, spec_for, write_operands
 from ..._base.array_spec import Shape
 from ..._base.op_def import NO_ATTRS, OpDef
+from ..._handle.calls import call, call_many
+from ..._handle.fallback import call_numpy
+from ..._handle.handle import Handle
+from ..._handle.views import itself_unless_scalar
+from ..._handle.writes import Write, spec_for, write_operands
 from ..elementwise import ufunc_op
 from ..family import Family
 from ..index_keys import build_index, check_bounds, parse_index, selection
-from ..inference import broadcast, hollow, numpy_op
+from ..inference import broadcast, empty_dummy, numpy_op
 from ..outputs import call_into, call_or_write, ufunc_fusion, write_call
 from .reductions import reduce_with, reduction_op
 
@@ -252,7 +252,9 @@ def at(ufunc: np.ufunc, target: Any, key: Any, *others: Any) -> Any:
     spec, *specs = map(spec_for, (target, *values, *operands))
     cost = math.inf
     if all(item.shape is not None and item.dtype is not None for item in (spec, *specs)):
-        ufunc.at(hollow(spec), np.empty(0, np.intp), *map(hollow, specs[: len(values)]))  # dtypes first, as in NumPy
+        ufunc.at(
+            empty_dummy(spec), np.empty(0, np.intp), *map(empty_dummy, specs[: len(values)])
+        )  # dtypes first, as in NumPy
         shape, cost, axes = selection(spec.shape, index, tuple(specs[len(values) :]))
         check_bounds(spec.shape, axes, operands)
         if values and shape is not None and broadcast(specs[0].shape, shape) != shape:

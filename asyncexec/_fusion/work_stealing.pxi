@@ -76,8 +76,8 @@ cdef int claim_bit(int64_t *word, int limit) noexcept nogil:
 
 
 @cython.final
-cdef class Board:
-    """Where a crew's leaders post their runs."""
+cdef class JobSlots:
+    """Where a team's leaders post their runs."""
 
     cdef Post posts[MAX_POSTS]
     cdef int64_t posted  # a bit for each post
@@ -132,7 +132,7 @@ cdef class Board:
                     continue
                 yield_core()
                 if seconds_now() - idle_since >= self.spin_seconds:
-                    # Leave, then look once more: a leader who still counted this thread has rung for nobody.
+                    # Leave, then look once more: a leader who still counted this thread has woken nobody.
                     word_add(&self.inside, -1)
                     if not self.has_shares():
                         break

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._array.lazy_views import storages_of
+from .._array.storage import Storage
 from .._devices.buffers import copy_with_strides
 from .._runtime.call_lock import CALL_LOCK
 from .._runtime.suspend import await_on, block_on, refuse_if_strict
 from .._runtime.waits import on_host
 from .._scheduler.node import Value
 from .handle import Handle
-from .paths import storages_of
-from .storage import Storage
 
 
 class Borrowing:

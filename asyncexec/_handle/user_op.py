@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, overload
 
 import numpy as np
 
+from .._array.apply import apply
+from .._array.array import Array, holds_arrays, operand
+from .._array.keys import Canonical, snapshot_attribute
+from .._array.planner import spec_of
 from .._base.array_spec import ArraySpec, DType, Result, is_string
 from .._base.device_spec import checked_device_type
 from .._base.op_def import CustomKernel, OpDef
 from .._placement.memory_types import MemoryType, Resource, memory_type
-from .apply import apply
-from .array import Array, holds_arrays, operand
 from .handle import Handle, wrap
-from .keys import Canonical, snapshot_attribute
-from .planner import spec_of
 from .submit import is_async
 from .user_kernel import Adapter, Contract, Layout, flatten, regroup
 

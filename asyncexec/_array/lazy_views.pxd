@@ -5,22 +5,22 @@ from .storage cimport Storage
 
 
 @cython.final
-cdef class Path:
+cdef class LazyView:
     cdef public ArrayType type
-    cdef public Path parent
+    cdef public LazyView parent
     cdef public Storage storage
     cdef public tuple storages
-    cdef public object step, window
+    cdef public object step, strided
     cdef public bint writable, is_pure
 
-    @cython.locals(path=Path)
+    @cython.locals(path=LazyView)
     cpdef list lineage(self)
 
     @cython.locals(base=Storage)
     cpdef bint may_settle(self) except -1
 
 
-@cython.locals(path=Path)
+@cython.locals(path=LazyView)
 cpdef list storages_of(list lineage)
 
-cpdef object route_along(list lineage, list operands)
+cpdef object accessor_along(list lineage, list operands)

@@ -11,7 +11,7 @@ from .._runtime.plan import ArrayType
 from .._scheduler.node import Value
 
 
-class Window:
+class StridedAccessor:
     """The shape, strides and offset of a NumPy view, to lay over any version of its storage."""
 
     __slots__ = ("root", "type", "view")
@@ -42,7 +42,7 @@ class ViewStep(NamedTuple):
         return self.op.is_view and self.aliases is None and Value not in map(type, self.extras)
 
 
-class Route:
+class StepAccessor:
     """Steps to take where no layout is known. The first operands are the base, then each undecided step's own array."""
 
     __slots__ = ("steps",)
@@ -64,8 +64,8 @@ class Route:
         return array
 
 
-class Whole:
-    """The route that takes no step."""
+class WholeAccessor:
+    """The accessor that takes no step."""
 
     __slots__ = ()
 
@@ -73,12 +73,12 @@ class Whole:
         return operands[0]
 
 
-WHOLE = Whole()
-ROUTE_TYPES = (Route, Window, Whole)
+WHOLE = WholeAccessor()
+ACCESSOR_TYPES = (StepAccessor, StridedAccessor, WholeAccessor)
 
 
 def write_through(action: Callable[..., Any], roots: int, arguments: int, /, *given: Any, **attrs: Any) -> Any:
     """The kernel of every write. It is in no compiled module, so that it can be pickled for another process."""
-    own = [item.follow(given) if type(item) in ROUTE_TYPES else item for item in given[roots:][:arguments]]
+    own = [item.follow(given) if type(item) in ACCESSOR_TYPES else item for item in given[roots:][:arguments]]
     action(given[-1].follow(given), *own, **attrs)
     return given[:roots]

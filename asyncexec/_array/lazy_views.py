@@ -14,22 +14,22 @@ from .._base.ndarrays import is_plain
 from .._base.op_def import OpDef
 from .._runtime.plan import ArrayType
 from .._scheduler.node import Value
+from .accessors import WHOLE, Slot, StepAccessor, StridedAccessor, ViewStep, WholeAccessor
 from .apply import apply
 from .keys import Canonical
-from .routes import WHOLE, Route, Slot, ViewStep, Whole, Window
 from .storage import Storage
 
 
-class Path:
+class LazyView:
     """The call lock guards it."""
 
-    __slots__ = ("is_pure", "parent", "step", "storage", "storages", "type", "window", "writable")
+    __slots__ = ("is_pure", "parent", "step", "storage", "storages", "strided", "type", "writable")
 
     def __init__(
         self,
         array_type: ArrayType,
         storage: Storage | None,
-        parent: Path | None = None,
+        parent: LazyView | None = None,
         step: ViewStep | None = None,
         writable: bool = True,
     ) -> None:
@@ -49,12 +49,12 @@ class Path:
         # A copy can be written even if its source cannot.
         self.writable: bool = writable and (parent is None or parent.writable or storage is not None)
         # Once the layout is known: the view on ``storage``, or None for all of it. There is then no parent.
-        self.window: Window | None = None
+        self.strided: StridedAccessor | None = None
 
-    def lineage(self) -> list[Path]:
+    def lineage(self) -> list[LazyView]:
         """The paths from the base to this one."""
         paths = []
-        path: Path | None = self
+        path: LazyView | None = self
         while path is not None:
             paths.append(path)
             path = path.parent
@@ -84,19 +84,23 @@ class Path:
                 return False
             extras.append(extra.data if type(extra) is Value else extra)
         root = source.root
-        array = root if parent.window is None else parent.window.follow((root,))
+        array = root if parent.strided is None else parent.strided.follow((root,))
         try:
             if step.aliases is None or step.aliases(array, *extras, **step.attrs):
                 is_writable = self.writable and parent.writable
                 view = numpy_view(array, step, extras, is_writable) if self.type.known else None
                 if view is None or self.type.scalar:
                     return False
-                self.storage, self.window, self.writable = source, Window(view, root, self.type), view.flags.writeable
+                self.storage, self.strided, self.writable = (
+                    source,
+                    StridedAccessor(view, root, self.type),
+                    view.flags.writeable,
+                )
         except Exception:
             return False  # the node that takes this step reports it
         assert self.storage is not None
         self.storages, self.parent, self.step = (self.storage,), None, None
-        self.is_pure = self.window is not None
+        self.is_pure = self.strided is not None
         return True
 
 
@@ -111,15 +115,15 @@ def numpy_view(array: Any, step: ViewStep, extras: Any, writable: bool) -> Any:
     return view
 
 
-def storages_of(lineage: list[Path]) -> list[Storage]:
+def storages_of(lineage: list[LazyView]) -> list[Storage]:
     return [path.storage for path in lineage if path.storage is not None]
 
 
-def route_along(lineage: list[Path], operands: list[Any]) -> Route | Window | Whole:
-    """The route to the last path. The values that its steps need are added to ``operands``."""
-    window = lineage[0].window
+def accessor_along(lineage: list[LazyView], operands: list[Any]) -> StepAccessor | StridedAccessor | WholeAccessor:
+    """The accessor to the last path. The values that its steps need are added to ``operands``."""
+    strided = lineage[0].strided
     if len(lineage) == 1:
-        return WHOLE if window is None else window
+        return WHOLE if strided is None else strided
     steps = [path.step for path in lineage if path.step is not None]
     for position, step in enumerate(steps):
         if Value in map(type, step.extras):
@@ -130,13 +134,15 @@ def route_along(lineage: list[Path], operands: list[Any]) -> Route | Window | Wh
                     extra = Slot(len(operands) - 1)
                 extras.append(extra)
             steps[position] = step._replace(extras=tuple(extras))
-    return Route(steps if window is None else [ViewStep(_LAY_OVER, (window,), {}), *steps])
+    return StepAccessor(steps if strided is None else [ViewStep(_LAY_OVER, (strided,), {}), *steps])
 
 
-def derive(route: Route | Window | Whole, operands: list[Any], roots: int, array_type: ArrayType) -> Value:
+def derive(
+    accessor: StepAccessor | StridedAccessor | WholeAccessor, operands: list[Any], roots: int, array_type: ArrayType
+) -> Value:
     """A node that gives a view, for those who need it as a value of its own."""
     attrs = {"result": Canonical((array_type.shape, array_type.dtype))}
-    return apply(_view_op(roots, array_type.scalar), [*operands, route], attrs)[0]
+    return apply(_view_op(roots, array_type.scalar), [*operands, accessor], attrs)[0]
 
 
 def _follow(*operands: Any, result: Any) -> Any:
@@ -147,7 +153,7 @@ def _given_result(*specs: Any, result: Any) -> Any:
     return tuple(result)
 
 
-_LAY_OVER = OpDef("view", lambda array, window: window.follow((array,)), _given_result)
+_LAY_OVER = OpDef("view", lambda array, strided: strided.follow((array,)), _given_result)
 
 
 @functools.cache

@@ -6,25 +6,25 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from .block_loop import Board
+from .block_loop import JobSlots
 
 
-class Crew:
+class Team:
     """Shared by the ``workers`` threads of a device. Any number of them may lead a run while the others assist.
 
     A worker with nothing to do runs::
 
-        while not queue and crew.assist():
+        while not queue and team.assist():
             pass
 
-    and sleeps only then. Whoever fills the queue calls ``recall``. A forked child makes a new crew.
+    and sleeps only then. Whoever fills the queue calls ``recall``. A forked child makes a new team.
     """
 
     def __init__(self, workers: int, spin_seconds: float = 200e-6) -> None:
         if workers < 1:
-            raise ValueError(f"a crew needs at least one worker, not {workers}")
+            raise ValueError(f"a team needs at least one worker, not {workers}")
         self.workers = workers
-        self.board: Any = Board and Board(workers, spin_seconds)  # where compiled runs are posted
+        self.slots: Any = JobSlots and JobSlots(workers, spin_seconds)  # where compiled runs are posted
         self.tasks: list[Callable[[Callable[[], bool]], None]] = []  # runs by ufunc calls
         self._mark = object()  # renewed by each recall
         self._seen = threading.local()
@@ -34,7 +34,7 @@ class Crew:
     @property
     def assistants(self) -> int:
         """How many threads are inside ``assist``."""
-        return len(self._calling_ufuncs) + (self.board.assistants if self.board else 0)
+        return len(self._calling_ufuncs) + (self.slots.assistants if self.slots else 0)
 
     def assist(self) -> bool:
         """Take blocks of posted runs, without the interpreter lock, until none has come for ``spin_seconds``.
@@ -44,7 +44,7 @@ class Crew:
         """
         mark = getattr(self._seen, "mark", self._first_mark)
         while True:
-            recalls = self.board.recalls if self.board else 0
+            recalls = self.slots.recalls if self.slots else 0
             if mark is not self._mark:
                 self._seen.mark = self._mark
                 return True
@@ -54,11 +54,11 @@ class Crew:
                     task(lambda: mark is not self._mark)
                 finally:
                     self._calling_ufuncs.discard(threading.get_ident())
-            elif not (self.board and self.board.assist(recalls)) and not self.tasks:
+            elif not (self.slots and self.slots.assist(recalls)) and not self.tasks:
                 return False
 
     def recall(self) -> None:
         """Make every assistant return after its present block."""
         self._mark = object()
-        if self.board:
-            self.board.recall()
+        if self.slots:
+            self.slots.recall()

@@ -8,17 +8,17 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from .._array.accessors import ViewStep
+from .._array.apply import apply, result_type
+from .._array.array import values
+from .._array.lazy_views import LazyView, numpy_view
+from .._array.storage import storage_of
 from .._base.array_spec import Spec
 from .._base.op_def import NO_ATTRS, Attrs, OpDef
 from .._placement.scope import current_scope
 from .._runtime.call_lock import CALL_LOCK
 from .._scheduler.node import Value
-from .apply import apply, result_type
-from .array import values
 from .handle import Handle, blank_handle, wrap
-from .paths import Path, numpy_view
-from .routes import ViewStep
-from .storage import storage_of
 
 
 def view_op(name: str, kernel: Callable[..., Any], infer: Callable[..., Any], **options: Any) -> OpDef:
@@ -72,7 +72,7 @@ def view(
         return _by_node(source, None, ViewStep(_copying(op), step.extras, attrs), writable, keeps_scalar)
     is_pending = source.data is None and source.failure is None
     if is_pending and scope.is_usual and source.type.runtime.has_only_host and parent.is_pure and step.is_pure():
-        path = Path(result_type(op, [source, *extras], attrs), None, parent, step, writable)
+        path = LazyView(result_type(op, [source, *extras], attrs), None, parent, step, writable)
         if path.is_pure:
             return _on_path(path)
     result = _by_node(source, parent, step, writable, keeps_scalar)
@@ -82,7 +82,7 @@ def view(
     return result
 
 
-def _by_node(source: Value, parent: Path | None, step: ViewStep, writable: bool, keeps_scalar: bool) -> Handle:
+def _by_node(source: Value, parent: LazyView | None, step: ViewStep, writable: bool, keeps_scalar: bool) -> Handle:
     op, extras, attrs, aliases = step
     array_type = source.type
     if array_type.scalar:
@@ -96,9 +96,9 @@ def _by_node(source: Value, parent: Path | None, step: ViewStep, writable: bool,
         aliases = None
     [value] = apply(op if aliases is None else _copying(op), [source, *extras], attrs)
     if parent is None:
-        return wrap(value) if writable else _on_path(Path(value.type, storage_of(value), writable=False))
+        return wrap(value) if writable else _on_path(LazyView(value.type, storage_of(value), writable=False))
     own = None if aliases is None else storage_of(value)
-    path = Path(value.type, own, parent, ViewStep(op, extras, attrs, aliases), writable)
+    path = LazyView(value.type, own, parent, ViewStep(op, extras, attrs, aliases), writable)
     result = _on_path(path)
     result._id = value.node_id
     with CALL_LOCK:
@@ -114,7 +114,7 @@ def _settle(reference: weakref.ref[Handle]) -> None:
         handle._settle()
 
 
-def _on_path(path: Path) -> Handle:
+def _on_path(path: LazyView) -> Handle:
     handle = blank_handle()
     handle._runtime = path.type.runtime
     handle._path = path
@@ -147,4 +147,4 @@ def itself_unless_scalar(handle: Handle, otherwise: Value, same_rank: bool) -> H
     if parent.step is _IF_ARRAY_AND_SAME_RANK and parent.parent is not None:
         parent = parent.parent  # the same question, so that a loop of updates does not make the path ever longer
     step = _IF_ARRAY_AND_SAME_RANK if same_rank else _IF_ARRAY
-    return _on_path(Path(otherwise.type, storage_of(otherwise), parent, step))
+    return _on_path(LazyView(otherwise.type, storage_of(otherwise), parent, step))

@@ -3,11 +3,11 @@ cimport cython
 from .._placement.scope cimport Scope
 from .._runtime.runtime cimport Runtime
 from .._scheduler.node cimport Value
-from .apply cimport apply
-from .array cimport operand
-from .pacing cimport note_look
-from .ready cimport Rule, call, compute, compute_into, get_item, set_item, update
-from .state cimport HandleState
+from .._array.apply cimport apply
+from .._array.array cimport operand
+from .._array.pacing cimport note_look
+from .._array.ready cimport Rule, call, compute, compute_into, get_item, set_item, update
+from .._array.state cimport HandleState
 
 cdef object current_scope
 cdef dict FUNCTION_RULES, MEMBERS, OPERATORS, UFUNC_RULES

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from .._array.array import Array
 from .._devices.buffers import copy_with_strides
-from .array import Array
 from .handle import Handle, wrap
 
 # They change their first argument. Any other function gets read-only arrays, so a write can fail but not be lost.

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._array.state import HandleState
 from .._base.call_site import Site, user_frame, user_site, warn_at
 from .._base.ndarrays import is_plain, lease
-from .state import HandleState
 
 _LOST_WRITE = (
     "something wrote to a copy that np.asarray() made of a handle, and the handle did not change. To write into the "

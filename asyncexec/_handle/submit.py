@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._array.accessors import Slot
+from .._array.apply import apply
+from .._array.array import Array, values
 from .._base.op_def import CustomKernel, OpDef
-from .apply import apply
-from .array import Array, values
 from .handle import Handle, wrap
-from .routes import Slot
 
 
-class _Call(NamedTuple):
+class _BoundCall(NamedTuple):
     """A call with a Slot in place of each array."""
 
     function: Callable[..., Any]
@@ -100,5 +100,5 @@ def submit(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Handle:
         arrays.append(item)
         return Slot(len(arrays) - 1)
 
-    call = _Call(fn, map_leaves(take, args), map_leaves(take, kwargs))
+    call = _BoundCall(fn, map_leaves(take, args), map_leaves(take, kwargs))
     return wrap(apply(_SUBMIT_ASYNC if is_async(fn) else _SUBMIT, [*values(*arrays), call])[0])

@@ -7,18 +7,18 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from .._array.accessors import write_through
+from .._array.apply import after_call, apply
+from .._array.array import Array, operand
+from .._array.lazy_views import accessor_along, storages_of
+from .._array.planner import spec_of
 from .._base.array_spec import Result, Spec
 from .._base.op_def import CHEAP, NO_ATTRS, Attrs, Blockwise, OpDef
 from .._placement.scope import current_scope
 from .._runtime.call_lock import CALL_LOCK
 from .._runtime.enqueue import make_room
 from .._scheduler.node import Value
-from .apply import after_call, apply
-from .array import Array, operand
 from .handle import Handle
-from .paths import route_along, storages_of
-from .planner import spec_of
-from .routes import write_through
 
 # From the Specs of a write's target and of its arguments: how to compute what it assigns.
 Fusion = Callable[[Any, Sequence[Any], Attrs], Blockwise | None]
@@ -66,13 +66,13 @@ class Write:
             tracer.check_write(storages[0])
         given: list[Any] = [None] * len(storages)
         given += arguments
-        route = route_along(
+        accessor = accessor_along(
             lineage, given
         )  # first: looking at a source may settle these paths, which drops their steps
         for position in range(len(storages), len(storages) + len(arguments)):
             if type(given[position]) is Handle:
                 given[position] = _source(given[position], storages, given)
-        given.append(route)
+        given.append(accessor)
         for position in range(len(storages)):
             storage = storages[position]
             storage.outdate()
@@ -102,12 +102,12 @@ class Write:
 
 
 def _source(handle: Handle, storages: list[Any], given: list[Any]) -> Any:
-    """A view of the target goes as a route. As a value it would hold the buffer, and force a copy of it."""
+    """A view of the target goes as an accessor. As a value it would hold the buffer, and force a copy of it."""
     if handle._path is not None or handle._storage is storages[0]:
         lineage = handle._as_path().lineage()
         own = storages_of(lineage)
         if own == storages[: len(own)]:
-            return route_along(lineage, given)
+            return accessor_along(lineage, given)
     return handle._operand()
 
 
@@ -124,7 +124,7 @@ def _as_scalar(value: Value) -> Value:
 
 
 def _write_op(write: Write, roots: int, arguments: int, cost: float) -> OpDef:
-    """Its operands: the roots, the action's arguments, the values that routes need, and the target's route."""
+    """Its operands: the roots, the action's arguments, the values that accessors need, and the target's accessor."""
     fusion = write.fusion
 
     def infer(*specs: Any, **attrs: Any) -> list[Any]:
@@ -150,7 +150,7 @@ def _write_op(write: Write, roots: int, arguments: int, cost: float) -> OpDef:
     )
 
 
-def spoil(target: Handle, name: str, error: Exception) -> None:
+def poison(target: Handle, name: str, error: Exception) -> None:
     """A write on the ready path has failed part of the way. The array fails too, as it would with a node."""
     errors = [error]
 

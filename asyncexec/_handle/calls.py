@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from .._array.apply import apply
+from .._array.array import operand
 from .._base.op_def import NO_ATTRS, OpDef
-from .apply import apply
-from .array import operand
 from .handle import Handle, wrap
 
 

@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from .._array.array import Array, holds_arrays, values
+from .._array.table import FUNCTIONS
+from .._array.transfers import host_value, move
 from .._base.device_spec import HOST, DeviceLike, DeviceSpec, as_device_spec
 from .._base.ndarrays import is_number, is_plain
 from .._devices.host_kernels import to_array
@@ -14,10 +17,7 @@ from .._placement.scope import Scope, changed_scope, current_scope
 from .._runtime.executor import current_runtime
 from .._runtime.runtime import Runtime
 from .._scheduler.node import Value
-from .array import Array, holds_arrays, values
 from .handle import Handle, wrap, wrap_fresh
-from .table import FUNCTIONS
-from .transfers import host_value, move
 
 
 def asarray(

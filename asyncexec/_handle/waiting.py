@@ -7,12 +7,12 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from .._array.formulas import compute_open_formulas
 from .._placement.scope import current_scope
 from .._runtime import waits
 from .._runtime.executor import current_runtime
 from .._runtime.suspend import after_this_step, await_on, loop_turn_is_due, yield_to_loop
 from .._scheduler.node import Value
-from .formulas import compute_open_formulas
 from .handle import Handle
 
 

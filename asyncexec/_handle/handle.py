@@ -18,6 +18,15 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from .._array import rules
+from .._array.apply import apply
+from .._array.array import operand
+from .._array.pacing import note_look
+from .._array.ready import Rule, call, compute, compute_into, get_item, set_item, ufunc_rule, update
+from .._array.rules import FUNCTION_RULES, UFUNC_RULES, rule_of_ufunc
+from .._array.state import HandleState
+from .._array.table import MEMBERS, OPERATORS
+from .._array.transfers import move
 from .._base.array_spec import DType, Shape, describe
 from .._base.device_spec import HOST, Device, DeviceLike, as_device_spec, short_name
 from .._devices.buffers import read_only
@@ -28,15 +37,7 @@ from .._runtime.plan import ArrayType
 from .._runtime.runtime import Runtime
 from .._runtime.suspend import await_on, block_on, loop_turn_is_due, refuse_if_strict, yield_to_loop
 from .._scheduler.node import Value
-from . import exports, rules
-from .apply import apply
-from .array import operand
-from .pacing import note_look
-from .ready import Rule, call, compute, compute_into, get_item, set_item, ufunc_rule, update
-from .rules import FUNCTION_RULES, UFUNC_RULES, rule_of_ufunc
-from .state import HandleState
-from .table import MEMBERS, OPERATORS
-from .transfers import move
+from . import exports
 
 if TYPE_CHECKING:
     import cython
@@ -113,7 +114,7 @@ class Handle(HandleState):
 
     @property
     def shape(self) -> Shape:
-        data = self._data
+        data = self._numpy
         shape = self._type().shape if data is None else data.shape
         return self._known_type().shape if shape is None else shape  # type: ignore[return-value]
 
@@ -123,7 +124,7 @@ class Handle(HandleState):
 
     @property
     def dtype(self) -> DType:
-        data = self._data
+        data = self._numpy
         dtype = self._type().dtype if data is None else data.dtype
         return self._known_type().dtype if dtype is None else dtype  # type: ignore[return-value]
 
@@ -671,7 +672,7 @@ class Handle(HandleState):
         return complex(_number(self))
 
     def __index__(self) -> int:
-        if self._storage is not None or self._data is None:
+        if self._storage is not None or self._numpy is None:
             array_type = self._type()
             if array_type.shape or (array_type.dtype is not None and array_type.dtype.kind not in "iu"):
                 raise TypeError("only integer scalar arrays can be converted to a scalar index")
@@ -724,7 +725,7 @@ class Handle(HandleState):
 def blank_handle() -> Handle:
     handle = Handle.__new__(Handle)
     if not cython.compiled:  # a compiled class starts with its fields cleared
-        handle._data = handle._root = handle._storage = handle._path = handle._value = None
+        handle._numpy = handle._root = handle._storage = handle._path = handle._value = None
         handle._id = 0
     return handle
 
@@ -806,9 +807,9 @@ def _look_at(handle: Handle) -> None:
 
 def _number(handle: Handle) -> Any:
     """A scalar as it is, and else the array."""
-    if handle._storage is None and handle._data is not None:
+    if handle._storage is None and handle._numpy is not None:
         _look_at(handle)
-        return handle._data
+        return handle._numpy
     return handle.resolve()
 
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._array.keys import literal_spec
 from .._base.array_spec import ArraySpec, Result, describe
 from .handle import Handle
-from .keys import literal_spec
 
 # For each input or output: the length of its list, or None for a single array.
 Layout = tuple[int | None, ...]
