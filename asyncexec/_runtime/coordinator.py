@@ -1,7 +1,7 @@
 """The thread that keeps the scheduler up to date while every worker is inside a kernel.
 
 While all the host's workers are inside long built-in kernels, it also runs the short ones. Otherwise each node of a
-small request would wait for a long kernel of every other caller.
+small request would wait for a long kernel of every other caller. And it runs the runtime's timers.
 
 Once nobody holds the executor, nobody can close it. So its threads then end whenever it is idle, and the next call on
 one of its handles starts them again.
@@ -10,6 +10,8 @@ one of its handles starts them again.
 from __future__ import annotations
 
 import _thread
+import math
+import threading
 import weakref
 from queue import Empty, SimpleQueue
 from time import monotonic, perf_counter
@@ -20,7 +22,8 @@ from .._scheduler.signal import Event, wake_all
 from .call_lock import CALL_LOCK
 from .kernel_call import run_node
 from .pool import PoolOwner, WorkerPool
-from .service import IDLE_SECONDS
+from .thread_cache import IDLE_SECONDS
+from .timers import Timers
 
 # While callers wait for room, look this often: a dying value cannot wake it, and an admitted caller may be gone.
 _TICK_SECONDS = 0.05
@@ -46,6 +49,7 @@ class Coordinator:
         self._turn: tuple[Event | None, float] = (None, 0.0)  # the admitted caller, and since when
         self.is_resting = False  # the runtime has no threads. Guarded by CALL_LOCK, as is the next.
         self._may_restart = False
+        self.timers = Timers(self.notify)
         self.watch(executor)
 
     def watch(self, executor: object) -> None:
@@ -79,21 +83,22 @@ class Coordinator:
             except RuntimeError:
                 pass  # every wait has been given the error
 
-    def _patience(self) -> float | None:
+    def _patience(self) -> float:
         budget = self._runtime.scheduler.budget
         if budget.wanting_room or budget.line or self._runtime.closed:
             return _TICK_SECONDS
-        return IDLE_SECONDS if self.executor() is None else None
+        return IDLE_SECONDS if self.executor() is None else math.inf
 
     def serve(self) -> bool:
         """True once the runtime has stopped, and False if it only rests."""
         runtime = self._runtime
         budget = runtime.scheduler.budget
         while not runtime.stopped:
+            patience = min(self.timers.run_due(), self._patience())
             try:
-                self._wakeup.get(timeout=self._patience())
+                self._wakeup.get(timeout=patience if patience < threading.TIMEOUT_MAX else None)
             except Empty:
-                if self.executor() is None and runtime.try_to_rest():
+                if self.executor() is None and not self.timers.due and runtime.try_to_rest():
                     return False
             with runtime.lock:
                 if budget.admitted is not self._turn[0]:

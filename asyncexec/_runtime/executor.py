@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import operator
 import os
 import threading
@@ -20,6 +21,7 @@ from .._fusion.machine_code import why_unavailable
 from .._placement.policy import DevicePolicy, as_policy
 from .._placement.scope import Scope, changed_scope, current_scope, enter_scope, leave_scope
 from .._scheduler.cancellation import cancel_unstarted
+from .._scheduler.signal import Event
 from . import lifetimes
 from .call_lock import CALL_LOCK
 from .collector import is_collecting
@@ -28,13 +30,49 @@ from .runtime import Runtime, Settings
 from .runtime import live_runtimes as live_runtimes
 from .stats import Stats, read_stats
 from .suspend import Steps, await_on, block_on
-from .waits import refuse_in_kernel
+from .timers import checked_seconds
+from .waits import refuse_in_call, refuse_in_kernel
 
 _EXECUTION_MODES = ("auto", "queued", "blocking")
+# How long cancelled work has to stop, once the timeout of ``close`` has passed.
+_GRACE_SECONDS = 0.5
 
 
 class Executor:
-    """Runs ops on its devices. As a context manager it is the current executor, and closes on exit."""
+    """Runs ops on its devices, and calls of ``to_thread`` on threads of its own.
+
+    Most programs need none of their own, since a default executor starts on first use. Make one to choose devices or
+    limits, or to decide when its threads end. As a context manager, with ``with`` or ``async with``, it is the
+    current executor inside the block, and closes on exit: a normal exit finishes the pending work, and an exit by an
+    exception cancels what has not started. In a service, pass it to ``set_default_executor`` too, since handlers seldom
+    inherit the context of the code that ran at start-up.
+
+    Args:
+        devices: Backends from ``asyncexec.devices``. The first ``Cpu`` among them is the host, and one is added if
+            there is none. By default they are the host and the GPUs that CuPy finds.
+        policy: What happens when an op needs an input that is on another device. See ``DevicePolicy``.
+        soft_placement: Whether an op that cannot run on the requested device may run on another, where it would
+            otherwise raise ``PlacementError``.
+        execution: With ``"auto"`` a cheap op on ready inputs runs on its caller, and others go to the workers. With
+            ``"queued"`` every op goes to the workers. With ``"blocking"`` each call waits for its op, for debugging.
+        fuse: Whether neighbouring elementwise ops may run as one pass over memory. The bits are the same either way.
+        max_pending_nodes: How many ops may be unfinished before a call that enqueues one blocks. Requests are admitted
+            while fewer than half as many are.
+        max_pending_bytes: The same limit for the bytes that only unfinished ops keep alive.
+        jit: Whether hot code is compiled with LLVM. By default it is if the extra ``jit`` is installed.
+
+    Raises:
+        TypeError: A device is not a backend, or a limit is not an integer.
+        ValueError: ``execution`` or ``policy`` is unknown, or a limit is less than 1.
+        ImportError: ``jit`` is true, and llvmlite is missing or too old.
+
+    Example:
+        >>> import numpy as np, asyncexec as ae
+        >>> with ae.Executor([ae.devices.Cpu(workers=2)]) as executor:
+        ...     total = ae.asarray(np.arange(4.0)).sum()
+        >>> float(total), executor.stats().pending_nodes
+        (6.0, 0)
+    """
 
     def __init__(
         self,
@@ -73,7 +111,22 @@ class Executor:
         return self._own_runtime().devices
 
     def stats(self) -> Stats:
-        """A frozen snapshot of the counters."""
+        """Take a frozen snapshot of the executor's counters and gauges, for logs and metrics.
+
+        It is safe on an event loop, since it never waits for a kernel, and it still works after ``close``.
+
+        Returns:
+            An object with the counters ``submitted``, ``completed``, ``failed``, ``cancelled``, ``dropped``,
+            ``copies``, ``copied_bytes`` and ``rejected_requests``; the gauges ``pending_nodes``, ``pending_bytes``,
+            ``set_aside``, ``waiting_requests``, ``waiting_calls`` and ``running_calls``; and ``devices``, which maps
+            each device's name to its ``queued`` nodes and its ``busy_seconds``.
+
+        Example:
+            >>> import asyncexec as ae
+            >>> with ae.Executor() as executor:
+            ...     executor.stats().waiting_requests
+            0
+        """
         runtime = self._own_runtime()
         return runtime.call(lambda: read_stats(runtime)) if runtime.may_wait() else read_stats(runtime)
 
@@ -83,32 +136,57 @@ class Executor:
         with changed_scope(runtime=self._runtime):
             yield self
 
-    def close(self, cancel: bool = False) -> None:
-        """Finish the pending work, or with ``cancel`` only what has started, and end the threads."""
-        block_on(self._closing(cancel), None, "the executor is still closing", "Use aclose(), or async with.")
+    def close(self, cancel: bool = False, timeout: float | None = None) -> None:
+        """Finish the pending work, and end the executor's threads. Closing again does no harm.
 
-    async def aclose(self, cancel: bool = False) -> None:
-        """Like ``close``, without blocking the event loop."""
-        await await_on(self._closing(cancel))
+        New ops and calls raise ``ExecutorClosedError`` from now on, except those that pending work makes. Finished
+        handles on the host still resolve.
 
-    def _closing(self, cancel: bool) -> Steps[None]:
+        Args:
+            cancel: Whether to cancel the calls of ``to_thread``, and the ops that have not started, at once.
+            timeout: The seconds after which to cancel what is left. That then has half a second more to stop.
+
+        Raises:
+            TimeoutError: A call or a kernel has still not returned. Its thread is left to end by itself, and does not
+                keep the process from exiting.
+            RuntimeError: It is called inside one of this executor's kernels or calls, for which it would wait.
+        """
+        block_on(self._closing(cancel, timeout), None, "the executor is still closing", "Use aclose(), or async with.")
+
+    async def aclose(self, cancel: bool = False, timeout: float | None = None) -> None:
+        """Do as ``close`` does, without blocking the event loop. Cancelling this cancels the work that is left."""
+        await await_on(self._closing(cancel, timeout))
+
+    def _closing(self, cancel: bool, timeout: float | None) -> Steps[None]:
+        seconds = math.inf if timeout is None else checked_seconds("timeout", timeout)
         runtime = self._runtime
         while runtime.successor is not None:
             runtime = runtime.successor
         if runtime.forked:
             return
         kernel = current_scope().kernel
-        if kernel is not None and kernel.queue in runtime.queues() and not is_collecting():
-            refuse_in_kernel("close")
+        if not is_collecting():
+            refuse_in_call("close", runtime)
+            if kernel is not None and kernel.queue in runtime.queues():
+                refuse_in_kernel("close")
         runtime.begin_close(cancel_unstarted if cancel else None)
         if threading.current_thread() in runtime.service.own_threads() or not runtime.may_wait():
             return  # a finaliser or a future's callback, which would wait for its own thread
+        finished = runtime.service.finished
         try:
-            if runtime.service.finished.waiters is not None:
-                yield runtime.service.finished
+            yield from _fired_within(finished, seconds)
         except BaseException:
             runtime.begin_close(cancel_unstarted)  # whoever gives up on closing does not want the rest
             raise
+        if finished.waiters is not None:
+            runtime.begin_close(cancel_unstarted)
+            yield from _fired_within(finished, _GRACE_SECONDS)
+        if finished.waiters is not None:
+            live_runtimes.pop(runtime, None)  # or the interpreter would wait for it at exit
+            raise TimeoutError(
+                f"the executor did not close in {seconds:g} s: a call of to_thread() or a kernel was cancelled, "
+                "but has not returned. A long loop with no handles in it should call ae.check_cancelled()."
+            )
         runtime.service.join()
 
     def __enter__(self) -> Self:
@@ -140,6 +218,26 @@ class Executor:
     def __repr__(self) -> str:
         devices = ", ".join(home.pool.name for home in self._runtime.homes)
         return f"<Executor on {devices}{', closed' if self._runtime.closed and not self._runtime.forked else ''}>"
+
+
+def _fired_within(event: Event, seconds: float) -> Steps[None]:
+    if event.waiters is None:
+        return
+    if seconds == math.inf:
+        yield event
+        return
+    either = Event()
+    # Not one of the runtime's own timers, which end before its last threads do.
+    timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), either.set)
+    timer.name, timer.daemon = "asyncexec close", True
+    timer.start()
+    try:
+        event.subscribe(either.set)
+        yield either
+    finally:
+        event.unsubscribe(either.set)
+        timer.cancel()
+        timer.join()
 
 
 def _start_runtime(executor: Executor, backends: list[Backend], settings: Settings) -> Runtime:

@@ -83,12 +83,9 @@ def leave_group(group: Group, failed: bool) -> None:
 
 
 def cancel_work(group: Group) -> None:
+    """Calls of ``to_thread`` are left to the tasks that await them, which may be shielded."""
     with CALL_LOCK:
         group.open, group.cancelled = False, True
-        calls = list(group.calls or ())
-    for call in calls:
-        if call.caller_group is not None and call.caller_group.passes_to(group):
-            call.cancel("the call was cancelled, since its group was left by an exception")
     for runtime in live_runtimes.copy():
         if runtime.scheduler.inbox or group in runtime.scheduler.members:
             runtime.tell(functools.partial(cancel_group, runtime.scheduler, group))

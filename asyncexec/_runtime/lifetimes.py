@@ -28,6 +28,8 @@ def close_at_exit() -> None:
     while live_runtimes:
         runtime = next(iter(live_runtimes.copy()), None)
         if runtime is not None:
+            for call in runtime.scheduler.budget.calls.copy():
+                call.cancel("the call was cancelled at interpreter exit")
             runtime.begin_close(abandon_pure)
             runtime.service.join()
             live_runtimes.pop(runtime, None)

@@ -105,6 +105,9 @@ class Runtime:
         self._async_kernels = AsyncKernels(self, self.async_pool)
         self.coordinator = Coordinator(self, self.host.pool, executor)
         self.service = Service(self.break_down)
+        # These two belong to the layer that serves requests, which makes them when it first needs them.
+        self.call_pool: Any = None
+        self.forecast: Any = None
 
     def mark_live(self) -> None:
         live_runtimes[self] = None
@@ -143,7 +146,7 @@ class Runtime:
         """End the threads until the next call, if there is nothing for them to do."""
         with self.lock, CALL_LOCK:
             scheduler = self.scheduler
-            if self.closed or scheduler.inbox or scheduler.pending or scheduler.budget.line:
+            if self.closed or scheduler.inbox or scheduler.pending or scheduler.budget.line or scheduler.budget.calls:
                 return False
             if self._async_kernels.is_starting or any(len(pool.idle) < pool.threads for pool in self._device_pools):
                 return False
@@ -310,7 +313,7 @@ class Runtime:
             self._wake_crowded_pools()
         if self.async_pool.queue.size:
             self._async_kernels.start_ready()
-        if self._stop_when_idle and not scheduler.pending:
+        if self._stop_when_idle and not scheduler.pending and not scheduler.budget.calls:
             self._stop()
         woken = scheduler.woken
         if not woken:

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import contextvars
 import threading
+from collections import deque
 from collections.abc import Callable
-from queue import Empty, SimpleQueue
 
 from .._base.locks import interrupt_safe_lock
 from .._base.threads import started_thread
 from .._scheduler.signal import Event, Waiters, wake_all
-
-# How long a thread that is started on demand outlasts its work.
-IDLE_SECONDS = 0.5
+from .thread_cache import ThreadCache
 
 
 class Service:
@@ -22,10 +20,13 @@ class Service:
         self._on_error = on_error
         self._threads: set[threading.Thread] = set()
         self._last: threading.Thread | None = None
+        self._prune_at = 16
         self.finished = Event()
+        self.stopped = Event()  # for whoever keeps a thread waiting, which must now end
+        self.cache = ThreadCache(self.start_thread)
         # Two, so that a user's callback can wait for another future.
-        self.futures = SerialThread(self, "asyncexec futures")
-        self.callbacks = SerialThread(self, "asyncexec callbacks")
+        self.futures = SerialThread(self.cache, "asyncexec futures")
+        self.callbacks = SerialThread(self.cache, "asyncexec callbacks")
 
     def start_thread(self, target: Callable[[], object], name: str) -> None:
         """Start a thread that closing waits for. Raises RuntimeError if the system has none to give.
@@ -40,7 +41,9 @@ class Service:
             except Exception as error:
                 self._on_error(error)
 
-        self._threads.difference_update([thread for thread in self.own_threads() if not thread.is_alive()])
+        if len(self._threads) >= self._prune_at:
+            self._threads.difference_update([thread for thread in self.own_threads() if not thread.is_alive()])
+            self._prune_at = 2 * len(self._threads) + 16
         # A daemon, since other threads are joined before atexit could close the runtime.
         self._threads.add(started_thread(run, name, daemon=True))
 
@@ -50,8 +53,8 @@ class Service:
     def finish(self, clean_up: Callable[[], object]) -> None:
         """Called by one thread once the runtime has stopped: outlast the others, clean up, and fire ``finished``."""
         this = threading.current_thread()
-        self.futures.stop()
-        self.callbacks.stop()
+        self.cache.stop()
+        self.stopped.set()
         while others := [thread for thread in self.own_threads() if thread is not this and thread.is_alive()]:
             for thread in others:
                 thread.join()
@@ -74,40 +77,29 @@ class Service:
 
 
 class SerialThread:
-    """Runs calls one after another, on a thread that exists only while there are some."""
+    """Runs calls one after another, on a thread that it holds only while there are some."""
 
-    def __init__(self, service: Service, name: str) -> None:
-        self._service, self._name = service, name
-        self._calls: SimpleQueue[Callable[[], object] | None] = SimpleQueue()
+    def __init__(self, cache: ThreadCache, name: str) -> None:
+        self._cache, self._name = cache, name
+        self._calls: deque[Callable[[], object]] = deque()
         self._lock = interrupt_safe_lock()
         self._is_served = False
-        self._patience = IDLE_SECONDS
 
     def call_soon(self, call: Callable[[], object]) -> None:
         with self._lock:
-            self._calls.put(call)
+            self._calls.append(call)
             was_served, self._is_served = self._is_served, True
         if was_served:
             return
         try:
-            self._service.start_thread(lambda: self._serve(self._patience), self._name)
+            self._cache.run(self._serve, self._name)
         except RuntimeError:
-            contextvars.Context().run(self._serve, 0)  # better on this thread than never
+            self._serve()  # better on this thread than never
 
-    def stop(self) -> None:
-        self._patience = 0
-        self._calls.put(None)
-
-    def _serve(self, patience: float) -> None:
+    def _serve(self) -> None:
         while True:
-            try:
-                call = self._calls.get(timeout=min(patience, self._patience))
-            except Empty:
-                with self._lock:
-                    if self._calls.empty():
-                        self._is_served = False
-                        return
-                continue
-            if call is not None:
-                contextvars.Context().run(call)
-                del call  # it may hold an array
+            with self._lock:
+                if not self._calls:
+                    self._is_served = False
+                    return
+            contextvars.Context().run(self._calls.popleft())

@@ -93,7 +93,8 @@ def block_on(
                 with released():
                     _block(signal, Scope(), start, timeout, reason, remedy)
             else:
-                _block(signal, scope, start, timeout, reason, remedy)
+                while not _block(signal, scope, start, timeout, reason, remedy):
+                    pass
     finally:
         steps.close()
     if scope.stop is not None:
@@ -101,7 +102,8 @@ def block_on(
     return result
 
 
-def _block(signal: Signal | Cell, scope: Scope, start: float, timeout: float | None, reason: str, remedy: str) -> None:
+def _block(signal: Signal | Cell, scope: Scope, start: float, timeout: float | None, reason: str, remedy: str) -> bool:
+    """False if the wait must begin again, since a stop has ended it and yet has not raised."""
     pool = this_worker.pool
     if holds_up_executors() or is_out_of_patience(0):
         raise _refusal_in_finaliser(reason)
@@ -109,11 +111,12 @@ def _block(signal: Signal | Cell, scope: Scope, start: float, timeout: float | N
     wake = functools.partial(wakeup.put, None)
     try:
         signal.subscribe(wake, waiter_in(scope))
-        with _NO_DUTIES if pool is None and scope.before_op is None else _standing_aside(scope, wake):
+        with _NO_DUTIES if pool is None and scope.before_op is None else _standing_aside(scope, wake) as stopped:
             while True:
                 left = _SLICE_SECONDS if timeout is None else start + timeout - monotonic()
                 try:
-                    return wakeup.get(timeout=max(0.0, min(left, _SLICE_SECONDS)))
+                    wakeup.get(timeout=max(0.0, min(left, _SLICE_SECONDS)))
+                    return not stopped
                 except Empty:
                     pass
                 if left < _SLICE_SECONDS:
@@ -141,24 +144,36 @@ _NO_DUTIES = contextlib.nullcontext()
 
 
 @contextlib.contextmanager
-def _standing_aside(scope: Scope, wake: Callable[[], object]) -> Iterator[None]:
-    """Around the wait of a kernel, or of code that can be stopped: others may have its place, and a stop ends it."""
+def _standing_aside(scope: Scope, wake: Callable[[], object]) -> Iterator[list[None]]:
+    """Around the wait of a kernel, or of code that can be stopped: others may have its place, and a stop ends it.
+
+    A stop may spare this waiter, and then does not raise. So this gives a list that is filled if a stop has woken it.
+    """
     pool, call = this_worker.pool, scope.call
     stops = [] if scope.stop is None else scope.stop.lineage()
+    stopped: list[None] = []
+
+    def on_stop() -> None:
+        stopped.append(None)
+        wake()
+
     try:
         for stop in stops:
-            stop.subscribe(wake)
+            if stop.waiters is not None:
+                stop.subscribe(on_stop)
+        if stops:
+            stops[0].check()
         if call is not None:
             call.leave_place()
         try:
             with _NO_DUTIES if pool is None else pool.vacated():
-                yield
+                yield stopped
         finally:
             if call is not None:
                 call.return_to_place()
     finally:
         for stop in stops:
-            stop.unsubscribe(wake)
+            stop.unsubscribe(on_stop)
     if stops:
         stops[0].check()
 
@@ -185,16 +200,20 @@ async def await_on(steps: Steps[T], may_yield: bool = True) -> T:
                 result: T = stop.value
                 break
             has_waited = True
-            wake, woken = _task_waker()
-            try:
-                signal.subscribe(wake, scope.group or UNGROUPED)
-                if scope.before_op is None and this_worker.pool is None:
-                    await woken
-                else:  # a kernel or a call that runs a loop of its own
-                    with _standing_aside(scope, wake):
-                        await woken
-            finally:
-                signal.unsubscribe(wake)
+            while True:
+                wake, woken = _task_waker()
+                try:
+                    signal.subscribe(wake, scope.group or UNGROUPED)
+                    if scope.before_op is None and this_worker.pool is None:
+                        await woken()
+                        break
+                    # A kernel or a call that runs a loop of its own, or a handler whose client may leave.
+                    with _standing_aside(scope, wake) as stopped:
+                        await woken()
+                    if not stopped:
+                        break
+                finally:
+                    signal.unsubscribe(wake)
     finally:
         steps.close()
     if not has_waited:
@@ -231,14 +250,14 @@ def running_trio() -> Any:
         return trio
 
 
-def _task_waker() -> tuple[Callable[[], None], Awaitable[Any]]:
-    """A callback that any thread may call, even after the loop has closed, and what it wakes."""
+def _task_waker() -> tuple[Callable[[], None], Callable[[], Awaitable[Any]]]:
+    """A callback that any thread may call, even after the loop has closed, and a function for the wait that it ends."""
     if "trio" in sys.modules and (trio := running_trio()) is not None:
         event = trio.Event()
-        return functools.partial(_wake, trio.lowlevel.current_trio_token().run_sync_soon, event.set), event.wait()
+        return functools.partial(_wake, trio.lowlevel.current_trio_token().run_sync_soon, event.set), event.wait
     loop = asyncio.get_running_loop()
     future = loop.create_future()
-    return functools.partial(_wake, loop.call_soon_threadsafe, _set_unless_cancelled, future), future
+    return functools.partial(_wake, loop.call_soon_threadsafe, _set_unless_cancelled, future), lambda: future
 
 
 def _wake(schedule: Callable[..., object], *call: Any) -> None:

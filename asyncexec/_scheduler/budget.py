@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections import deque
+from typing import Any
 
 from .group import PendingCall
 from .signal import Event, Waiters
@@ -28,6 +29,7 @@ class Budget:
         "admitted",
         "bytes",
         "calls",
+        "computing_calls",
         "line",
         "max_bytes",
         "max_nodes",
@@ -49,6 +51,7 @@ class Budget:
         self.admitted: Event | None = None
         # The call lock guards the rest.
         self.calls: dict[PendingCall, None] = {}
+        self.computing_calls: dict[Any, None] = {}  # those that are on a thread, and are not waiting there
         self.unbegun_calls = 0  # these hold back throttled callers, but never an op, which a running call may need
         self.waiting_requests = 0
         self.rejected_requests = 0
@@ -70,22 +73,13 @@ class Budget:
 
     def add_call(self, call: PendingCall) -> None:
         self.calls[call] = None
-        if (caller := call.caller_group) is not None:
-            for group in caller.lineage():
-                if group.calls is None:
-                    group.calls = {}
-                group.calls[call] = None
-            if caller.account is not None:
-                caller.account.calls += 1
+        if (caller := call.caller_group) is not None and caller.account is not None:
+            caller.account.calls += 1
 
     def remove_call(self, call: PendingCall) -> None:
         del self.calls[call]
-        if (caller := call.caller_group) is not None:
-            for group in caller.lineage():
-                assert group.calls is not None
-                del group.calls[call]
-            if caller.account is not None:
-                caller.account.calls -= 1
+        if (caller := call.caller_group) is not None and caller.account is not None:
+            caller.account.calls -= 1
 
     def wake_waiters(self, woken: list[Waiters]) -> None:
         if self.wanting_room and not self.is_full():

@@ -65,7 +65,7 @@ class PendingCall:
     """Pending work that is no node: a call of ``to_thread``, a step of a stream, or an item in a batch."""
 
     ended: Event
-    caller_group: Group | None  # whose cancellation reaches it
+    caller_group: Group | None
 
     def cancel(self, reason: str) -> None:
         raise NotImplementedError
@@ -74,13 +74,12 @@ class PendingCall:
 class Group:
     """A shielded group has no parent, so that nothing around it can cancel its nodes. It keeps the account."""
 
-    __slots__ = ("account", "calls", "cancelled", "open", "parent", "priority")
+    __slots__ = ("account", "cancelled", "open", "parent", "priority")
 
     def __init__(self, parent: Group | None, priority: float, account: Account | None = None) -> None:
         self.parent = parent
         self.priority = priority
         self.account = account
-        self.calls: dict[PendingCall, None] | None = None  # made in it, or in a group inside it
         self.open = True
         self.cancelled = False
 

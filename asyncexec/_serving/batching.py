@@ -21,13 +21,13 @@ from .._runtime.executor import current_runtime
 from .._runtime.groups import GroupScope, open_group
 from .._runtime.runtime import Runtime
 from .._runtime.suspend import Steps, await_on, block_on
+from .._runtime.timers import checked_seconds
 from .._scheduler.failure import Failure
 from .._scheduler.group import Group, PendingCall
 from .._scheduler.signal import Event
 from .._state.variable import Variable
 from .calls import Call, for_the_caller, note_call_ended, refuse_if_closed
 from .nesting import replace_leaves, resolved
-from .requests import checked_seconds
 from .threads import check_plain_function, refuse_coroutine
 
 _Item = TypeVar("_Item")

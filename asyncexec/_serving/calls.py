@@ -44,6 +44,7 @@ class _Threads:
 
     def __init__(self, runtime: Runtime) -> None:
         self.places = Places(runtime.host.pool.capacity)
+        self.places.holders = runtime.scheduler.budget.computing_calls
         self.wary_until = 0.0
         # A runtime that stops puts None in every idle wakeup of its pools.
         pool = WorkerPool(runtime, "CPU:0 calls", 0)

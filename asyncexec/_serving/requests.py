@@ -6,7 +6,6 @@ import asyncio
 import contextlib
 import functools
 import math
-import numbers
 import threading
 from collections.abc import Callable, Iterator
 from contextvars import Token
@@ -23,17 +22,10 @@ from .._runtime.executor import current_runtime
 from .._runtime.groups import checked_priority, leave_group, open_group
 from .._runtime.runtime import Runtime
 from .._runtime.suspend import after_this_step, await_on, block_on, loop_turn_is_due, running_trio, yield_to_loop
+from .._runtime.timers import checked_seconds
 from .._scheduler.group import Account, Group, Stop
 from .calls import raise_if_stopped
 from .forecast import Admission, forecast_for
-
-
-def checked_seconds(name: str, seconds: Any) -> float:
-    if type(seconds) is not float and (isinstance(seconds, bool) or not isinstance(seconds, numbers.Real)):
-        raise TypeError(f"{name} must be a number of seconds, not {seconds!r}")
-    if not float(seconds) >= 0:
-        raise ValueError(f"{name} must be zero or more seconds, not {seconds!r}")
-    return float(seconds)
 
 
 def request(*, timeout: float | None = None, max_wait: float | None = None, priority: float = 0) -> Request:

@@ -197,14 +197,14 @@ async def test_an_error_after_the_caller_left_is_logged(gate, caplog):
     await until(lambda: "ZeroDivisionError" in caplog.text)
 
 
-async def test_a_group_that_fails_cancels_the_calls_of_its_tasks():
-    running = threading.Event()
+async def test_a_call_goes_on_until_the_task_that_awaits_it_is_cancelled():
+    running, done = threading.Event(), threading.Event()
     with pytest.raises(RequestError), ae.group():
-        task = asyncio.create_task(ae.to_thread(spin, running.set))
+        task = asyncio.create_task(ae.to_thread(spin, lambda: running.set() or done.is_set()))
         await until(running.is_set)
         raise RequestError
-    with pytest.raises(ae.NodeCancelledError):
-        await task
+    done.set()
+    assert await task is None
 
 
 def test_calls_start_by_priority_then_age_and_a_cancelled_one_never(run, use_executor, gate):
