@@ -10,7 +10,9 @@ from .pool cimport WorkerPool
 from .runtime cimport Runtime
 
 @cython.locals(pool=WorkerPool, runtime=Runtime, scheduler=Scheduler, node=Node, value=Value, cell=Cell)
-cpdef list enqueue(Plan plan, list operands, Scope scope, bint limited=*, object site=*, Node parent=*, object stages=*)
+cpdef list enqueue(
+    Plan plan, list operands, Scope scope, bint limited=*, object site=*, Node parent=*, object stages=*, list into=*
+)
 
 cpdef make_room(Runtime runtime, Scope scope)
 

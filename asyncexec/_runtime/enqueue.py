@@ -34,8 +34,12 @@ def enqueue(
     site: Site | None = None,
     parent: Node | None = None,
     stages: Stages | None = None,
+    into: list[Value] | None = None,
 ) -> list[Value]:
-    """Make the node for a call whose operands are all in the right memory. It takes over ``operands``."""
+    """Make the node for a call whose operands are all in the right memory. It takes over ``operands``.
+
+    ``into``: values with no data, failure or producer yet, which become its first results.
+    """
     pool = plan.pool
     runtime = plan.home.runtime
     scheduler = runtime.scheduler
@@ -61,10 +65,14 @@ def enqueue(
     group = node.group = None if scope.group is None or node.tolerant else scope.group.innermost_open()
     node.priority = 0 if group is None else group.priority
     node.record = NodeRecord.of(node_id, plan, operands, site, runtime.profiles) if runtime.profiles else None
-    values = []
+    values: list[Value] = []
     cells = []
     for array_type in plan.types:
-        value = Value(node_id, array_type)
+        if into is not None and len(values) < len(into):
+            value = into[len(values)]
+            value.node_id = node_id
+        else:
+            value = Value(node_id, array_type)
         if plan.is_view:
             value.base = operands[0].base or operands[0]
         value.cell = cell = scheduler.new_cell(value, node)
