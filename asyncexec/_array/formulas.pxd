@@ -3,19 +3,18 @@ cimport cython
 from .._base.call_site cimport user_site
 from .._base.ndarrays cimport broadcasts_to, elements, float_kind, is_row_major, rank
 from .._base.numpy_warnings cimport current_errstate, is_catching_warnings
+from .._fusion.builder cimport Builder, Form, ignored_in
 from .._fusion.direct cimport call_small
-from .._runtime.fusable cimport ignored_in
 
 cdef int _ABSENT, _MAX_STEPS, _MAX_OPEN
-cdef double _WORTH_BUILDING, _SMALL_ENOUGH
+cdef double _SMALL_ENOUGH
 cdef list _open
-cdef dict _recipes
 
 
 @cython.final
 cdef class Operation:
-    cdef readonly object ufunc, dtype
-    cdef readonly tuple types
+    cdef readonly Form form
+    cdef readonly object dtype
     cdef readonly int kind
     cdef readonly double weight
 
@@ -62,31 +61,23 @@ cpdef bint reads(Formula formula, object storage) except -1
 
 
 @cython.final
-cdef class Recipe:
-    cdef double elements
-    cdef object program
-
-
-@cython.final
 cdef class Pass:
-    cdef list steps, _operations, _operands, _inputs, _wiring, _kept, _owners, _outputs
+    cdef list steps, _operands, _kept, _owners, _outputs
+    cdef Builder _builder
     cdef tuple _shape
     cdef double _count
     cdef object _errstate, _target
 
-    @cython.locals(first=Formula, second=Formula, position=Py_ssize_t, left=Py_ssize_t, right=Py_ssize_t)
+    @cython.locals(first=Formula, second=Formula, position=Py_ssize_t, left=Py_ssize_t, operands=tuple)
     cdef Py_ssize_t _add(self, Formula formula, Formula last) except? -1000
 
     @cython.locals(count=double, step=Formula)
     cdef run(self, object pool, bint may_share, bint jit)
 
-    @cython.locals(recipe=Recipe)
-    cdef object _program(self, double count)
-
     cdef bint _run_fused(self, object program, object pool, bint may_share, bint jit) except -1
     cdef object _empty(self, object dtype, object pool)
 
-    @cython.locals(operation=Operation, position=Py_ssize_t, left=Py_ssize_t, right=Py_ssize_t)
+    @cython.locals(position=Py_ssize_t, at=Py_ssize_t, operands=tuple)
     cpdef _run_in_turn(self)
 
     @cython.locals(step=Formula)

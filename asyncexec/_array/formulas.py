@@ -11,22 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from .._base.call_site import Site, site_text, user_site
+from .._base.call_site import Site, site_text, user_site, warn_at
 from .._base.ndarrays import broadcasts_to, elements, float_kind, is_row_major, rank
 from .._base.numpy_warnings import call_in_errstate, current_errstate, is_catching_warnings
 from .._base.op_def import ufunc_cost
+from .._fusion.builder import WORTH_BUILDING, Builder, Form, form_of, ignored_in
 from .._fusion.direct import call_small
-from .._fusion.program import Instruction, Program, supports
 from .._runtime.call_lock import CALL_LOCK
-from .._runtime.fusable import ignored_in, warn_of_flags
 from .pacing import WORTH_POOLING, call_with_buffers
 
 MIN_DEFERRED_BYTES = 2**16  # below that, putting an op off costs more than it gains.
 _MAX_STEPS = 48
 _MAX_OPEN = 16  # formulas that handles stand for
-# Building a program takes about as long as it saves on this many elements.
-_WORTH_BUILDING = 2**17
-_MAX_RECIPES = 512
 _SMALL_ENOUGH = 2**17  # elements
 
 # By ``float_kind``.
@@ -34,21 +30,19 @@ _TYPES: tuple[Any, ...] = (np.dtype(np.float64), np.dtype(np.float32), float, in
 _ABSENT = len(_TYPES)
 
 _open: list[weakref.ref[Any]] = []  # the storages that may still have a formula. The call lock guards it.
-_recipes: dict[tuple[Any, ...], Recipe] = {}
 
 
 class Operation:
     """A ufunc on operands of certain types."""
 
-    __slots__ = ("dtype", "kind", "types", "ufunc", "weight")
+    __slots__ = ("dtype", "form", "kind", "weight")
 
-    def __init__(self, ufunc: np.ufunc, types: tuple[Any, ...], dtype: Any) -> None:
-        self.ufunc = ufunc
-        self.types = types
-        self.dtype = dtype
-        self.kind = _TYPES.index(dtype)
+    def __init__(self, form: Form) -> None:
+        self.form = form
+        self.dtype = form.dtype
+        self.kind = _TYPES.index(form.dtype)
         # Generous, since it bounds how long whoever needs the result is held up.
-        self.weight = 1 if ufunc_cost(ufunc) == 1 else 6 * dtype.itemsize
+        self.weight = 1 if ufunc_cost(form.function) == 1 else 6 * form.dtype.itemsize
 
 
 class Operations:
@@ -73,7 +67,8 @@ def _resolve(ufunc: np.ufunc, first: int, second: int) -> Operation | None:
         dtype = ufunc.resolve_dtypes((*types, None))[-1]
     except TypeError:
         return None
-    return Operation(ufunc, types, dtype) if dtype.char in "fd" and supports(ufunc, types, dtype) else None
+    form = form_of(ufunc, types, dtype) if dtype.char in "fd" else None
+    return None if form is None else Operation(form)
 
 
 class Formula:
@@ -211,16 +206,6 @@ def reads(formula: Formula | None, storage: Any) -> bool:
     return formula.storage is storage or reads(formula.first, storage) or reads(formula.second, storage)
 
 
-class Recipe:
-    """All formulas of one form."""
-
-    __slots__ = ("elements", "program")
-
-    def __init__(self) -> None:
-        self.elements = 0.0  # computed without a program so far
-        self.program: Program | None = None
-
-
 class Pass:
     """A formula as it stands now. Another thread may compute any of its steps meanwhile."""
 
@@ -232,10 +217,8 @@ class Pass:
             self._count *= length
         self._errstate = last.errstate
         self._target = target
-        self._operations: list[Operation] = []
+        self._builder = Builder()  # with an op for each step
         self._operands: list[Formula] = []
-        self._inputs: list[Any] = []
-        self._wiring: list[int] = []  # two for each step: an input's position, or the complement of a step's
         self._kept: list[int] = []  # the steps whose results are written out
         self._owners: list[Any] = []  # of those. The target has none.
         self._outputs: list[Any] = []
@@ -245,19 +228,18 @@ class Pass:
         operation, first, second = formula.operation, formula.first, formula.second
         if operation is None or first is None:
             if rank(formula.data):
-                for position in range(len(self._inputs)):
-                    if self._inputs[position] is formula.data:
+                for position in range(len(self._builder.inputs)):
+                    if self._builder.inputs[position] is formula.data:
                         return position
             self._operands.append(formula)
-            self._inputs.append(formula.data)
-            return len(self._inputs) - 1
+            return self._builder.add_input(formula.data)
         for position in range(len(self.steps)):
             if self.steps[position] is formula:
                 return ~position
         left = self._add(first, last)
-        right = left if second is None else self._add(second, last)
-        self._wiring.append(left)
-        self._wiring.append(right)
+        operands: tuple[int, ...] = (left,)
+        if second is not None:
+            operands = (left, self._add(second, last))
         owner = None if formula.owner is None else formula.owner()
         # What is assigned, or added in place, is most likely a temporary.
         is_assigned = self._target is not None and (formula is last or (last.owner is None and formula is last.second))
@@ -267,15 +249,14 @@ class Pass:
         if owner is not None or was_computed or formula is last:
             self._kept.append(len(self.steps))
             self._owners.append(owner)
-        self._operations.append(operation)
         self.steps.append(formula)
-        return ~(len(self.steps) - 1)
+        return self._builder.add_op(operation.form, operands)
 
     def run(self, pool: Any, may_share: bool, jit: bool) -> None:
         """``pool`` has buffers, and workers that may assist. It is None once they have ended."""
         count = self._count
-        is_worth_it = len(self.steps) > 1 or self._target is not None or (may_share and count >= _WORTH_BUILDING)
-        program = self._program(count) if is_worth_it else None
+        is_worth_it = len(self.steps) > 1 or self._target is not None or (may_share and count >= WORTH_BUILDING)
+        program = self._builder.program(self._kept, count) if is_worth_it else None
         if program is None or not self._run_fused(program, pool, may_share, jit):
             if pool is None or count < WORTH_POOLING:
                 self._run_in_turn()
@@ -284,49 +265,23 @@ class Pass:
         for step in self.steps:
             step.site = None
 
-    def _program(self, count: float) -> Program | None:
-        key = tuple(self._operations + self._wiring + self._kept)
-        recipe = _recipes.get(key)
-        if recipe is None:
-            if len(_recipes) >= _MAX_RECIPES:
-                _recipes.pop(next(iter(_recipes)), None)
-            recipe = _recipes[key] = Recipe()
-        if recipe.program is None:
-            recipe.elements += count
-            if recipe.elements >= _WORTH_BUILDING:
-                recipe.program = self._new_program()
-        return recipe.program
-
-    def _new_program(self) -> Program:
-        first_result = len(self._inputs)
-        input_types: list[Any] = [None] * first_result
-        instructions = []
-        for position, operation in enumerate(self._operations):
-            sources = self._wiring[2 * position : 2 * position + len(operation.types)]
-            for source, source_type in zip(sources, operation.types, strict=True):
-                if source >= 0:
-                    input_types[source] = source_type
-            registers = tuple([source if source >= 0 else first_result + ~source for source in sources])
-            instructions.append(Instruction(operation.ufunc, registers, operation.dtype))
-        return Program(input_types, instructions, [first_result + position for position in self._kept])
-
     def _run_fused(self, program: Any, pool: Any, may_share: bool, jit: bool) -> bool:
         self._outputs = []
         for position in self._kept:
             is_target = self._target is not None and position == len(self.steps) - 1
-            self._outputs.append(self._target if is_target else self._empty(self._operations[position].dtype, pool))
+            self._outputs.append(self._target if is_target else self._empty(self._builder.forms[position].dtype, pool))
         team, notify = (pool.team, pool.request_help) if may_share else (None, None)
         ignored = ignored_in(self._errstate)
-        run = program.run(self._shape, self._inputs, self._outputs, team, None, jit, notify, ignored)
+        run = program.run(self._shape, self._builder.inputs, self._outputs, team, None, jit, notify, ignored)
         if run is None:
             return False
-        for instruction, name, flags in run.flags:
-            site = self.steps[instruction].site
+        for position, text in self._builder.warnings(run, ignored):
+            site = self.steps[position].site
             if site is not None and self.is_current():
                 try:
-                    warn_of_flags(flags & ~ignored, name, site)
+                    warn_at(site, text, RuntimeWarning)
                 except Exception as error:  # a filter made it an error
-                    _note(error, name, site)
+                    _note(error, self._builder.forms[position].function.__name__, site)
                     raise
         return True
 
@@ -338,18 +293,15 @@ class Pass:
     def _run_in_turn(self) -> None:
         results: list[Any] = []
         for position in range(len(self.steps)):
-            operation = self._operations[position]
-            left, right = self._wiring[2 * position], self._wiring[2 * position + 1]
-            first = self._inputs[left] if left >= 0 else results[~left]
-            second = None if len(operation.types) == 1 else self._inputs[right] if right >= 0 else results[~right]
-            result = call_small(operation.ufunc, first, second)
+            ufunc, operands = self._builder.forms[position].function, self._builder.operands[position]
+            arguments = [self._builder.inputs[at] if at >= 0 else results[~at] for at in operands]
+            result = call_small(ufunc, arguments[0], None if len(arguments) == 1 else arguments[1])
             if result is None:
                 site = self.steps[position].site
                 try:
-                    arguments = (first,) if second is None else (first, second)
-                    result = call_in_errstate(self._errstate, operation.ufunc, arguments, site)
+                    result = call_in_errstate(self._errstate, ufunc, arguments, site)
                 except Exception as error:
-                    _note(error, operation.ufunc.__name__, site)
+                    _note(error, ufunc.__name__, site)
                     raise
             results.append(result)
         self._outputs = [results[position] for position in self._kept]

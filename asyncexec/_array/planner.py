@@ -12,7 +12,6 @@ from .._base.device_spec import Device
 from .._base.errors import ObjectDtypeError
 from .._base.op_def import Attrs, CustomKernel, OpDef
 from .._devices.interface import Kernel
-from .._fusion.program import CAST
 from .._placement.memory_types import MemoryType, memory_type
 from .._placement.policy import judge_copy
 from .._placement.rules import Input, choose_device
@@ -218,4 +217,4 @@ def _fusable(plan: Plan, operands: Sequence[Any], specs: Sequence[Any], result: 
     if blockwise is None or shape is None or dtype is None:
         return None
     fusable = Fusable(blockwise, specs, shape, dtype, writes)
-    return fusable if fusable.is_supported(CAST) else None
+    return None if fusable.form is None else fusable

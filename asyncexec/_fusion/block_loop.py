@@ -1,4 +1,4 @@
-"""What is left of ``block_loop.pyx`` uncompiled: it reaches no inner loop, so programs run by ufunc calls."""
+"""What is left of ``block_loop.pyx`` uncompiled: it reaches no inner loop, so nothing is fused."""
 
 from __future__ import annotations
 
@@ -7,26 +7,7 @@ from typing import Any
 # The compiled module's classes.
 JobSlots: Any = None
 Kernel: Any = None
-
-
-class Control:
-    """Ends a run early, from any thread. With ``pause_after``, it pauses each time it has run that many seconds."""
-
-    def __init__(self, pause_after: float = 0) -> None:
-        self.pause_after = pause_after
-        self.stopped = False
-        self.pausing = False
-
-    def stop(self) -> None:
-        """Final: every run with this control ends within a block or so."""
-        self.stopped = True
-
-    def pause(self) -> None:
-        """The run, or else the next one, returns within a block or so, and can be resumed."""
-        self.pausing = True
-
-    def clear_pause(self) -> None:
-        self.pausing = False
+Control: Any = None
 
 
 def is_usable(capsule: object) -> bool:

@@ -6,10 +6,10 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
+import numpy as np
 from numpy.typing import NDArray
 
-from .._base.array_spec import Shape
-from . import ufunc_driver
+from .._base.array_spec import DType, Shape
 from .block_loop import Control, Kernel
 from .compiler import COMPILER, Variant
 from .llvm_ir import module_text
@@ -25,9 +25,9 @@ from .steps import (
     Lowered,
     OperandType,
     Step,
+    Unsupported,
     assign_slots,
     power_options,
-    supports,
 )
 from .stretches import gather_stretches
 from .team import Team
@@ -78,6 +78,33 @@ def ignored_flags(errstate: Mapping[str, object]) -> int:
     return sum(bit for bit, key, _ in _FLAGS if errstate[key] == "ignore")
 
 
+def supports(
+    function: np.ufunc | Function, operand_types: Sequence[OperandType], dtype: DType, options: tuple[Any, ...] = ()
+) -> bool:
+    """Whether such an instruction can run here, with NumPy's bits. The type of a Python scalar is int, float or bool.
+
+    What depends on values and layouts is left to ``Program.run``. It refuses, for one, an exponent or a bound of
+    ``clip`` that is not a scalar or a 0-d array.
+    """
+    instruction = Instruction(function, tuple(range(len(operand_types))), dtype, options)
+    try:
+        _inner_loops(Lowered(operand_types, [instruction], ()))
+    except Unsupported:
+        return False
+    return True
+
+
+def _inner_loops(lowered: Lowered) -> dict[Step, Any]:
+    loops = {}
+    for step in lowered.steps:
+        if step.kind in (LOOP, REDUCE):
+            values = (*step.operands, *step.results) if step.kind == LOOP else step.results * 3
+            loops[step] = inner_loop(step.function, tuple(lowered.dtypes[value] for value in values))
+    if Kernel is None or None in loops.values():
+        raise Unsupported("NumPy's inner loops cannot be reached")
+    return loops
+
+
 class Run(Protocol):
     """Unless it is ``stopped`` or ``paused``, its outputs are complete. No thread is working on it any more."""
 
@@ -112,22 +139,10 @@ class Program:
         self.instructions = tuple(instructions)
         self.outputs = tuple(outputs)
         self._lowered = lowered = Lowered(input_types, instructions, outputs)
-        self._slots = assign_slots(lowered.steps, lowered.outputs)
         self._variants: dict[bytes, Variant] = {}
-        self._loops: dict[Step, Any] = {}
-        for step in lowered.steps:
-            if step.kind in (LOOP, REDUCE):
-                values = (*step.operands, *step.results) if step.kind == LOOP else step.results * 3
-                self._loops[step] = inner_loop(step.function, tuple(lowered.dtypes[value] for value in values))
-        self._kernel: Any = None
-        if Kernel and None not in self._loops.values():
-            cost = sum(_HEAVY if step.kind == LOOP and step.function not in LIGHT else 1 for step in lowered.steps)
-            self._kernel = Kernel(lowered, lowered.steps, self._slots, self._loops, cost)
-
-    @property
-    def is_native(self) -> bool:
-        """False if it runs by ufunc calls, which pays only from about 2**17 elements."""
-        return self._kernel is not None
+        self._loops = _inner_loops(lowered)
+        cost = sum(_HEAVY if step.kind == LOOP and step.function not in LIGHT else 1 for step in lowered.steps)
+        self._kernel = Kernel(lowered, lowered.steps, assign_slots(lowered.steps, lowered.outputs), self._loops, cost)
 
     def run(
         self,
@@ -159,10 +174,10 @@ class Program:
         - with a reduction: rows of one element or of no more than ``ddof``, an input whose axes are not in C order,
           an operand that is constant along its rows, or a reduced input whose rows are not whole and aligned.
         """
-        run = self._prepare(domain, inputs, outputs)
+        run = self._kernel.prepare(tuple(domain), inputs, outputs)
         if run is None:
             return None
-        if jit and self._kernel is not None:
+        if jit:
             run.use_generated(self._generated_kernel(run.variation, run.work))
         run.start(team, control, notify, ignore)
         result: Run = run
@@ -186,10 +201,3 @@ class Program:
         code = {**self._loops, **dict(zip(stretches.values(), loops, strict=True))}
         generated = frozenset(step.instruction for step in exact)
         return Kernel(lowered, steps, assign_slots(steps, lowered.outputs), code, len(steps), generated)
-
-    def _prepare(self, domain: Shape, inputs: Sequence[Any], outputs: Sequence[NDArray[Any]]) -> Any:
-        if len(inputs) != len(self.input_types) or len(outputs) != len(self.outputs):
-            raise ValueError(f"the program takes {len(self.input_types)} inputs and {len(self.outputs)} outputs")
-        if self._kernel is not None:
-            return self._kernel.prepare(tuple(domain), inputs, outputs)
-        return ufunc_driver.prepare(self._lowered, self._slots, tuple(domain), inputs, outputs)

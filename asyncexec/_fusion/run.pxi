@@ -40,8 +40,10 @@ cdef class Run:
         cdef Kernel kernel = self.kernel
         cdef Job *job = &self.job
         cdef int i, axes = len(domain), room = axes + 2
-        if axes > MAX_AXES or len(inputs) != len(kernel.input_types) or len(outputs) != kernel.output_count:
-            raise ValueError("too many axes, or the wrong number of inputs or outputs")
+        if axes > MAX_AXES:
+            raise ValueError(f"a domain has at most {MAX_AXES} axes")
+        if len(inputs) != len(kernel.input_types) or len(outputs) != kernel.output_count:
+            raise ValueError(f"the program takes {len(kernel.input_types)} inputs and {kernel.output_count} outputs")
         job.plain = &kernel.code
         job.leaf_count, job.output_count, job.axes = kernel.leaf_count, kernel.output_count, axes
         job.stream_count = job.leaf_count + 2 * job.output_count

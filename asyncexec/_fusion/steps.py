@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import enum
-import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -68,7 +67,6 @@ _COMPARISONS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.g
 _REDUCERS = {Function.SUM: np.add, Function.MAX: np.maximum, Function.MIN: np.minimum}
 _POWER_SHORT_CUTS: dict[object, np.ufunc] = {(int, 2): np.square, (int, -1): np.reciprocal, (float, 0.5): np.sqrt}
 CLIP_UFUNC: np.ufunc = np._core.umath.clip  # type: ignore[attr-defined]
-_SQUARES_IN_VAR = "square" if np.lib.NumpyVersion(np.__version__) >= "2.4.0" else "multiply"
 
 
 class Step(NamedTuple):
@@ -145,8 +143,8 @@ class Lowered:
         self.steps.append(Step(kind, function, tuple(operands), (result,), self._position, name or function.__name__))
         return result
 
-    def _apply(self, ufunc: np.ufunc, *operands: int, name: str = "") -> int:
-        return self._step(LOOP, ufunc, operands, self.dtypes[operands[0]], name)
+    def _apply(self, ufunc: np.ufunc, *operands: int) -> int:
+        return self._step(LOOP, ufunc, operands, self.dtypes[operands[0]])
 
     def _convert(self, value: int, dtype: DType, name: str) -> int:
         if self.dtypes[value] == dtype:
@@ -245,7 +243,7 @@ class Lowered:
         if function is Function.MEAN:
             return mean
         self.shortest_row = max(self.shortest_row, ddof + 1)
-        squares = self._apply(np.square, self._apply(np.subtract, value, mean), name=_SQUARES_IN_VAR)
+        squares = self._apply(np.square, self._apply(np.subtract, value, mean))
         variance = self._average(squares, ddof)
         return variance if function is Function.VAR else self._apply(np.sqrt, variance)
 
@@ -262,27 +260,6 @@ class Lowered:
             if step.kind != REDUCE and not varying.isdisjoint(step.operands):
                 varying.update(step.results)
         return varying
-
-
-def supports(
-    function: np.ufunc | Function, operand_types: Sequence[OperandType], dtype: DType, options: tuple[Any, ...] = ()
-) -> bool:
-    """Whether such an instruction keeps NumPy's bits. The type of a Python scalar is int, float or bool.
-
-    What depends on values and layouts is left to ``Program.run``. It refuses, for one, an exponent or a bound of
-    ``clip`` that is not a scalar or a 0-d array.
-    """
-    # A dtype compares equal to the Python type that it stands for, so the cache must tell them apart by class.
-    return _supports(function, dtype, options, tuple(map(type, options)), *operand_types)  # type: ignore[arg-type]
-
-
-@functools.lru_cache(maxsize=4096, typed=True)
-def _supports(function: Any, dtype: DType, options: tuple[Any, ...], _: object, *types: OperandType) -> bool:
-    try:
-        Lowered(types, [Instruction(function, tuple(range(len(types))), dtype, options)], ())
-    except Unsupported:
-        return False
-    return True
 
 
 def assign_slots(steps: Sequence[Step], outputs: Sequence[int]) -> dict[int, int]:

@@ -2,81 +2,45 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Sequence
 from typing import Any
 
 from .._base.array_spec import DType, Shape
-from .._base.call_site import Site, warn_at
-from .._base.ndarrays import COMPILED
-from .._base.numpy_warnings import errstate_in, modes_of
+from .._base.numpy_warnings import errstate_in
 from .._base.op_def import Blockwise
-from .._fusion.program import MAX_ROW, complaints, ignored_flags, supports
+from .._fusion.builder import form_of, ignored_in
+from .._fusion.program import MAX_ROW
 from .._scheduler.node import Cell, Node, ViewArgument
 
-# Below this many elements a hand-over costs more than blocks gain. Calls of ufuncs need larger blocks.
-MIN_ELEMENTS = 40_000 if COMPILED else 2**17
+# Below this many elements a hand-over costs more than blocks gain.
+MIN_ELEMENTS = 40_000
 
 # What a node writes to.
 NOTHING, WHOLE_ARRAY, WINDOW = range(3)
-
-_modes: dict[object, int] = {}
 
 
 class Fusable:
     """A planned call as one instruction of a program."""
 
-    __slots__ = ("blockwise", "domain", "dtype", "elements", "form", "operands", "reduces", "shape", "types", "writes")
+    __slots__ = ("domain", "dtype", "elements", "form", "operands", "reduces", "shape", "writes")
 
     def __init__(self, blockwise: Blockwise, specs: Sequence[Any], shape: Shape, dtype: DType, writes: int) -> None:
-        self.blockwise = blockwise
         self.writes = writes
         # A write's own arguments come after its storage's value, and before its target.
         own = range(1, len(specs) - 1) if writes else range(len(specs))
         self.operands = tuple(own)
-        self.types = tuple([specs[position].weak or specs[position].dtype for position in own])
         self.reduces = blockwise.reduces_rows
         self.shape = shape  # of what it gives, or writes to
         self.dtype = dtype
         self.domain: Shape = specs[0].shape if self.reduces else shape
         self.elements = math.prod(self.domain)
-        # Equal for equal instructions, whatever the shapes, and quick to hash.
-        self.form = _form(blockwise.function, blockwise.dtype, repr(blockwise.options), dtype, repr(self.types))
-
-    def is_supported(self, cast: Any) -> bool:
-        function, dtype, options = self.blockwise.function, self.blockwise.dtype, self.blockwise.options
-        if not supports(function, self.types, dtype, options):
-            return False
-        return dtype == self.dtype or supports(cast, (dtype,), self.dtype)
-
-
-@functools.lru_cache(maxsize=4096)
-def _form(*parts: Any) -> object:
-    return object()
-
-
-def ignored_in(errstate: object) -> int:
-    """The floating-point flags that are ignored. Negative if one of the others does more than warn.
-
-    An error must stop at its own op, and a callback must hear of it once: blocks can promise neither.
-    """
-    ignored = _modes.get(errstate)
-    if ignored is None:
-        if len(_modes) > 64:
-            _modes.clear()
-        modes = modes_of(errstate)
-        ignored = _modes[errstate] = ignored_flags(modes) if set(modes.values()) <= {"ignore", "warn"} else -1
-    return ignored
+        types = [specs[position].weak or specs[position].dtype for position in own]
+        self.form = form_of(blockwise.function, types, blockwise.dtype, blockwise.options, dtype)  # None if it cannot
 
 
 def ignored_by(node: Node) -> int:
     return ignored_in(errstate_in(node.context))
-
-
-def warn_of_flags(flags: int, name: str, site: Site) -> None:
-    for _, message in complaints(flags, name):
-        warn_at(site, message, RuntimeWarning)
 
 
 def writes_in_place(node: Node) -> bool:

@@ -1,12 +1,11 @@
 cimport cython
 
 from .._base.ndarrays cimport is_row_major, lease
+from .._fusion.builder cimport Builder
 from .._scheduler.node cimport Cell, Node, ViewArgument
 from .._scheduler.ready_queue cimport ReadyQueue
 from .._scheduler.scheduler cimport Scheduler
 from .fusable cimport Fusable, fits, ignored_by, writes_in_place
-
-cdef dict _programs
 
 @cython.locals(newest=Node, fusable=Fusable)
 cpdef bint is_mid_formula(Scheduler scheduler, ReadyQueue queue) except -1
@@ -29,15 +28,16 @@ cdef class FusedRun:
     cdef readonly object caller
     cdef readonly int assistants
     cdef tuple _domain
-    cdef list _plans, _inputs, _wiring, _targets, _kept, _outputs, _results, _spare
+    cdef list _plans, _targets, _kept, _outputs, _results, _spare
+    cdef Builder _builder
     cdef int _ignored, _live
     cdef object _control, _run
 
-    @cython.locals(node=Node, fusable=Fusable, cell=Cell, target=Cell, view=ViewArgument, position=Py_ssize_t)
+    @cython.locals(node=Node, fusable=Fusable, cell=Cell, target=Cell, view=ViewArgument, position=Py_ssize_t, builder=Builder)
     cdef list _wire(self, Node first, Node writer)
 
     cpdef list lead(self, object pool)
     cdef object _start(self, object pool)
     cdef bint _is_row_major(self) except -1
     cdef object _buffer(self, Fusable fusable, object model, object buffers)
-    cdef object _program(self)
+    cdef _let_go(self)

@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import functools
-import operator
 from typing import Any
 
 import numpy as np
 
 from .._base.array_spec import Shape
+from .._base.call_site import warn_at
 from .._base.ndarrays import is_row_major, lease
-from .._base.numpy_warnings import errstate_in
 from .._devices.buffers import is_sole_owner
-from .._fusion.program import CAST, Control, Instruction, Program
+from .._fusion.builder import Builder
+from .._fusion.program import Control
 from .._scheduler.failure import Failure
 from .._scheduler.node import ENDED, RUNNING, Cell, Node, ViewArgument
 from .._scheduler.ready_queue import ReadyQueue
 from .._scheduler.runs import claim_run
 from .._scheduler.scheduler import Scheduler
-from .fusable import MIN_ELEMENTS, NOTHING, fits, ignored_by, ignored_in, warn_of_flags, writes_in_place
+from .fusable import MIN_ELEMENTS, NOTHING, fits, ignored_by, writes_in_place
 from .kernel_call import Outcome, failure_of
 
 MAX_NODES = 64
@@ -28,9 +27,6 @@ LINGER_SECONDS = 0.0002
 _WORTH_LINGERING = 2**20
 # A lone op gains only by being shared among workers.
 _WORTH_SHARING = 2**17
-_MAX_PROGRAMS = 512
-
-_programs: dict[tuple[Any, ...], Program] = {}
 
 
 def is_mid_formula(scheduler: Scheduler, queue: ReadyQueue) -> bool:
@@ -121,8 +117,7 @@ class FusedRun:
         self.assistants = 0  # that were at work when it ended
         self._domain = domain
         self._plans = [node.plan for node in nodes]
-        self._inputs: list[Any] = []
-        self._wiring: list[list[int]] = []  # each node's operands: an input's position, or the complement of a node's
+        self._builder = Builder()  # with an op for each node
         self._targets: list[int] = []  # for a write of all of another node's result, the complement of that one's
         self._kept: list[int] = []  # the nodes whose results are written out
         self._outputs: list[Any] = []  # for each of those, where to. None is for a buffer that is yet to be found.
@@ -151,7 +146,7 @@ class FusedRun:
         registers: dict[Cell, int] = {}
         spare: dict[Cell, Any] = {}
         viewed = [] if writer is None else [writer.arguments[0]]
-        inputs = self._inputs
+        builder = self._builder
         for position in range(len(self.nodes)):
             node = self.nodes[position]
             fusable = node.plan.fusable
@@ -167,15 +162,13 @@ class FusedRun:
                     cell = node.arguments[0]
                     argument = argument.follow((cell.data,)) if node is writer else cell
                 if type(argument) is not Cell:
-                    operands.append(len(inputs))
-                    inputs.append(argument)
+                    operands.append(builder.add_input(argument))
                     continue
                 cell = argument
                 if cell not in registers:
                     if _is_spent(cell, first, None) and _owns_buffer(cell):
                         spare[cell] = cell.data
-                    registers[cell] = len(inputs)
-                    inputs.append(cell.data)
+                    registers[cell] = builder.add_input(cell.data)
                 operands.append(registers[cell])
             target = node.arguments[0] if fusable.writes and node is not writer else None
             if (
@@ -186,8 +179,7 @@ class FusedRun:
             ):
                 spare[target] = target.data
             self._targets.append(registers.get(target, 0))  # type: ignore[arg-type]
-            registers[node.outputs[0]] = ~position
-            self._wiring.append(operands)
+            registers[node.outputs[0]] = builder.add_op(fusable.form, tuple(operands))
         for cell in viewed:
             spare.pop(cell, None)
         return list(spare.values())
@@ -219,16 +211,20 @@ class FusedRun:
             except MemoryError:
                 pass  # alone, the node at fault gets the error
         if self._run is None:
-            self._inputs = self._outputs = self._results = self._spare = []
+            self._let_go()
             pool.hand_back(self.nodes)
             return []
         if self._run.paused and not self._run.stopped:
             return []
         self.assistants = pool.team.assistants
         outcomes = self._outcomes()
-        self._run = None
-        self._inputs = self._outputs = self._results = self._spare = []
+        self._let_go()
         return outcomes
+
+    def _let_go(self) -> None:
+        self._run = None
+        self._builder.inputs.clear()
+        self._outputs = self._results = self._spare = []
 
     def _start(self, pool: Any) -> Any:
         runtime = pool.runtime
@@ -240,9 +236,10 @@ class FusedRun:
                 model = None if models is None else models[position]
                 self._outputs[number] = self._results[position] = self._buffer(fusable, model, runtime.buffers)
         notify = pool.notify if pool.capacity > 1 else None
-        return self._program().run(
+        program: Any = self._builder.program(self._kept)
+        return program.run(
             self._domain,
-            self._inputs,
+            self._builder.inputs,
             self._outputs,
             pool.team,
             self._control,
@@ -252,16 +249,16 @@ class FusedRun:
         )
 
     def _is_row_major(self) -> bool:
-        for data in self._inputs:
+        for data in self._builder.inputs:
             if not is_row_major(data):
                 return False
         return True
 
     def _miniatures(self) -> list[Any]:
         """NumPy lays a result out like its operands. It does the same for their corners, which tell how."""
-        inputs = [data[(slice(2),) * data.ndim] if np.ndim(data) else data for data in self._inputs]
+        inputs = [data[(slice(2),) * data.ndim] if np.ndim(data) else data for data in self._builder.inputs]
         results: list[Any] = []
-        for plan, operands, target in zip(self._plans, self._wiring, self._targets, strict=True):
+        for plan, operands, target in zip(self._plans, self._builder.operands, self._targets, strict=True):
             arrays = [inputs[operand] if operand >= 0 else results[~operand] for operand in operands]
             if plan.fusable.writes == NOTHING and not plan.fusable.reduces:  # only row-major operands are reduced
                 with np.errstate(all="ignore"):
@@ -279,49 +276,10 @@ class FusedRun:
                 return self._spare.pop(position)
         return lease(buffers.empty(fusable.shape, fusable.dtype))
 
-    def _program(self) -> Program:
-        parts: list[Any] = []
-        for position in range(len(self._plans)):
-            parts.append(self._plans[position].fusable.form)
-            parts += self._wiring[position]
-        parts.append(None)
-        parts += self._kept
-        key = tuple(parts)
-        program = _programs.get(key)
-        if program is None:
-            if len(_programs) >= _MAX_PROGRAMS:
-                _programs.pop(next(iter(_programs)), None)
-            program = _programs[key] = self._new_program()
-        return program
-
-    def _new_program(self) -> Program:
-        input_types: list[Any] = [None] * len(self._inputs)
-        instructions: list[Instruction] = []
-        results: list[int] = []
-        for plan, wiring in zip(self._plans, self._wiring, strict=True):
-            fusable, blockwise = plan.fusable, plan.fusable.blockwise
-            for operand, operand_type in zip(wiring, fusable.types, strict=True):
-                if operand >= 0:
-                    input_types[operand] = operand_type
-            operands = tuple([operand if operand >= 0 else results[~operand] for operand in wiring])
-            instructions.append(Instruction(blockwise.function, operands, blockwise.dtype, blockwise.options))
-            if blockwise.dtype != fusable.dtype:
-                instructions.append(Instruction(CAST, (len(input_types) + len(instructions) - 1,), fusable.dtype))
-            results.append(len(input_types) + len(instructions) - 1)
-        return Program(input_types, instructions, [results[position] for position in self._kept])
-
-    def _owners(self) -> list[int]:
-        """For each instruction, its node's position."""
-        owners = []
-        for position, plan in enumerate(self._plans):
-            owners += [position] * (1 if plan.fusable.blockwise.dtype == plan.fusable.dtype else 2)
-        return owners
-
     def _outcomes(self) -> list[Outcome]:
         outcomes: list[Outcome] = [(result,) for result in self._results]
         if self.nodes[0].record is not None or self.nodes[-1].record is not None:
-            owners = self._owners()
-            generated = {owners[instruction] for instruction in self._run.generated}
+            generated = self._builder.generated(self._run)
             for position, node in enumerate(self.nodes):
                 if node.record is not None:
                     node.record.how = "generated" if position in generated else "fused"
@@ -331,19 +289,15 @@ class FusedRun:
         return outcomes
 
     def _warn(self, outcomes: list[Outcome]) -> None:
-        owners = self._owners()
         for position, node in enumerate(self.nodes):
-            sources = [*self._wiring[position], self._targets[position]]
+            sources = [*self._builder.operands[position], self._targets[position]]
             failures = [outcomes[~source] for source in sources if source < 0 and type(outcomes[~source]) is Failure]
             context = node.context
             if failures:
                 outcomes[position] = failures[0]
             elif node.state != ENDED and context is not None:
-                flags = [(name, bits) for instruction, name, bits in self._run.flags if owners[instruction] == position]
-                function = self._plans[position].fusable.blockwise.function
-                if flags and type(function) is np.ufunc:  # it reports the flags of its casts as its own
-                    flags = [(function.__name__, functools.reduce(operator.or_, [bits for _, bits in flags]))]
-                error = context.copy().run(_warn_of, flags, node, ignored_in(errstate_in(context)))
+                texts = [text for at, text in self._builder.warnings(self._run, ignored_by(node)) if at == position]
+                error = context.copy().run(_warn_of, texts, node)
                 if error is not None:
                     outcomes[position] = failure_of(node, self._plans[position], error)
 
@@ -352,10 +306,10 @@ def _row_major_corner(fusable: Any) -> Any:
     return np.ones([min(2, length) for length in fusable.shape], fusable.dtype)
 
 
-def _warn_of(flags: list[tuple[str, int]], node: Node, ignored: int) -> Exception | None:
+def _warn_of(texts: list[str], node: Node) -> Exception | None:
     try:
-        for name, bits in flags:
-            warn_of_flags(bits & ~ignored, name, node.site)
+        for text in texts:
+            warn_at(node.site, text, RuntimeWarning)
     except Exception as error:  # a filter made it an error
         return error
     return None

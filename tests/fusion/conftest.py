@@ -9,17 +9,6 @@ def native():
         pytest.skip("needs the compiled block loop")
 
 
-@pytest.fixture(params=["inner loops", "ufunc calls"])
-def driver(request, monkeypatch):
-    """Chooses how the programs that the test makes are run."""
-    if request.param == "ufunc calls":
-        monkeypatch.setattr(program, "Kernel", None)
-        monkeypatch.setattr("asyncexec._fusion.ufunc_driver.BLOCK_BYTES", 2**15)
-    else:
-        request.getfixturevalue("native")
-    return request.param
-
-
 @pytest.fixture
 def jit(native, monkeypatch):
     """Programs ask for their code on their first run."""

@@ -5,7 +5,7 @@ import os
 import numpy as np
 import pytest
 
-from asyncexec._fusion.program import Control, ignored_flags
+from asyncexec._fusion.program import Control, Program, ignored_flags
 from tests.support.fused import (
     assisted,
     messages,
@@ -87,12 +87,8 @@ def check_many(seed, run_program):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_random_programs(driver, seed):
-    def run_program(program, *arguments, **options):
-        assert program.is_native == (driver == "inner loops")
-        return program.run(*arguments, **options)
-
-    check_many(seed, run_program)
+def test_random_programs(native, seed):
+    check_many(seed, Program.run)
 
 
 @pytest.mark.parametrize("seed", range(3, 5))

@@ -15,6 +15,7 @@ from tests.fusion.special_values import KINDS, special_values
 from tests.support.fused import Recording, assisted, messages, record, same_bits
 from tests.support.processes import run_script
 
+pytestmark = pytest.mark.usefixtures("native")
 F8 = np.dtype(np.float64)
 X = np.linspace(1, 2, 48).reshape(6, 8)
 LARGE = np.linspace(1, 2, 2**20)
@@ -47,13 +48,13 @@ REFUSED = {
 
 
 @pytest.mark.parametrize("case", REFUSED)
-def test_what_could_change_bits_is_refused_untouched(driver, case):
+def test_what_could_change_bits_is_refused_untouched(case):
     run, out, _ = start(*REFUSED[case])
     assert run is None
     assert not out.any()
 
 
-def test_an_output_must_be_writable_and_apart_from_itself(driver):
+def test_an_output_must_be_writable_and_apart_from_itself():
     assert start(np.sqrt, X, out=np.broadcast_to(X.copy(), X.shape))[0] is None
     assert start(np.sqrt, X, out=np.lib.stride_tricks.as_strided(np.zeros(48), X.shape, (8, 8)))[0] is None
 
@@ -73,7 +74,7 @@ def test_instructions_that_cannot_keep_bits_are_not_supported(function, types, d
     assert not supports(function, types, dtype)
 
 
-def test_wrong_arguments_raise(driver):
+def test_wrong_arguments_raise():
     program = Program([F8, float], [Instruction(np.add, (0, 1), F8)], [2])
     out = np.empty_like(X)
     for error, words, inputs, outputs in [
@@ -103,29 +104,30 @@ CHANGED_NUMPYS = {
 
 
 @pytest.mark.parametrize("change", CHANGED_NUMPYS)
-def test_a_numpy_whose_loops_cannot_be_reached_is_called_as_usual(monkeypatch, change):
+def test_a_numpy_whose_loops_cannot_be_reached_supports_no_ufunc(monkeypatch, change):
     monkeypatch.setattr(loops, "_resolve", functools.partial(CHANGED_NUMPYS[change], loops._resolve))
     monkeypatch.setattr(loops, "are_reachable", loops.are_reachable.__wrapped__)
-    assert not record(np.exp, X).program().is_native
-    _, out, expected = start(np.exp, X)
-    assert same_bits(out, expected)
+    assert not supports(np.exp, [F8], F8)
 
 
-def test_small_calls_are_left_to_a_numpy_whose_loops_cannot_be_reached():
+def test_ops_are_left_to_a_numpy_whose_loops_cannot_be_reached():
     run_script("""
         import numpy as np
+        import asyncexec as ae
         from asyncexec._fusion import direct, loops
 
         loops._resolve = None
         loops.are_reachable.cache_clear()
         assert direct.call_small(np.hypot, np.ones(3), np.ones(3)) is None
+        for x in np.linspace(1, 2, 50_000), np.linspace(1, 2, 2_000_000):
+            assert np.array_equal(np.exp(ae.asarray(x) * 2 + 1), np.exp(x * 2 + 1))
     """)
 
 
 @pytest.mark.parametrize("gap", [1.0, 0.0, np.nan, 1e308])
 @pytest.mark.parametrize("in_place", [False, True])
 @pytest.mark.parametrize("inner_zero", [False, True])
-def test_what_lies_between_short_rows_is_neither_changed_nor_reported(driver, gap, in_place, inner_zero):
+def test_what_lies_between_short_rows_is_neither_changed_nor_reported(gap, in_place, inner_zero):
     x = np.full((7, 90, 40), gap)
     inner = x[:, :, 1:-1]
     inner[...] = LARGE[: inner.size].reshape(inner.shape)
@@ -141,7 +143,7 @@ def test_what_lies_between_short_rows_is_neither_changed_nor_reported(driver, ga
 
 
 @pytest.mark.parametrize("shape", [(2**20,), (1024, 1024), (4, 2**18)])
-def test_a_long_program_on_arrays_that_outgrow_the_cache(driver, shape):
+def test_a_long_program_on_arrays_that_outgrow_the_cache(shape):
     def horner(x):
         return functools.reduce(lambda total, _: total * x + 0.5, range(6), x)
 
@@ -150,7 +152,7 @@ def test_a_long_program_on_arrays_that_outgrow_the_cache(driver, shape):
 
 
 @pytest.mark.parametrize("source", KINDS, ids=str)
-def test_every_cast_on_special_values(driver, source):
+def test_every_cast_on_special_values(source):
     values = np.tile(special_values(source), 9)
     for x, domain in (values, values.shape), (values[::2, None], (len(values[::2]), 3)):
         recording = Recording([x])
@@ -162,7 +164,7 @@ def test_every_cast_on_special_values(driver, source):
             assert same_bits(output, np.broadcast_to(recording.values[register], domain))
 
 
-def test_where_converts_signalling_nans_in_silence(driver):
+def test_where_converts_signalling_nans_in_silence():
     x = special_values(np.dtype(np.float32))
     run, out, expected = start(np.where, x, x, np.ones(len(x)))
     assert same_bits(out, expected)
@@ -170,13 +172,13 @@ def test_where_converts_signalling_nans_in_silence(driver):
 
 
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
-def test_arrays_whose_axes_are_all_in_another_order(driver, order):
+def test_arrays_whose_axes_are_all_in_another_order(order):
     x = LARGE[: 30 * 40 * 50].reshape(30, 40, 50).transpose(order)[1:, None, :, :-1]
     _, out, expected = start(lambda x, y: np.exp(x) * y + x, x, x[:1], out=np.zeros_like(x))
     assert same_bits(out, expected)
 
 
-def test_a_stopped_control_starts_nothing(driver):
+def test_a_stopped_control_starts_nothing():
     control = Control()
     control.stop()
     run, out, _ = start(np.sqrt, LARGE, control=control)
@@ -186,9 +188,9 @@ def test_a_stopped_control_starts_nothing(driver):
 
 
 @pytest.mark.parametrize("request_", ["stop", "pause"])
-def test_a_run_notices_its_control_part_way(driver, request_):
+def test_a_run_notices_its_control_part_way(request_):
     control = Control()
-    run, out, expected = start(np.sqrt, LARGE, team=Team(2), control=control, ring=getattr(control, request_))
+    run, out, expected = start(np.sqrt, LARGE, team=Team(2), control=control, notify=getattr(control, request_))
     assert (run.stopped, run.paused) == (request_ == "stop", request_ == "pause")
     assert np.count_nonzero(out) < out.size / 8
     while run.paused:
@@ -196,7 +198,7 @@ def test_a_run_notices_its_control_part_way(driver, request_):
     assert same_bits(out, expected) == (request_ == "pause")
 
 
-def test_an_overlapping_write_that_stops_early_leaves_its_target_alone(driver):
+def test_an_overlapping_write_that_stops_early_leaves_its_target_alone():
     x, control = LARGE.copy(), Control(pause_after=1e-9)
     run, _, _ = start(np.add, x[:-2], x[2:], out=x[1:-1], control=control)
     control.stop()
@@ -206,33 +208,33 @@ def test_an_overlapping_write_that_stops_early_leaves_its_target_alone(driver):
     assert same_bits(x, LARGE)
 
 
-def test_a_rung_worker_can_do_all_of_a_run(driver):
+def test_a_woken_worker_can_do_all_of_a_run():
     team, out, seen = Team(2), np.zeros_like(LARGE), []
 
-    def ring():
+    def notify():
         with ThreadPoolExecutor(1) as worker:
             seen.extend([worker.submit(team.assist).result(), out.all()])
 
-    _, _, expected = start(np.sqrt, LARGE, out=out, team=team, ring=ring)
+    _, _, expected = start(np.sqrt, LARGE, out=out, team=team, notify=notify)
     assert seen == [False, True]  # it left by itself, with everything done
     assert same_bits(out, expected)
 
 
-def test_a_small_run_wakes_nobody(driver):
-    rings = []
-    start(np.sqrt, X, team=Team(2), ring=lambda: rings.append(1))
-    assert not rings
+def test_a_small_run_wakes_nobody():
+    calls = []
+    start(np.sqrt, X, team=Team(2), notify=lambda: calls.append(1))
+    assert not calls
 
 
-def test_an_error_from_ringing_withdraws_the_run(driver):
+def test_an_error_from_notifying_withdraws_the_run():
     team, out = Team(2), np.zeros_like(LARGE)
     with pytest.raises(ZeroDivisionError):
-        start(np.sqrt, LARGE, out=out, team=team, ring=lambda: 1 / 0)
+        start(np.sqrt, LARGE, out=out, team=team, notify=lambda: 1 / 0)
     assert not team.assist()
     assert not out.any()
 
 
-def test_a_recall_is_never_lost(native):
+def test_a_recall_is_never_lost():
     team = Team(2, spin_seconds=1000)
     team.recall()
     assert team.assist()
@@ -245,7 +247,7 @@ def test_a_recall_is_never_lost(native):
     assert not team.assistants
 
 
-def test_many_leaders_share_one_program_and_one_team(driver):
+def test_many_leaders_share_one_program_and_one_team():
     program = record(lambda x, y: np.sqrt(x * y + x), X, X).program()
 
     def lead(number):

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 import asyncexec as ae
-from asyncexec._fusion.ufunc_driver import GilContention
 from asyncexec.devices import Cpu
 from tests.support.checks import assert_same_bits, fused_runs
-from tests.support.marks import FREE_THREADED, needs_prompt_frees
+from tests.support.marks import FREE_THREADED, needs_block_loop, needs_prompt_frees
 from tests.support.stall import PATIENCE
 
+pytestmark = needs_block_loop
 RANDOM = np.random.default_rng(0)
 
 
@@ -140,8 +140,7 @@ def test_a_reduction_that_drops_its_axis_broadcasts_as_in_numpy(all_pending):
 
 
 @needs_prompt_frees
-def test_only_reachable_results_take_memory(all_pending, monkeypatch):
-    monkeypatch.setattr(GilContention, "is_contended", lambda _: False)  # uncompiled, blocks grow on a loaded machine
+def test_only_reachable_results_take_memory(all_pending):
     a, b = RANDOM.normal(size=(2, 4_000_000)).astype(np.float32)
     tracemalloc.start()
     try:

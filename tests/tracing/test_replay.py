@@ -15,7 +15,7 @@ import pytest
 import asyncexec as ae
 from asyncexec.devices import Cpu, Emulated
 from tests.support.checks import assert_same_bits, check_invariants, fused_runs
-from tests.support.marks import needs_prompt_frees
+from tests.support.marks import needs_block_loop, needs_prompt_frees
 from tests.support.processes import run_script
 from tests.support.stall import PATIENCE
 
@@ -281,6 +281,7 @@ def test_intermediates_are_freed_after_their_last_use(executor, no_gc, step, in_
     assert peak_bytes(lambda: f(x).resolve()) < 4.5 * LARGE.nbytes
 
 
+@needs_block_loop
 @needs_prompt_frees
 def test_a_replay_fuses_as_eager_ops_do(use_executor, stall):
     use_executor([Cpu(1)])
