@@ -1,8 +1,8 @@
 """The one walker of nested containers: tuples, lists, dicts, their subclasses, and dataclasses.
 
 ``find`` and ``replace`` look for objects of given classes. They visit a shared container once, so their time is in
-proportion to the number of objects, and they allow cycles. ``map_with_paths`` visits every *position*, for callers to
-whom the two entries of ``(x, x)`` differ. It refuses cycles, and sharing that would multiply its work.
+proportion to the number of objects, and they allow cycles. ``fold`` visits every *position*, for callers to whom the
+two entries of ``(x, x)`` differ. It refuses cycles, and sharing that would multiply its work.
 
 No function changes the tree that it is given. Objects are classed by ``type``, since a handle passes ``isinstance``
 for a NumPy array. ``is_leaf`` names the containers that a caller wants left closed.
@@ -17,13 +17,14 @@ from typing import Any
 
 # How many containers may lie around an object that is to be replaced. NumPy allows 64 dimensions.
 MAX_DEPTH = 128
-# How many entries ``map_with_paths`` may visit again, because their container stands in several places.
+# How many entries ``fold`` may visit again, because their container stands in several places.
 MAX_REPEATS = 100_000
 
 Kinds = type | tuple[type, ...]
 IsLeaf = Callable[[Any], bool] | None
 # The indices, keys and attributes that lead to a leaf.
 Path = tuple[Any, ...]
+Combine = Callable[[Any, list[Any], list[Any]], Any]
 
 _BUILT_IN = (tuple, list, dict)
 
@@ -36,6 +37,11 @@ class _Attribute(str):
 
 def is_container(cls: type) -> bool:
     return issubclass(cls, _BUILT_IN) or hasattr(cls, "__dataclass_fields__")
+
+
+def is_dataclass(item: Any) -> bool:
+    """Unlike the standard library's, it is false for the class itself."""
+    return hasattr(type(item), "__dataclass_fields__")
 
 
 def find(tree: Any, kinds: Kinds, is_leaf: IsLeaf = None) -> list[Any]:
@@ -56,34 +62,49 @@ def find(tree: Any, kinds: Kinds, is_leaf: IsLeaf = None) -> list[Any]:
     return found
 
 
-def replace(tree: Any, kinds: Kinds, change: Callable[[Any], Any], is_leaf: IsLeaf = None) -> Any:
+def replace(
+    tree: Any,
+    kinds: Kinds,
+    change: Callable[[Any], Any],
+    is_leaf: IsLeaf = None,
+    *,
+    copy_all: bool = False,
+    made: list[Any] | None = None,
+) -> Any:
     """``tree`` with ``change(item)`` in place of each instance of ``kinds``, from left to right.
 
     ``change`` is called once for each object, and what was shared stays shared. A container with nothing to replace in
-    it stays the same object, however deep it is.
+    it stays the same object, however deep it is, unless ``copy_all``. ``made`` gets an ``(old, new)`` pair for each
+    object that is replaced or copied.
 
     Raises:
         ValueError: An instance lies in more than ``MAX_DEPTH`` containers.
     """
-    if issubclass(type(tree), kinds):
-        return change(tree)
-    if not _opens(tree, is_leaf):
-        return tree
-    return _Replacement(kinds, change, _holders(tree, kinds, is_leaf)).of(tree, 0)
+    is_open = not issubclass(type(tree), kinds) and _opens(tree, is_leaf)
+    replacement = _Replacement(kinds, change, _holders(tree, kinds, is_leaf, copy_all) if is_open else set())
+    result = replacement.of(tree, 0)
+    if made is not None:
+        made += replacement.made.values()
+    return result
 
 
-def map_with_paths(change: Callable[[Path, Any], Any], tree: Any, is_leaf: IsLeaf = None) -> Any:
-    """New containers of the same types, with ``change(path, leaf)`` at each position, from left to right.
+def fold(leaf: Callable[[Path, Any], Any], combine: Combine, tree: Any, is_leaf: IsLeaf = None) -> Any:
+    """``leaf(path, item)`` at each position, from left to right, and ``combine(container, steps, results)`` above.
 
     Raises:
         ValueError: The tree is deeper than ``MAX_DEPTH``, holds itself, or repeats more than ``MAX_REPEATS`` entries.
     """
-    return _Mapping(change, is_leaf).of(tree, ())
+    return _Fold(leaf, combine, is_leaf).of(tree, ())
+
+
+def map_with_paths(change: Callable[[Path, Any], Any], tree: Any, is_leaf: IsLeaf = None) -> Any:
+    """New containers of the same types, with ``change(path, leaf)`` at each position. It raises as ``fold`` does."""
+    return fold(change, _rebuilt, tree, is_leaf)
 
 
 def leaves_by_path(tree: Any, is_leaf: IsLeaf = None) -> dict[Path, Any]:
     found: dict[Path, Any] = {}
-    _Mapping(found.__setitem__, is_leaf, builds=False).of(tree, ())
+    fold(found.__setitem__, lambda container, steps, results: None, tree, is_leaf)
     return found
 
 
@@ -99,62 +120,66 @@ def attributes_of(record: Any) -> dict[str, Any]:
     return {name: getattr(record, name) for name in slots if hasattr(record, name)} | getattr(record, "__dict__", {})
 
 
-def too_deep() -> ValueError:
+def _too_deep() -> ValueError:
     return ValueError(f"tuples, lists, dicts and dataclasses may be nested {MAX_DEPTH} deep, and these go deeper")
 
 
 class _Replacement:
     def __init__(self, kinds: Kinds, change: Callable[[Any], Any], holders: set[int]) -> None:
         self._kinds, self._change, self._holders = kinds, change, holders
-        self._made: dict[int, Any] = {}
+        self.made: dict[int, tuple[Any, Any]] = {}  # by the id of the old object: it, and the new one
 
     def of(self, item: Any, depth: int) -> Any:
-        key, made = id(item), self._made
+        key, made = id(item), self.made
         if key in made:
-            return made[key]
+            return made[key][1]
         if issubclass(type(item), self._kinds):
-            return made.setdefault(key, self._change(item))
-        if key not in self._holders:
+            new = self._change(item)
+        elif key not in self._holders:
             return item
-        if depth == MAX_DEPTH:
-            raise too_deep()
-        if issubclass(type(item), tuple):
-            return made.setdefault(key, _tuple_like(item, [self.of(entry, depth + 1) for entry in item]))
-        twin = made[key] = copy.copy(item)  # known before its entries, which may lead back to it
-        for step, entry in _steps(item):
-            if (new := self.of(entry, depth + 1)) is not entry:
-                _set(twin, step, new)
-        return twin
+        elif depth == MAX_DEPTH:
+            raise _too_deep()
+        elif issubclass(type(item), tuple):
+            new = _tuple_like(item, [self.of(entry, depth + 1) for entry in item])
+        else:
+            new = copy.copy(item)
+            made[key] = item, new  # before its entries, which may lead back to it
+            for step, entry in zip(_steps(item), list(_entries(item)), strict=True):
+                if (changed := self.of(entry, depth + 1)) is not entry:
+                    _set(new, step, changed)
+        return made.setdefault(key, (item, new))[1]
 
 
-class _Mapping:
-    def __init__(self, change: Callable[[Path, Any], Any], is_leaf: IsLeaf, builds: bool = True) -> None:
-        self._change, self._is_leaf, self._builds = change, is_leaf, builds
+class _Fold:
+    def __init__(self, leaf: Callable[[Path, Any], Any], combine: Combine, is_leaf: IsLeaf) -> None:
+        self._leaf, self._combine, self._is_leaf = leaf, combine, is_leaf
         self._seen: set[int] = set()
         self._repeats = 0
 
     def of(self, item: Any, path: Path) -> Any:
         if not _opens(item, self._is_leaf):
-            return self._change(path, item)
+            return self._leaf(path, item)
         if len(path) == MAX_DEPTH:
-            raise too_deep()
+            raise _too_deep()
         steps = _steps(item)
         if id(item) in self._seen:
             self._repeats += len(steps)
             if self._repeats > MAX_REPEATS:
                 raise ValueError(f"shared containers may repeat {MAX_REPEATS:,} entries, and these repeat more")
         self._seen.add(id(item))
-        entries = [self.of(entry, (*path, step)) for step, entry in steps]
-        if not self._builds:
-            return None
-        if type(item) is list:
-            return entries
-        if issubclass(type(item), tuple):
-            return _tuple_like(item, entries)
-        twin = copy.copy(item)  # a constructor would check or convert what may be only a stand-in
-        for (step, _), entry in zip(steps, entries, strict=True):
-            _set(twin, step, entry)
-        return twin
+        results = [self.of(entry, (*path, step)) for step, entry in zip(steps, _entries(item), strict=True)]
+        return self._combine(item, steps, results)
+
+
+def _rebuilt(container: Any, steps: list[Any], entries: list[Any]) -> Any:
+    if type(container) is list:
+        return entries
+    if issubclass(type(container), tuple):
+        return _tuple_like(container, entries)
+    twin = copy.copy(container)  # a constructor would check or convert what may be only a stand-in
+    for step, entry in zip(steps, entries, strict=True):
+        _set(twin, step, entry)
+    return twin
 
 
 def _opens(item: Any, is_leaf: IsLeaf) -> bool:
@@ -170,13 +195,13 @@ def _entries(container: Any) -> Collection[Any]:
     return entries
 
 
-def _steps(container: Any) -> list[tuple[Any, Any]]:
-    """Each entry, after the index, key or attribute that leads to it."""
+def _steps(container: Any) -> list[Any]:
+    """The index, key or attribute that leads to each entry."""
     if issubclass(type(container), dict):
-        return list(container.items())
+        return list(container)
     if issubclass(type(container), _BUILT_IN):
-        return list(enumerate(container))
-    return [(_Attribute(name), entry) for name, entry in attributes_of(container).items()]
+        return list(range(len(container)))
+    return list(map(_Attribute, attributes_of(container)))
 
 
 def _set(container: Any, step: Any, entry: Any) -> None:
@@ -193,7 +218,7 @@ def _tuple_like(model: tuple[Any, ...], entries: Iterable[Any]) -> tuple[Any, ..
     return twin
 
 
-def _holders(root: Any, kinds: Kinds, is_leaf: IsLeaf) -> set[int]:
+def _holders(root: Any, kinds: Kinds, is_leaf: IsLeaf, takes_all: bool) -> set[int]:
     """The ids of the containers from which an instance of ``kinds`` can be reached, even through a cycle."""
     parents: dict[int, list[int]] = {id(root): []}
     found, containers = [], [root]
@@ -209,6 +234,8 @@ def _holders(root: Any, kinds: Kinds, is_leaf: IsLeaf) -> set[int]:
                 if id(entry) not in parents:
                     containers.append(entry)
                 parents.setdefault(id(entry), []).append(id(container))
+    if takes_all:
+        return set(parents)
     holders = set()
     while found:
         if (key := found.pop()) not in holders:

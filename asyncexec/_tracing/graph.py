@@ -106,5 +106,11 @@ def _text(device: DeviceLike) -> str:
     return str(device)
 
 
+# Graphviz expands entities and backslashes, and passes control characters on to SVG, which does not allow them.
+_ESCAPES = {code: chr(0x2400 + code) for code in range(32)} | str.maketrans(
+    {"\\": "\\\\", '"': '\\"', "\n": "\\n", "&": "&amp;"}
+)
+
+
 def _quoted(text: str) -> str:
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+    return f'"{text.translate(_ESCAPES)}"'

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]
 import functools
 import inspect
 import signal
@@ -20,15 +21,16 @@ class Interruptions:
     def __init__(self, entry: FrameType) -> None:
         self._entry = entry
         self._was_collecting = is_collecting()
-        self._handlers = {_code_of(handler) for handler in map(signal.getsignal, _SIGNALS) if callable(handler)}
-        self._handlers.discard(None)
+        # ``signal.getsignal`` makes an enum of each answer, which would take longer than the rest of a small call.
+        handlers = filter(callable, map(_signal.getsignal, _SIGNALS))
+        self._handlers = {id(code): code for code in map(_code_of, handlers) if code is not None}
 
     def is_inside_one(self) -> bool:
         if is_collecting() and not self._was_collecting:
             return True
-        frame = sys._getframe(1) if self._handlers else None
+        frame = sys._getframe(0) if self._handlers else None
         while frame is not None and frame is not self._entry:
-            if frame.f_code in self._handlers and _is_given_its_caller(frame):
+            if id(frame.f_code) in self._handlers and _is_given_its_caller(frame):
                 return True
             frame = frame.f_back
         return False

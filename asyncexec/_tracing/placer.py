@@ -31,10 +31,37 @@ class Placer:
         self.runtime = runtime
         self.steps = list(steps)
 
-    def emit(self, plan: Plan, operands: Sequence[Any], origin: Origin, routine: Routine | None = None) -> list[Value]:
+    def emit(self, plan: Plan, operands: list[Any], origin: Origin, routine: Routine | None = None) -> list[Value]:
         outputs = [symbol(array_type) for array_type in plan.types]
-        self.steps.append(PlannedCall(plan, tuple(operands), tuple(outputs), origin, routine))
+        self.steps.append(PlannedCall(plan, operands, outputs, origin, routine))
         return outputs
+
+    def apply(self, op: OpDef, operands: list[Any], attrs: Attrs, origin: Origin) -> PlannedCall:
+        plan = plan_for(self.runtime, op, operands, attrs, origin.scope)
+        if plan.check is not None:
+            plan.check(operands)
+        step = PlannedCall(plan, operands, [symbol(array_type) for array_type in plan.types], origin, None)
+        self.steps.append(step)
+        return step
+
+    def place_again(self, calls: Sequence[Call | PlannedCall], renamed: dict[Value, Value]) -> list[Call | PlannedCall]:
+        """Plan the calls for the symbols that ``renamed`` gives, and add their results to it."""
+        placed: list[Call | PlannedCall] = []
+        for call in calls:
+            given = [renamed[operand] if type(operand) is Value else operand for operand in call.operands]
+            try:
+                if isinstance(call, Call):
+                    placed.append(Call(call.action, given, call.action.place(self, given, call.origin), call.origin))
+                else:
+                    placed.append(self.apply(call.plan.op, given, call.plan.attrs, call.origin))
+            except Exception as error:
+                where = site_text(call.origin.site)
+                error.add_note(
+                    f"asyncexec: once its inputs had moved, as a loop's state may, in the op called at {where}"
+                )
+                raise
+            renamed.update(zip(call.outputs, placed[-1].outputs, strict=True))
+        return placed
 
     def move(self, value: Value, home: DeviceState, origin: Origin, warning: str | None = None) -> Value:
         """An explicit copy."""
@@ -92,23 +119,11 @@ def check_predicate(what: str, shape: Shape | None, dtype: DType | None) -> None
 
 
 class Action(abc.ABC):
-    """What a traced call does, apart from where."""
+    """What a traced call does, apart from where. An op needs none, since its step says it all."""
 
     @abc.abstractmethod
     def place(self, placer: Placer, operands: list[Any], origin: Origin) -> list[Value]:
         """Add its steps for operands of these types, and give its results."""
-
-
-@dataclass(frozen=True)
-class Apply(Action):
-    op: OpDef
-    attrs: Attrs
-
-    def place(self, placer: Placer, operands: list[Any], origin: Origin) -> list[Value]:
-        plan = plan_for(placer.runtime, self.op, operands, self.attrs, origin.scope)
-        if plan.check is not None:
-            plan.check(operands)
-        return placer.emit(plan, operands, origin)
 
 
 @dataclass(frozen=True)
@@ -134,7 +149,7 @@ class Move(Action):
 class Call(NamedTuple):
     action: Action
     operands: Sequence[Any]
-    results: Sequence[Value]
+    outputs: Sequence[Value]
     origin: Origin
 
 
@@ -146,28 +161,23 @@ class Draft(NamedTuple):
     results: Sequence[Value]
 
     def finish(self, results: Sequence[Value]) -> Program:
-        return Program.of(self.inputs, self.placer.steps, results)
+        return Program(self.inputs, self.placer.steps, results)
 
 
 class Body(NamedTuple):
     """A traced callable, with the steps that it had for the types of its own inputs."""
 
+    runtime: Runtime
     inputs: Sequence[Value]
-    calls: Sequence[Call]
+    calls: Sequence[Call | PlannedCall]
     steps: Sequence[PlannedCall]
     results: Sequence[Value]
 
     def place(self, runtime: Runtime, types: Sequence[ArrayType]) -> Draft:
-        if all(value.type is array_type for value, array_type in zip(self.inputs, types, strict=True)):
+        if runtime is self.runtime and [value.type for value in self.inputs] == list(types):
             return Draft(self.inputs, Placer(runtime, self.steps), self.results)
         placer = Placer(runtime)
         inputs = [symbol(array_type) for array_type in types]
         renamed = dict(zip(self.inputs, inputs, strict=True))
-        for action, operands, results, origin in self.calls:
-            given = [renamed[operand] if type(operand) is Value else operand for operand in operands]
-            try:
-                renamed.update(zip(results, action.place(placer, given, origin), strict=True))
-            except Exception as error:
-                error.add_note(f"asyncexec: from a loop's second turn on, in the op called at {site_text(origin.site)}")
-                raise
+        placer.place_again(self.calls, renamed)
         return Draft(inputs, placer, [renamed[result] for result in self.results])

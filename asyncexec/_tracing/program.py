@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import abc
 import warnings
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from .._base.call_site import Site, file_and_line
 from .._base.errors import PlacementWarning
@@ -31,24 +30,39 @@ _NO_DATA.retrieved = True
 
 
 def symbol(array_type: ArrayType) -> Value:
-    """Stands for a value of each later call. Any wait for it raises."""
+    """Names a value within a program."""
     value = Value(next_node_id(), array_type)
     value.failure = _NO_DATA
     return value
 
 
+def stand_in(original: Value) -> Value:
+    """What traced code gets for a symbol, whose id it shares. Any wait for it raises.
+
+    No program holds it, so it is alive after the trace only if the code has kept it.
+    """
+    value = Value(original.node_id, original.type)
+    value.failure = _NO_DATA
+    return value
+
+
 def is_symbol(value: Value) -> bool:
+    """Or a stand-in."""
     return value.failure is _NO_DATA
 
 
-class Origin(NamedTuple):
+class Origin:
     """Where a traced call was made, and what was in force there."""
 
-    scope: Scope  # only its request and policy
-    site: Site
-    module: dict[str, Any]
-    # Context variables that the traced code had set by then, as np.errstate does.
-    context: tuple[tuple[ContextVar[Any], Any], ...]
+    __slots__ = ("context", "module", "scope", "site")
+
+    def __init__(
+        self, scope: Scope, site: Site, module: dict[str, Any], context: tuple[tuple[ContextVar[Any], Any], ...]
+    ) -> None:
+        self.scope = scope  # only its request and policy
+        self.site = site
+        self.module = module
+        self.context = context  # the variables that the traced code had set by then, as np.errstate does
 
     def warn(self, text: str) -> None:
         registry = self.module.setdefault("__warningregistry__", {})
@@ -87,43 +101,55 @@ class Routine(abc.ABC):
         """Add its nodes, and give those of its results."""
 
 
-class PlannedCall(NamedTuple):
-    plan: Plan
-    operands: Sequence[Any]  # symbols and literals
-    outputs: Sequence[Value]
-    origin: Origin
-    routine: Routine | None = None
+class PlannedCall:
+    __slots__ = ("operands", "origin", "outputs", "plan", "routine")
+
+    def __init__(
+        self, plan: Plan, operands: list[Any], outputs: list[Value], origin: Origin, routine: Routine | None
+    ) -> None:
+        self.plan = plan
+        self.operands = operands  # symbols and literals
+        self.outputs = outputs
+        self.origin = origin
+        self.routine = routine
 
 
-@dataclass(frozen=True)
 class Program:
-    inputs: Sequence[Value]
-    steps: Sequence[PlannedCall]
-    results: Sequence[Value]
-    # For each step, the symbols that no later one reads.
-    spent: Sequence[Sequence[Value]]
-    unused: frozenset[Value]  # among the inputs
+    """Steps from inputs to results. It leaves out the pure steps that no result needs."""
 
-    @classmethod
-    def of(cls, inputs: Sequence[Value], steps: Sequence[PlannedCall], results: Sequence[Value]) -> Program:
-        """Leaves out the pure steps that no result needs."""
+    __slots__ = ("inputs", "pure", "results", "spent", "steps", "unused", "warnings")
+
+    def __init__(self, inputs: Sequence[Value], steps: Sequence[PlannedCall], results: Sequence[Value]) -> None:
+        self.inputs, self.results = inputs, results
+        self.steps: list[PlannedCall] = []
+        self.spent: list[list[Value]] = []  # for each step, the symbols that no later one reads
+        self.warnings: list[tuple[Origin, str]] = []  # those of the WARN policy
+        self.pure = True
         needed = set(results)
-        kept, spent = [], []
         for step in reversed(steps):
-            if not step.plan.op.pure or not needed.isdisjoint(step.outputs):
-                read = [operand for operand in step.operands if type(operand) is Value]
-                kept.append(step)
-                spent.append(tuple({*read, *step.outputs} - needed))
-                needed.update(read)
-        return cls(inputs, kept[::-1], results, spent[::-1], frozenset(inputs) - needed)
+            self._keep_if_needed(step, needed)
+        self.steps.reverse()
+        self.spent.reverse()
+        self.warnings.reverse()
+        self.unused = frozenset(inputs) - needed
 
-    @property
-    def pure(self) -> bool:
-        return all(step.plan.op.pure for step in self.steps)
+    def _keep_if_needed(self, step: PlannedCall, needed: set[Value]) -> None:
+        spent = [output for output in step.outputs if output not in needed]
+        if step.plan.pure and len(spent) == len(step.outputs):
+            return
+        for operand in step.operands:
+            if type(operand) is Value and operand not in needed:
+                needed.add(operand)
+                spent.append(operand)
+        self.steps.append(step)
+        self.spent.append(spent)
+        self.pure = self.pure and step.plan.pure
+        if step.routine is not None:
+            for program in reversed(step.routine.programs):
+                self.warnings += reversed(program.warnings)
+        if step.plan.warnings:
+            self.warnings += [(step.origin, text) for text in reversed(step.plan.warnings)]
 
-    def warnings(self) -> Iterator[tuple[Origin, str]]:
-        """Those of the WARN policy."""
-        for step in self.steps:
-            yield from ((step.origin, text) for text in step.plan.warnings)
-            for program in step.routine.programs if step.routine else ():
-                yield from program.warnings()
+    def drop_inputs(self, unused: frozenset[Value]) -> None:
+        self.inputs = [value for value in self.inputs if value not in unused]
+        self.unused -= unused

@@ -1,23 +1,40 @@
-"""What tells one call of a function from another: equal keys share a trace."""
+"""What tells one call of a pure function from another: equal keys share a trace."""
 
 from __future__ import annotations
 
+import datetime
+import enum
 import inspect
-import sys
+import numbers
+import pathlib
+import types
 from collections.abc import Callable, Hashable
-from types import MemberDescriptorType
 from typing import Any
 
-from .._array.array import Array, operand
-from .._array.keys import NoKeyError, key_of
+import numpy as np
+
+from .._array.keys import key_of
+from .._base import trees
+from .._base.device_spec import Device, DeviceSpec
 from .._handle.handle import Handle
-from .._scheduler.node import Value
-from .tracer import is_array
-from .trees import argument_members, fields_of, is_mapping, is_sequence
+from .._state.variable import Variable
+from .tracer import ARRAYS
+
+# Their own ``==`` takes -0.0 for 0.0, NaN for something new, or one time zone for another.
+_BY_TEXT = (numbers.Number, datetime.date, datetime.time, datetime.timedelta, range, slice)
+_BY_EQUALITY = (
+    *(int, str, bytes, types.NoneType, types.EllipsisType, enum.Enum, pathlib.PurePath),
+    *(type, type(np.sum), Device, DeviceSpec),
+)
+_LIFTED = ("asyncexec.numpy", "asyncexec.numpy.fft", "asyncexec.numpy.linalg", "asyncexec.array_api")
+
+
+class MutableArgumentError(Exception):
+    """Its arguments are the path to the object within a call's argument, and the object's class."""
 
 
 class _Identity:
-    """A key for an object whose own ``==`` is of no use, such as an array's."""
+    """A key for an object whose own ``==`` is of no use, such as a variable."""
 
     def __init__(self, item: Any) -> None:
         self._item = item
@@ -29,59 +46,61 @@ class _Identity:
         return isinstance(other, _Identity) and other._item is self._item
 
 
-def argument_key(item: Any, arrays: list[Any]) -> Hashable:
-    """Adds the argument's arrays to ``arrays``, in the order of ``map_tree``. Their types are not in the key."""
-    if is_array(item):
-        arrays.append(item)
+def is_device(item: Any) -> bool:
+    """Devices are dataclasses, but no containers."""
+    return isinstance(item, Device | DeviceSpec)
+
+
+def argument_key(argument: Any, arrays: list[Any]) -> Hashable:
+    """Adds the argument's arrays to ``arrays``, one for each position. Their types are not in the key."""
+    if type(argument) is Handle:
+        arrays.append(argument)
         return Handle
-    if is_sequence(item):
-        return type(item), *[argument_key(entry, arrays) for entry in item]
-    if is_mapping(item):
-        return type(item), *[(_constant_key(key), argument_key(entry, arrays)) for key, entry in item.items()]
-    if (fields := argument_members(item)) is not None:
-        return item.__class__, argument_key(fields, arrays), _other_attributes(item, fields)
-    return _constant_key(item)
+
+    def leaf_key(path: trees.Path, leaf: Any) -> Any:
+        if issubclass(type(leaf), ARRAYS):
+            arrays.append(leaf)
+            return Handle
+        return _constant_key(path, leaf)
+
+    key: Hashable = trees.fold(leaf_key, _container_key, argument, is_device)
+    return key
 
 
-def _constant_key(item: Any) -> Hashable:
+def _container_key(container: Any, steps: list[Any], entries: list[Any]) -> Any:
+    cls: Any = type(container)
+    if cls is tuple or cls is list:
+        return cls, *entries
+    own = {} if trees.is_dataclass(container) else getattr(container, "__dict__", {})
+    if own and own is not container:
+        raise MutableArgumentError((), cls)
+    return cls, *[_constant_key((), step) for step in steps], *entries
+
+
+def _constant_key(path: trees.Path, item: Any) -> Any:
     cls: Any = type(item)
-    if isinstance(item, Array):
+    if issubclass(cls, Variable):
         return _Identity(item)
-    if is_sequence(item):
-        return cls, *map(_constant_key, item)
-    if is_mapping(item):
-        return cls, *map(_constant_key, item.items())
-    if cls is set or cls is frozenset:
-        return cls, frozenset(map(_constant_key, item))
-    # Field by field, since a dataclass's own ``==`` takes 1 for 1.0.
-    if (fields := fields_of(item)) is not None and cls.__eq__ is not object.__eq__:
-        return cls, _constant_key(fields), _other_attributes(item, fields)
-    try:
+    if issubclass(cls, (np.generic, np.dtype)):
         return key_of(item)
-    except NoKeyError:
-        if cls.__hash__ is None:
-            raise NoKeyError(cls.__name__) from None
-        return (cls, item) if cls.__eq__ is object.__eq__ else (cls, item, _other_attributes(item, {}))
+    if issubclass(cls, _BY_EQUALITY):
+        return cls, item
+    if issubclass(cls, _BY_TEXT):
+        return cls, repr(item)
+    if _is_plain_function(item):
+        return _Identity(item)
+    if issubclass(cls, (tuple, set, frozenset)):  # a tuple comes here as a dict's key, or a set's member
+        return cls, *[_constant_key(path, member) for member in item]
+    raise MutableArgumentError(path, cls)
 
 
-def _other_attributes(item: Any, fields: dict[str, Any]) -> Hashable:
-    """Instances that call themselves equal may still hold different weights."""
-    names = [*getattr(item, "__dict__", ())]
-    for base in type(item).__mro__:
-        if base.__module__.partition(".")[0] not in sys.stdlib_module_names:
-            names += (name for name, member in vars(base).items() if type(member) is MemberDescriptorType)
-    return tuple([(name, _attribute_key(getattr(item, name, None))) for name in names if name not in fields])
-
-
-def _attribute_key(value: Any) -> Hashable:
-    try:
-        return key_of(value)
-    except NoKeyError:
-        return _Identity(value)
-
-
-def values_of(arrays: list[Any]) -> list[Value]:
-    return [operand(array, arrays) for array in arrays]
+def _is_plain_function(item: Any) -> bool:
+    """One that carries no state: it has no closure and is bound to no object. NumPy's count when lifted too."""
+    if getattr(item, "__module__", None) in _LIFTED or isinstance(item, np.ufunc):
+        return callable(item)
+    if type(item) is types.BuiltinFunctionType:
+        return isinstance(item.__self__, types.ModuleType | None)
+    return type(item) is types.FunctionType and item.__closure__ is None
 
 
 def argument_names(function: Callable[..., Any], positional: int, keywords: tuple[str, ...]) -> list[str]:

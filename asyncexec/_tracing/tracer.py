@@ -1,203 +1,277 @@
-"""Recording the calls that Python code makes on symbols."""
+"""Recording the calls that Python code makes on stand-ins."""
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Sequence
 from contextvars import copy_context
-from typing import Any, TypeVar
+from typing import Any
+from weakref import ref
 
 import numpy as np
 
 from .._array.apply import apply
 from .._array.array import Array, values
-from .._array.keys import snapshot_attribute
 from .._array.storage import Storage
 from .._array.transfers import move
 from .._array.watches import Watch
+from .._base import trees
 from .._base.call_site import user_frame
 from .._base.device_spec import DeviceSpec
 from .._base.op_def import Attrs, OpDef
 from .._handle.handle import Handle, wrap
-from .._placement.scope import Scope, changed_scope, current_scope, enter_scope
+from .._placement.scope import Scope, current_scope, enter_scope, leave_scope
 from .._runtime.call_lock import CALL_LOCK
 from .._runtime.plan import ArrayType
 from .._runtime.runtime import Runtime
 from .._scheduler.node import Value, next_node_id
 from .._state.variable import Variable
 from .interruptions import Interruptions
-from .placer import Action, Apply, Body, Call, Move, Placer
-from .program import Origin, is_symbol, symbol
-from .trees import argument_members, map_tree
+from .placer import Action, Body, Call, Move, Placer
+from .program import Origin, PlannedCall, is_symbol, stand_in, symbol
 
-T = TypeVar("T")
-
-
-class OtherRuntime(BaseException):
-    """The code uses a value that belongs to another executor. No ``except Exception`` of the user's may catch this."""
-
-    def __init__(self, runtime: Runtime) -> None:
-        self.runtime = runtime
+# A variable is not among them: it is passed on as itself.
+ARRAYS = (Handle, np.ndarray)
 
 
 class Tracer:
-    """Takes the place of the runtime while one callable runs. ``outer`` traces the code around a branch or a loop."""
+    """Takes the place of the runtime while one callable runs. ``outer`` traces the code around a branch or a loop.
+
+    Its methods take stand-ins, symbols and real values alike.
+    """
 
     def __init__(self, runtime: Runtime, what: str, outer: Tracer | None = None, watch: Watch | None = None) -> None:
         self.runtime = runtime
-        self._has_ended = False
-        self._interruptions: Interruptions | None = None
         self.sets_context = False
         self.parameters: list[Value] = []
         self.captured: dict[Value, Value] = {}  # for each value from outside, its symbol
         self.loaded: dict[Variable, Value] = {}  # the symbols of variables' values on entry
         self.stored: dict[Variable, Value] = {}  # and now
+        self.arguments: set[Storage | None] = set()  # the code may not write them
         self._what = what
         self._outer = outer
         self._watch = watch
         self._start = next_node_id()
+        self._interruptions: Interruptions | None = None  # set while the code runs
         self._placer = Placer(runtime)
-        self._calls: list[Call] = []
-        self._own: set[Value] = set()
-        self._arguments: set[Storage] = set()
-        self._context = copy_context()
+        self._calls: list[Call | PlannedCall] = []
+        self._symbols: dict[int, Value] = {}  # by the id that each shares with its stand-ins
+        self._stand_ins: list[ref[Value]] = []
+        self._sources: list[Value] = []  # the real values behind its inputs
+        self._context = dict(copy_context().items())
         self._rules: dict[str, Scope] = {}
 
     @property
     def is_open(self) -> bool:
         """Whether the code that asks is being traced."""
-        interruptions = self._interruptions
-        return not self._has_ended and not (interruptions is not None and interruptions.is_inside_one())
+        return self._is_open()
+
+    def _is_open(self) -> bool:
+        return self._interruptions is not None and not self._interruptions.is_inside_one()
 
     def run(self, function: Callable[[], Any]) -> Any:
+        outer = self._outer
+        token = enter_scope(tracer=self)
         try:
-            self._interruptions = (self._outer and self._outer._interruptions) or Interruptions(sys._getframe())
-            with changed_scope(tracer=self):
-                return function()
+            self._interruptions = Interruptions(sys._getframe()) if outer is None else outer._interruptions
+            return function()
         finally:
-            self._has_ended, self._interruptions = True, None
+            self._interruptions = None
+            self.arguments.clear()
+            leave_scope(token)
 
     def parameter(self, value: Value) -> Handle:
         """A handle that stands for ``value``, and for each that later takes its place."""
         self.parameters.append(self._new_input(value))
-        return self._argument(self.parameters[-1])
+        return self.argument(self._stand_in(self.parameters[-1]))
 
-    def arguments(self, tree: Any) -> Any:
-        """``tree`` with a handle that the traced code may not write in place of each array."""
-        return map_tree(
-            lambda _, leaf: self._argument(value_of(leaf)) if is_array(leaf) else leaf, tree, argument_members
-        )
-
-    def _argument(self, value: Value) -> Handle:
+    def argument(self, value: Value) -> Handle:
+        """A handle that the traced code may not write."""
         handle = wrap(value)
         with CALL_LOCK:
-            self._arguments.add(handle._as_path().storages[0])
+            self.arguments.add(handle._as_path().storages[0])
         return handle
 
     def symbol_for(self, value: Value) -> Value:
-        if value in self._own:
-            return value
-        if value not in self.captured:
-            if self._outer is not None:
-                self.captured[value] = self._new_input(self._outer.symbol_for(value))
+        found = self._symbols.get(value.node_id) if is_symbol(value) else None
+        if found is not None:
+            found.type = value.type  # a write may have made a scalar of it
+            return found
+        found = self.captured.get(value)
+        if found is None:
+            outer = self._outer
+            found = self.captured[value] = self._new_input(value if outer is None else outer.symbol_for(value))
+            if self._watch is not None and value.node_id < self._start:
+                self._watch.add([value])
+        return found
+
+    def live_stand_ins(self) -> list[Value]:
+        """Those that the code has returned, or stored anywhere."""
+        live = []
+        for reference in self._stand_ins:
+            value = reference()
+            if value is not None:
+                live.append(value)
+        return live
+
+    def forget_effects(self) -> list[Value]:
+        """Drop the impure steps, all that depends on them, and the assignments. Gives the stand-ins that remain."""
+        lost: set[Value] = set()
+        steps = []
+        for step in self._placer.steps:
+            if step.plan.pure and lost.isdisjoint([item for item in step.operands if type(item) is Value]):
+                steps.append(step)
             else:
-                self.captured[value] = self._new_input(value)
-                if self._watch is not None and value.node_id < self._start:
-                    self._watch.add([value])
-        return self.captured[value]
+                lost.update(step.outputs)
+        self._placer.steps, self.stored = steps, {}
+        return [value for value in self.live_stand_ins() if self._symbols[value.node_id] not in lost]
+
+    def add(self, action: Action, operands: Sequence[Any]) -> list[Value]:
+        given = self._symbols_for(operands)
+        origin = self._origin(current_scope())
+        results = action.place(self._placer, given, origin)
+        if results != given:
+            self._calls.append(Call(action, given, results, origin))
+        return [self._stand_in(result) for result in results]
+
+    def body(self, inputs: Sequence[Value], results: Sequence[Value]) -> Body:
+        latest = [self._symbols.get(result.node_id, result) for result in results]
+        return Body(self.runtime, inputs, self._calls, self._placer.steps, latest)
+
+    def _symbols_for(self, operands: Sequence[Any]) -> list[Any]:
+        return [self.symbol_for(operand) if type(operand) is Value else operand for operand in operands]
+
+    def _stand_in(self, original: Value) -> Value:
+        self._symbols[original.node_id] = original
+        value = stand_in(original)
+        self._stand_ins.append(ref(value))
+        return value
 
     def _new_input(self, value: Value) -> Value:
-        if self._outer is None and is_symbol(value):
-            raise value.failure.retrieve()  # type: ignore[union-attr]
-        if is_bound_elsewhere(value, self.runtime):
-            raise OtherRuntime(value.type.runtime)
+        if self._outer is None:
+            if is_symbol(value):
+                raise value.failure.retrieve()  # type: ignore[union-attr]
+            if is_bound_elsewhere(value, self.runtime):
+                self._move_to(value.type.runtime)
+            self._sources.append(value)
+        elif self.runtime is not self._outer.runtime:
+            self._move_to(self._outer.runtime)
         return self._new_symbol(value.type)
 
     def _new_symbol(self, array_type: ArrayType) -> Value:
-        if array_type.runtime is not self.runtime:
-            array_type = self.runtime.host.array_type(
-                array_type.shape, array_type.dtype, pinned=array_type.pinned, scalar=array_type.scalar
-            )
-        self._own.add(made := symbol(array_type))
+        made = symbol(self._own_type(array_type))
+        self._symbols[made.node_id] = made
         return made
 
-    def add(self, action: Action, operands: Sequence[Any]) -> list[Value]:
-        given = [self.symbol_for(operand) if type(operand) is Value else operand for operand in operands]
-        origin = self._origin()
-        results = action.place(self._placer, given, origin)
-        self._calls.append(Call(action, given, tuple(results), origin))
-        self._own.update(results)
-        return results
+    def _own_type(self, array_type: ArrayType) -> ArrayType:
+        if array_type.runtime is self.runtime:
+            return array_type
+        host = self.runtime.host
+        return host.array_type(array_type.shape, array_type.dtype, pinned=array_type.pinned, scalar=array_type.scalar)
 
-    def _origin(self) -> Origin:
-        scope, frame, entry = current_scope(), user_frame(), self._context
-        context = tuple(
-            (name, value)
-            for name, value in copy_context().items()
-            if value is not scope and (name not in entry or entry[name] is not value)
-        )
+    def _move_to(self, runtime: Runtime) -> None:
+        """The code uses a variable or a pending value of another executor, so all is planned again for that one.
+
+        Running the code again would be simpler, but would repeat its side effects.
+        """
+        if self._outer is not None and self._outer.runtime is not runtime:
+            self._outer._move_to(runtime)
+        if self.loaded or [value for value in self._sources if is_bound_elsewhere(value, runtime)]:
+            raise ValueError(
+                f"{self._what} uses arrays of two executors that are pending, off the host or variables. "
+                "Wait for those of one executor, and bring them to the host, first."
+            )
+        if runtime.closed and not current_scope().in_kernel():
+            raise runtime.closed_error()
+        self.runtime, self._placer = runtime, Placer(runtime)
+        renamed = {}
+        for value in (*self.parameters, *self.captured.values()):
+            value.type = self._own_type(value.type)
+            renamed[value] = value
+        self._calls = self._placer.place_again(self._calls, renamed)
+        for key, old in list(self._symbols.items()):
+            new = renamed.get(old, old)
+            self._symbols[key] = self._symbols[new.node_id] = new
+            old.type = new.type
+        for value in self.live_stand_ins():
+            value.type = self._symbols[value.node_id].type
+
+    def _origin(self, scope: Scope) -> Origin:
+        context: tuple[Any, ...] = ()
+        for variable, value in copy_context().items():
+            if value is not scope and self._context.get(variable, self) is not value:
+                context += ((variable, value),)
         tracer: Tracer | None = self
         while context and tracer is not None:
-            tracer.sets_context, tracer = True, tracer._outer
-        if scope.rules not in self._rules:
-            self._rules[scope.rules] = Scope(request=scope.request, policy=scope.policy)
-        return Origin(self._rules[scope.rules], (frame.f_code, frame.f_lasti), frame.f_globals, context)
-
-    def body(self, inputs: Sequence[Value], results: Sequence[Value]) -> Body:
-        return Body(inputs, self._calls, self._placer.steps, results)
+            tracer.sets_context = True
+            tracer = tracer._outer
+        rules = self._rules.get(scope.rules)
+        if rules is None:
+            rules = self._rules[scope.rules] = Scope(request=scope.request, policy=scope.policy)
+        frame = user_frame()
+        return Origin(rules, (frame.f_code, frame.f_lasti), frame.f_globals, context)
 
     # The hooks. A task that the traced code has started, or code that interrupts it, also finds this tracer.
 
     def record(self, op: OpDef, operands: list[Any], attrs: Attrs, scope: Scope) -> list[Value]:
-        if not self.is_open:
-            return _untraced(lambda: apply(op, operands, attrs))
-        return self.add(Apply(op, snapshot_attribute(dict(attrs))), operands)
+        if not self._is_open():
+            return _untraced(apply, op, operands, attrs)  # type: ignore[no-any-return]
+        given = self._symbols_for(operands)  # first, since it may change the placer
+        step = self._placer.apply(op, given, attrs, self._origin(scope))
+        self._calls.append(step)
+        return [self._stand_in(output) for output in step.outputs]
 
     def record_move(self, value: Value, request: DeviceSpec, name: str, otherwise_to_host: bool, scope: Scope) -> Value:
-        if not self.is_open:
-            return _untraced(lambda: move(value, request, name, otherwise_to_host))
-        source = self.symbol_for(value)
-        [moved] = self.add(Move(request, name, otherwise_to_host), [source])
-        return value if moved is source else moved
+        if not self._is_open():
+            return _untraced(move, value, request, name, otherwise_to_host)  # type: ignore[no-any-return]
+        [moved] = self.add(Move(request, name, otherwise_to_host), [value])
+        return value if moved.node_id == self.symbol_for(value).node_id else moved
 
     def check_write(self, base: Storage) -> None:
-        if self.is_open and base in self._arguments:
+        if not self._is_open():
+            return
+        if base in self.arguments:
             raise TypeError(
                 f"{self._what} writes to an argument, which traced code cannot change. Make a new array (x = x + 1), "
                 "or write to x.copy(), and return that."
             )
-        if self.is_open and base.node_id < self._start:
+        if base.node_id < self._start:
             raise TypeError(
                 f"{self._what} writes to an array that was made outside it, which traced code cannot change. "
                 "Write to a copy() and return that, or keep the state in an ae.Variable."
             )
 
     def load_variable(self, variable: Variable) -> Value:
-        if not self.is_open:
+        if not self._is_open():
             return variable._state
         if variable not in self.loaded:
             if variable._type().runtime is not self.runtime:
-                raise OtherRuntime(variable._type().runtime)
+                self._move_to(variable._type().runtime)
             self.loaded[variable] = self._new_symbol(variable._type())
-        return self.stored.get(variable) or self.loaded[variable]
+        return self._stand_in(self.stored.get(variable) or self.loaded[variable])
 
     def store_variable(self, variable: Variable, value: Value) -> None:
-        if self.is_open:
-            self.stored[variable] = value
+        if self._is_open():
+            self.stored[variable] = self.symbol_for(value)
         else:
             variable._state = value
 
 
-def _untraced(call: Callable[[], T]) -> T:
+def base_of(handle: Handle) -> Storage | None:
+    """The storage that it is, or is a view of. A scalar has none."""
+    return handle._storage if handle._path is None else handle._path.storages[0]
+
+
+def _untraced(function: Callable[..., Any], *args: Any) -> Any:
     # In a context of its own: Python 3.11 crashes if a finaliser sets a variable in the middle of another such change.
     context = copy_context()
     context.run(enter_scope, tracer=None)
-    return context.run(call)
+    return context.run(function, *args)
 
 
 def open_tracer() -> Tracer | None:
     tracer: Tracer | None = current_scope().tracer
-    return tracer if tracer is not None and tracer.is_open else None
+    return tracer if tracer is not None and tracer._is_open() else None
 
 
 def is_bound_elsewhere(value: Value, runtime: Runtime) -> bool:
@@ -205,9 +279,9 @@ def is_bound_elsewhere(value: Value, runtime: Runtime) -> bool:
     return array_type.runtime is not runtime and not (array_type.portable and value.pending_cell() is None)
 
 
-def is_array(item: Any) -> bool:
-    """A variable is not: it is passed on as itself."""
-    return isinstance(item, Handle | np.ndarray)
+def holds_no_handle(item: Any) -> bool:
+    """Such a dataclass is settings or a model, and reaches the traced code as it is."""
+    return trees.is_dataclass(item) and not trees.find(item, Handle)
 
 
 def value_of(item: Array | np.ndarray[Any, Any]) -> Value:

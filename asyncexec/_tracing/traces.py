@@ -1,173 +1,174 @@
-"""A traced function for one set of inputs, and its calls."""
+"""A pure function's trace for one kind of input, and how each call gets its results."""
 
 from __future__ import annotations
 
 import enum
 import numbers
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from .._array.apply import after_call, apply, in_order
+from .._array.lazy_views import LazyView
+from .._array.storage import Storage, storage_of
 from .._array.watches import Watch
+from .._base import trees
 from .._base.device_spec import Device, DeviceSpec
-from .._handle.handle import wrap
-from .._placement.scope import changed_scope, current_scope
+from .._handle.handle import Handle, wrap
+from .._handle.views import _on_path
+from .._runtime.call_lock import CALL_LOCK
 from .._runtime.runtime import Runtime
-from .._scheduler.node import Value
-from .._state.ops import STORE
+from .._scheduler.node import Value, next_node_id
 from .._state.variable import Variable
-from .drawing import Drawing
-from .graph import Graph
-from .program import Canvas, PlannedCall, Program, Routine, Runner, Stages
-from .replay import enqueue_routine, routine_plan
-from .tracer import OtherRuntime, Tracer, is_array, is_bound_elsewhere, value_of
-from .trees import TreePath, label, map_tree
+from .executable import Executable
+from .program import is_symbol
+from .recording import read_only
+from .signatures import is_device
+from .tracer import ARRAYS, Tracer, base_of, is_bound_elsewhere, value_of
 
 # What a function may return besides arrays. Any other object could hide a traced value, or change between calls.
 _CONSTANTS = (type(None), numbers.Number, str, bytes, np.generic, np.dtype, type, enum.Enum, range, slice)
 _PASSED_ON = (*_CONSTANTS, Device, DeviceSpec, Variable)
 
 
-class _Function(Routine):
-    def __init__(self, program: Program, constants: Sequence[Value]) -> None:
-        self.programs = [program]
-        self._constants = constants
-
-    def run(self, replay: Runner, values: list[Value]) -> Stages:
-        values += self._constants
-        return replay.run(self.programs[0], values)
-
-    def draw(self, drawing: Canvas, inputs: list[str], step: PlannedCall) -> list[str]:
-        return drawing.program(self.programs[0], inputs)
-
-
-class _Output:
-    """Stands in a function's result for one of its arrays."""
-
-    __slots__ = ("position",)
-
-    def __init__(self, position: int) -> None:
-        self.position = position
-
-
 class Trace:
-    """``code(tracer)`` makes its parameters and runs the function. Without ``is_kept`` the trace is called once."""
+    """``code(parameters)`` runs the function on a handle for each of ``values``."""
 
-    def __init__(self, runtime: Runtime, name: str, code: Callable[[Tracer], Any], is_kept: bool) -> None:
-        self.runtime = runtime
+    def __init__(
+        self, runtime: Runtime, name: str, code: Callable[[list[Handle]], Any], values: Sequence[Value]
+    ) -> None:
         self.last_use = 0
-        self.watch = Watch()
-        tracer = Tracer(runtime, name, watch=self.watch if is_kept else None)
-        results: list[Value] = []
-        self._template = tracer.run(lambda: _template_of(name, code(tracer), tracer, results))
-        self.sets_context = tracer.sets_context
-        self._result_count = len(results)
-        self._variables, self._assigned = list(tracer.loaded), list(tracer.stored)
-        results += tracer.stored.values()
-        steps = tracer.body((), ()).steps
+        self._watch = Watch()
+        start = next_node_id()
+        tracer = Tracer(runtime, name, watch=self._watch)
 
-        # The call waits only for what it uses, and what is captured and computed costs it nothing.
-        unused = Program.of([*tracer.parameters, *tracer.captured.values()], steps, results).unused
-        self._parameters = tracer.parameters
-        self._used = [position for position, symbol in enumerate(tracer.parameters) if symbol not in unused]
-        captured = [value for value, symbol in tracer.captured.items() if symbol not in unused]
-        constants = dict.fromkeys(value for value in captured if is_kept and value.data is not None)
-        self._captured = [value for value in captured if value not in constants]
-        inputs = [
-            *(tracer.parameters[position] for position in self._used),
-            *tracer.loaded.values(),
-            *(tracer.captured[value] for value in (*self._captured, *constants)),
-        ]
-        self._program = Program.of(inputs, steps, results)
-        self._warnings = list(self._program.warnings())
-        routine = _Function(self._program, list(constants))
-        self._plan = routine_plan(runtime, name, routine, [result.type for result in results])
-        if is_kept:
-            self.watch.add(captured)
+        def run() -> _Template:
+            parameters = [tracer.parameter(value) for value in values]
+            return _Template(name, code(parameters), tracer, parameters, start)
+
+        self._template: _Template = tracer.run(run)
+        self._executable = Executable(tracer, name, self._template.symbols, is_kept=True)
+        self._watch.add(self._executable.captured)
+        self.sets_context = tracer.sets_context
 
     def accepts(self, arguments: Sequence[Value]) -> bool:
         """Whether it can run with these, which have the types that it was traced for."""
-        return not (self.watch.written or self.runtime.closed) and not any(
-            is_bound_elsewhere(value, self.runtime) for value in arguments
+        runtime = self._executable.runtime
+        if self._watch.written or runtime.closed:
+            return False
+        return not any(is_bound_elsewhere(value, runtime) for value in arguments)
+
+    def __call__(self, arrays: Sequence[Any], values: Sequence[Value]) -> Any:
+        return self._template.filled(_Call(arrays, values, self._executable(values)))
+
+
+class _Call:
+    """What one call's results are made from."""
+
+    def __init__(self, arrays: Sequence[Any], values: Sequence[Value], results: Sequence[Value]) -> None:
+        self.arrays, self.values, self.results = arrays, values, results
+        self.made: dict[Any, Any] = {}  # what its results share
+
+    def argument(self, position: int) -> Handle:
+        array = self.arrays[position]
+        return array if type(array) is Handle else read_only(self.values[position])
+
+
+class _Slot:
+    """Stands in a function's result for an array or a storage, which is made once for each call."""
+
+    __slots__ = ("_make",)
+
+    def __init__(self, make: Callable[[_Call], Any]) -> None:
+        self._make = make
+
+    def of(self, call: _Call) -> Any:
+        if self not in call.made:
+            call.made[self] = self._make(call)
+        return call.made[self]
+
+
+class _Template:
+    """A function's result with a slot for each array.
+
+    An array that shares memory with an argument, a captured handle or another result does so again at each call.
+    """
+
+    def __init__(self, name: str, result: Any, tracer: Tracer, parameters: list[Handle], start: int) -> None:
+        self.symbols: list[Value] = []  # of the results that the call's node must have
+        self._tracer, self._start = tracer, start
+        self._positions = {base_of(handle): position for position, handle in enumerate(parameters)}
+        self._storages: dict[Storage, _Slot] = {}
+        for path, leaf in trees.leaves_by_path(result, is_device).items():
+            if not issubclass(type(leaf), (*ARRAYS, *_PASSED_ON)):
+                raise TypeError(
+                    f"{name} returns an object of type {type(leaf).__name__} as {trees.label('result', path)}. A pure "
+                    "function returns arrays, numbers, strings and None, in tuples, lists, dicts and dataclasses."
+                )
+        arrays = trees.find(result, ARRAYS)
+        sharers = Counter(base_of(array) for array in arrays if type(array) is Handle)
+        slots = {id(array): self._slot_for(array, sharers) for array in arrays}
+        self._tree = trees.map_with_paths(lambda path, leaf: slots.get(id(leaf), leaf), result, is_device)
+        del self._tracer, self._positions, self._storages
+
+    def filled(self, call: _Call) -> Any:
+        if type(self._tree) is _Slot:
+            return self._tree.of(call)
+        return trees.map_with_paths(
+            lambda _, leaf: leaf.of(call) if type(leaf) is _Slot else leaf, self._tree, is_device
         )
 
-    def __call__(self, arguments: Sequence[Value]) -> Any:
-        for origin, text in self._warnings:
-            origin.warn(text)
-        operands = [arguments[position] for position in self._used]
-        if current_scope().tracer is None:
-            results = self._launch(operands)
-        else:
-            with changed_scope(tracer=None):  # a finished one
-                results = self._launch(operands)
-        handles = [wrap(value) for value in results[: self._result_count]]
-        return map_tree(lambda path, leaf: handles[leaf.position] if type(leaf) is _Output else leaf, self._template)
+    def _slot_for(self, array: Any, sharers: Counter[Storage | None]) -> _Slot:
+        base = base_of(array) if type(array) is Handle and not array._is_scalar() else None
+        if base is None or (sharers[base] == 1 and base.node_id > self._start and base not in self._positions):
+            position = self._result(value_of(array))
+            return _Slot(lambda call: wrap(call.results[position]))
+        with CALL_LOCK:
+            first, *views = array._as_path().lineage()
+        steps = [self._view_again(view) for view in views]
+        argument = self._positions.get(base)
+        if argument is not None and not steps:
+            return _Slot(lambda call: call.argument(argument))
+        root = self._view_again(first) if argument is None else None
 
-    def _launch(self, operands: list[Value]) -> Sequence[Value]:
-        def steps() -> list[Value]:
-            operands.extend(variable._current() for variable in self._variables)
-            operands.extend(self._captured)
-            results = enqueue_routine(self._plan, operands, current_scope())
-            store_all(self._assigned, results[self._result_count : -1])
-            return results
+        def make(call: _Call) -> Handle:
+            with CALL_LOCK:
+                view = root(call, None) if root else call.argument(argument or 0)._as_path()
+            for step in steps:
+                view = step(call, view)
+            return _on_path(view)
 
-        if self._variables:
-            return in_order(self.runtime, steps)
-        results = steps()
-        after_call(results)
-        return results
+        return _Slot(make)
 
-    def graph(self, parameter_names: Sequence[str]) -> Graph:
-        drawing = Drawing()
-        arguments = [
-            drawing.source("Placeholder", symbol.type, name)
-            for symbol, name in zip(self._parameters, parameter_names, strict=True)
-        ]
-        inputs = [arguments[position] for position in self._used]
-        inputs += (drawing.source("Variable", variable._type()) for variable in self._variables)
-        inputs += (drawing.source("Const", symbol.type) for symbol in self._program.inputs[len(inputs) :])
-        for name, symbol in zip(drawing.program(self._program, inputs)[: self._result_count], self._program.results):  # noqa: B905
-            drawing.add("_Retval", [name], symbol.type.home, name="result")
-        return drawing.graph
+    def _view_again(self, view: LazyView) -> Callable[[_Call, LazyView | None], LazyView]:
+        """How to make the like of one step of a view, on a call's own values."""
+        array_type, step, writable, strided = view.type, view.step, view.writable, view.strided
+        storage = None if view.storage is None else self._storage_slot(view.storage)
+        extras = [] if step is None else [*map(self._extra_slot, step.extras)]
 
+        def make(call: _Call, parent: LazyView | None) -> LazyView:
+            own = step and step._replace(extras=tuple(extra.of(call) for extra in extras))
+            made = LazyView(array_type, None if storage is None else storage.of(call), parent, own, writable)
+            made.strided = strided
+            return made
 
-def trace(runtime: Runtime, name: str, code: Callable[[Tracer], Any], is_kept: bool) -> Trace:
-    """Trace on ``runtime``, or on the executor of a variable or pending handle that the code turns out to use."""
-    for _ in range(2):
-        if runtime.closed and not current_scope().in_kernel():
-            raise runtime.closed_error()
-        try:
-            return Trace(runtime, name, code, is_kept)
-        except OtherRuntime as other:
-            runtime = other.runtime
-    raise ValueError(
-        f"{name} uses arrays of two executors that are pending, off the host or variables. "
-        "Wait for those of one executor, and bring them to the host, first."
-    )
+        return make
 
+    def _storage_slot(self, storage: Storage) -> _Slot:
+        if storage.node_id < self._start:
+            return _Slot(lambda call: storage)
+        if storage not in self._storages:
+            position = self._result(storage.current())
+            self._storages[storage] = _Slot(lambda call: storage_of(call.results[position]))
+        return self._storages[storage]
 
-def store_all(variables: Sequence[Variable], finals: Sequence[Value]) -> None:
-    """Give variables the values that a routine leaves. If it is cancelled they stay as they were."""
-    for variable, final in zip(variables, finals, strict=True):
-        variable._store(apply(STORE, [variable._current(), final])[0])
+    def _extra_slot(self, extra: Any) -> _Slot:
+        if type(extra) is not Value or not is_symbol(extra):
+            return _Slot(lambda call: extra)
+        position = self._result(extra)
+        return _Slot(lambda call: call.results[position])
 
-
-def _template_of(name: str, result: Any, tracer: Tracer, symbols: list[Value]) -> Any:
-    outputs: dict[int, _Output] = {}
-
-    def take(path: TreePath, leaf: Any) -> Any:
-        if isinstance(leaf, _PASSED_ON):
-            return leaf
-        if not is_array(leaf):
-            raise TypeError(
-                f"{name} returns an object of type {type(leaf).__name__} as {label('result', path)}. A traced "
-                "function returns arrays, numbers, strings and None, in nested tuples, lists, dicts and dataclasses."
-            )
-        if id(leaf) not in outputs:
-            outputs[id(leaf)] = _Output(len(symbols))
-            symbols.append(tracer.symbol_for(value_of(leaf)))
-        return outputs[id(leaf)]
-
-    return map_tree(take, result)
+    def _result(self, value: Value) -> int:
+        self.symbols.append(self._tracer.symbol_for(value))
+        return len(self.symbols) - 1

@@ -128,3 +128,11 @@ def test_a_walk_keeps_nothing_alive_until_the_next_collection():
         assert made() is None
     finally:
         gc.enable()
+
+
+def test_copy_all_copies_what_has_nothing_to_replace_too():
+    tree, made = [{"key": [1]}, Leaf(2)], []
+    replaced = trees.replace(tree, Leaf, number, copy_all=True, made=made)
+    tree[0]["key"].append(3)
+    assert replaced == [{"key": [1]}, 2]
+    assert [new for _, new in made] == [replaced, {"key": [1]}, [1], 2] and made[0][0] is tree

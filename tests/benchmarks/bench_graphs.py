@@ -19,9 +19,13 @@ def five_hundred_ops(x):
     return x
 
 
-def cost_of_a_call(rounds=40):
+def four_ops(x):
+    return np.tanh(x * 0.5 + 0.25) - x
+
+
+def cost_of_a_call(code, ops, limits, rounds):
     """Only the call is timed. Its input stays pending until it has returned."""
-    sides = {"eager": five_hundred_ops, "traced": ae.function(five_hundred_ops)}
+    sides = {"eager": code, "recorded": ae.function(code), "pure": ae.function(code, pure=True)}
     samples = {name: [] for name in sides}
     x = np.linspace(0, 1, 16)
     with ae.Executor([Cpu()]):
@@ -33,17 +37,18 @@ def cost_of_a_call(rounds=40):
                 result = side(pending)
                 samples[name].append(time.perf_counter() - start)
                 stall.release()
-                assert_same_bits(result, five_hundred_ops(x))
+                assert_same_bits(result, code(x))
     times = {name: statistics.median(seconds) for name, seconds in samples.items()}
-    work = "Calling a traced function of 500 ops on a pending input"
-    return Row(work, times["traced"] / times["eager"], "of the eager calls' time", show(times), at_most=1 / 20)
+    for name, limit in zip(("recorded", "pure"), limits, strict=True):
+        work = f"Calling a {name} function of {ops} ops on a pending input"
+        yield Row(work, times[name] / times["eager"], "of the eager calls' time", show(times), at_most=limit)
 
 
 def model(sentences, tokens, rounds):
     ids, mask = make_batch(sentences, tokens)
     with ae.Executor([Cpu()]):
         eager = load_model().convert(ae.asarray)
-        traced = ae.function(eager)
+        traced = ae.function(lambda ids, mask: eager(ids, mask), pure=True)
         sides = {
             name: lambda run=run: run(ae.asarray(ids), ae.asarray(mask)).resolve()
             for name, run in {"eager": eager, "traced": traced}.items()
@@ -68,7 +73,7 @@ def loop(size, turns):
 
     x = np.zeros(size)
     with ae.Executor([Cpu()]):
-        traced = ae.function(lambda x: ae.while_loop(goes_on, turn, (0, x))[1])
+        traced = ae.function(lambda x: ae.while_loop(goes_on, turn, (0, x))[1], pure=True)
         sides = {"NumPy": lambda: in_python((np.int64(0), x)), "while_loop": lambda: traced(x).resolve()}
         assert_same_bits(sides["while_loop"](), sides["NumPy"]())
         times = take_turns(sides, rounds=7)
@@ -90,7 +95,8 @@ def propagation():
 
 
 def run():
-    yield cost_of_a_call()
+    yield from cost_of_a_call(five_hundred_ops, 500, (1.5, 1 / 20), rounds=40)
+    yield from cost_of_a_call(four_ops, 4, (None, None), rounds=400)
     yield model(16, 64, rounds=31)
     yield model(1, 16, rounds=200)
     yield loop(16, 2000)

@@ -59,7 +59,7 @@ def test_trees_whose_dicts_differ_in_order(where):
 
 
 @pytest.mark.parametrize("turns", [0, 1, 2000])
-def test_a_loop_is_traced_once_however_long_it_runs(any_mode, turns):
+def test_a_loop_is_traced_twice_however_long_it_runs(any_mode, turns):
     traces = []
 
     def body(state):
@@ -69,7 +69,7 @@ def test_a_loop_is_traced_once_however_long_it_runs(any_mode, turns):
         return count, x + 1
 
     count, x = ae.while_loop(lambda state: state[0] < turns, body, (0, np.zeros(2)))
-    assert (count.item(), x.tolist(), len(traces)) == (turns, [turns, turns], 1)
+    assert (count.item(), x.tolist(), len(traces)) == (turns, [turns, turns], 2)
 
 
 def test_a_loop_indexes_and_writes_with_its_counter(any_mode, where):

@@ -1,13 +1,11 @@
-"""Tracing: arguments, results, the cache, captures, variables and writes."""
+"""What holds for every traced function, pure or not: arguments, results, captures, variables and writes."""
 
 import collections
 import copy
 import dataclasses
+import functools
 import gc
-import os
 import pickle
-import threading
-import types
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -15,11 +13,9 @@ import numpy as np
 import pytest
 
 import asyncexec as ae
-from asyncexec._tracing.function import _MAX_TRACES
 from asyncexec.devices import Emulated
 from tests.support.checks import assert_same_bits
 from tests.support.marks import needs_prompt_frees
-from tests.support.processes import run_script
 
 X = np.linspace(-1, 1, 6).reshape(2, 3)
 Pair = collections.namedtuple("Pair", "left right")
@@ -27,14 +23,13 @@ Pair = collections.namedtuple("Pair", "left right")
 pytestmark = pytest.mark.usefixtures("executor")
 
 
-def counted(fn):
-    """The traced function, and a list that grows with each trace."""
-    traces = []
-    return ae.function(lambda *args, **kwargs: traces.append(1) or fn(*args, **kwargs)), traces
+@pytest.fixture(params=["recorded", "pure"])
+def function(request):
+    return functools.partial(ae.function, pure=request.param == "pure")
 
 
-def test_nested_arguments_and_results(any_mode):
-    @ae.function
+def test_nested_arguments_and_results(function, any_mode):
+    @function
     def f(tree, *, scale):
         total = tree["a"][0] * scale + tree["pair"].right
         return {"total": total, "more": [Pair(total, tree["pair"].left), None, "text", 3, np.arange(2)]}
@@ -48,16 +43,16 @@ def test_nested_arguments_and_results(any_mode):
         assert_same_bits(array, np.arange(2))
 
 
-def test_an_array_argument_is_a_snapshot(stall):
+def test_an_array_argument_is_a_snapshot(function, stall):
     x = X.copy()
-    result = ae.function(np.add)(stall(X), x)
+    result = function(np.add)(stall(X), x)
     x[:] = 0
     stall.release()
     assert_same_bits(result, X + X)
 
 
-def test_a_call_on_a_pending_input_is_one_node_and_never_waits(executor, stall):
-    @ae.function
+def test_a_call_on_a_pending_input_is_one_node_and_never_waits(function, executor, stall):
+    @function
     def f(x):
         for _ in range(500):
             x = x + 1
@@ -72,73 +67,16 @@ def test_a_call_on_a_pending_input_is_one_node_and_never_waits(executor, stall):
     assert_same_bits(result, np.full(4, 501.0))
 
 
-@dataclasses.dataclass
-class Settings:
-    scale: float
-
-
-def test_one_trace_for_each_kind_of_input_and_scope(use_executor):
-    use_executor([Emulated()])
-    f, traces = counted(lambda x, k=None: x + 1)
-    constants = [1, 1.0, True, 0.0, -0.0, float("nan"), np.float32(1), "1", (1,), [1], (1.0,), {1: 1}, {1.0: 1}, {1}]
-    calls = [
-        *(lambda x=x: f(x) for x in (X, X[0], X.astype("f4"), ae.asarray(X, device="GPU:0"))),
-        *(lambda k=k: f(X, k) for k in [*constants, Settings(1), Settings(1.0)]),
-        ae.device("CPU:0")(lambda: f(X)),
-        ae.device_policy("silent")(lambda: f(X)),
-    ]
-    for call in calls * 2:
-        call()
-    f(X + 1, Settings(1))
-    assert len(traces) == len(calls)
-
-
-def test_an_unhashable_argument_is_named():
-    with pytest.raises(TypeError, match=r"argument 'options' of .* bytearray"):
-        ae.function(lambda x, options: x)(X, {"key": bytearray()})
-
-
-def test_what_cannot_be_traced_is_refused():
+def test_what_cannot_be_traced_is_refused(function):
     async def waits(x):
         return await x
 
     with pytest.raises(TypeError, match="waits is async def"):
-        ae.function(waits)
+        function(waits)
     with pytest.raises(TypeError, match="takes a function"):
-        ae.function(3)
-    with pytest.raises(TypeError, match=r"SimpleNamespace as result\[1\].scale"):
-        ae.function(lambda x: (x, Settings(types.SimpleNamespace(x=x))))(X)
-
-
-def test_the_cache_is_bounded_and_keeps_what_is_in_use():
-    f, traces = counted(lambda x, k: x * k)
-    for k in range(1, 2 * _MAX_TRACES):
-        f(X, 0), f(X, k)
-    assert len(traces) == 2 * _MAX_TRACES
-    assert_same_bits(f(X, 1), X)
-    assert len(traces) == 2 * _MAX_TRACES + 1
-
-
-def test_tracing_again_and_again_warns_once_and_names_the_argument(caplog):
-    f = ae.function(lambda x, flag, rate: x * rate)
-    for number in range(30):
-        f(X, number % 2, rate=number / 10)
-        assert number > 3 or not caplog.records
-    [record] = caplog.records
-    assert "argument 'rate'" in record.getMessage()
-
-
-def test_threads_share_one_trace():
-    barrier = threading.Barrier(6)
-    f, traces = counted(lambda x: sum((x for _ in range(200)), start=x))
-
-    def call(number):
-        barrier.wait(30)
-        return f(np.array(number)).item()
-
-    with ThreadPoolExecutor(6) as pool:
-        assert list(pool.map(call, range(6))) == [201 * number for number in range(6)]
-    assert len(traces) == 1
+        function(3)
+    with pytest.raises(TypeError, match="is a generator"):
+        function(lambda: (yield))
 
 
 def test_methods_are_traced_for_each_instance():
@@ -156,8 +94,8 @@ def test_methods_are_traced_for_each_instance():
     assert Layer(0).apply.__doc__ == "Adds the bias." and "x" in Layer(0).apply.graph(X)
 
 
-def test_a_copy_or_a_pickle_works_and_leaves_the_traces_behind():
-    f = ae.function(np.negative)
+def test_a_copy_or_a_pickle_works_and_leaves_the_traces_behind(function):
+    f = function(np.negative)
     f(X)
     for twin in (copy.deepcopy(f), pickle.loads(pickle.dumps(f))):
         assert_same_bits(twin(X), -X)
@@ -169,36 +107,19 @@ def doubled(x):
     return x * 2
 
 
-def test_a_nested_function_joins_the_outer_trace():
-    inner = ae.function(lambda x: (np.sin(x), x))
-
-    @ae.function
-    def outer(x):
-        own = x + 1
-        sine, same = inner(own)
-        same[0] = 0  # a result is a new array, inside a trace as outside
-        return sine + own + same
-
-    same = X + 1
-    same[0] = 0
-    assert_same_bits(outer(X), np.sin(X + 1) + (X + 1) + same)
-    assert "sin" in {node.op for node in outer.graph(X)}
-
-
-def test_a_captured_handle_may_be_pending(stall):
+def test_a_captured_handle_may_be_pending(function, stall):
     weight = stall(X)
-    f, traces = counted(lambda x: x * weight)
+    f = function(lambda x: x * weight)
     first = f(X)
     stall.release()
     assert_same_bits(first, X * X)
     assert_same_bits(f(X + 1), (X + 1) * X)
-    assert len(traces) == 1
 
 
-def test_a_write_to_a_captured_handle_shows_in_later_calls_only(caplog):
+def test_a_write_to_a_captured_handle_shows_in_later_calls_only(function):
     expected, weight = X.copy(), ae.asarray(X)
     row = weight[1]
-    whole, viewed = ae.function(lambda: weight * 2), ae.function(lambda: row * 2)
+    whole, viewed = function(lambda: weight * 2), function(lambda: row * 2)
     results = []
     for number in range(10):
         results += [(whole(), expected * 2), (viewed(), expected[1] * 2)]
@@ -208,10 +129,9 @@ def test_a_write_to_a_captured_handle_shows_in_later_calls_only(caplog):
         expected += 1
     for result, wanted in results:
         assert_same_bits(result, wanted)
-    assert "a handle that it captures keeps being written" in caplog.text
 
 
-def test_writes_to_its_own_arrays_show_through_views(any_mode):
+def test_writes_to_its_own_arrays_show_through_views(function, any_mode):
     def code(x, asarray):
         total = asarray(np.zeros((2, 3)))
         flat, before = total.reshape(-1), total + 0
@@ -221,22 +141,10 @@ def test_writes_to_its_own_arrays_show_through_views(any_mode):
         np.add(y.T, 1, out=y.T)
         return total, flat, before, y
 
-    f, traces = counted(code)
+    f = function(code)
     for x in (X, X + 1, X):
         for result, expected in zip(f(x, ae.asarray), code(x, np.asarray), strict=True):
             assert_same_bits(result, expected)
-    assert len(traces) == 1
-
-
-def test_a_result_can_be_written_without_changing_anything_else():
-    weight, x = ae.asarray(X), ae.asarray(X)
-    f = ae.function(lambda x: (x, weight, np.ones(2)))
-    for _ in range(2):
-        results = f(x)
-        for result, expected in zip(results, (X, X, np.ones(2)), strict=True):
-            assert_same_bits(result, expected)
-            result += 1
-    assert_same_bits(x, X)
 
 
 @pytest.mark.parametrize("nested", [False, True])
@@ -244,13 +152,13 @@ def test_a_result_can_be_written_without_changing_anything_else():
     "write",
     [lambda x: x.__iadd__(1), lambda x: x.T[0].__setitem__(0, 1), lambda x: np.sin(x, out=x), lambda x: x.sort()],
 )
-def test_writing_to_an_argument_or_a_captured_handle_is_refused(write, nested):
+def test_writing_to_an_argument_or_a_captured_handle_is_refused(function, write, nested):
     x = ae.asarray(X)
-    f = ae.function(write)
+    f = function(write)
     with pytest.raises(TypeError, match=r"writes to an argument.*copy\(\)"):
-        ae.function(lambda x: f(x + 1))(x) if nested else f(x)
+        function(lambda x: f(x + 1))(x) if nested else f(x)
     with pytest.raises(TypeError, match=r"made outside it.*Variable"):
-        ae.function(lambda: write(x))()
+        function(lambda: write(x))()
     assert_same_bits(x, X)
 
 
@@ -258,29 +166,20 @@ def test_writing_to_an_argument_or_a_captured_handle_is_refused(write, nested):
     "wait",
     [ae.Handle.resolve, np.asarray, str, ae.sync.gather, lambda x: bool(x.any()), lambda x: x[x > 0].shape],
 )
-def test_waiting_for_a_traced_value_is_refused(wait, caplog):
+def test_waiting_for_a_traced_value_is_refused(function, wait, caplog):
     with pytest.raises(TypeError, match=r"traced value.*ae\.cond"):
-        ae.function(lambda x: wait(x + 1))(X)
+        function(lambda x: wait(x + 1))(X)
     gc.collect()
     assert not caplog.records
 
 
-def test_a_value_that_leaks_from_its_trace_is_refused():
-    leaked = []
-    ae.function(leaked.append)(X)
-    with pytest.raises(TypeError, match="after its trace"):
-        (leaked[0] + 1).resolve()
-    with pytest.raises(TypeError, match="after its trace"):
-        ae.function(lambda x: x + leaked[0])(X)
-
-
-def test_shapes_that_the_data_decide():
-    f = ae.function(lambda x: x[x > 0] * 2)
+def test_shapes_that_the_data_decide(function):
+    f = function(lambda x: x[x > 0] * 2)
     for x in (X, X + 5):
         assert_same_bits(f(f(x)), x[x > 0] * 4)
 
 
-def test_variables_are_read_and_assigned_at_each_call_in_order(any_mode):
+def test_variables_are_read_and_assigned_at_each_call_in_order(function, any_mode):
     total = ae.Variable(np.zeros(3))
 
     def step(x, other):
@@ -289,26 +188,25 @@ def test_variables_are_read_and_assigned_at_each_call_in_order(any_mode):
         other.assign(total * 2)
         return before
 
-    (f, traces), other = counted(step), ae.Variable(np.zeros(3))
+    f, other = function(step), ae.Variable(np.zeros(3))
     first = f(np.ones(3), other)
     total.assign_add(10)
     second = f(np.ones(3), other)
     assert [handle.tolist()[0] for handle in (first, second, total.read(), other.read())] == [0, 11, 12, 24]
-    assert len(traces) == 1
 
 
-def test_a_call_is_atomic_across_threads():
+def test_a_call_is_atomic_across_threads(function):
     counter = ae.Variable(0)
-    f = ae.function(lambda: counter.assign(counter + 1))
+    f = function(lambda: counter.assign(counter + 1))
     with ThreadPoolExecutor(4) as pool:
         handles = list(pool.map(lambda _: f(), range(200)))
     assert sorted(handle.item() for handle in handles) == list(range(1, 201))
 
 
-def test_a_failed_assignment_leaves_the_variable_and_the_others_go_on():
+def test_a_failed_assignment_leaves_the_variable_and_the_others_go_on(function):
     variable = ae.Variable(0.0)
 
-    @ae.function
+    @function
     def f(x, index):
         variable.assign_add(1)
         failed = variable.assign_add(x[index].sum())
@@ -320,18 +218,18 @@ def test_a_failed_assignment_leaves_the_variable_and_the_others_go_on():
     assert float(variable) == 11
 
 
-def test_it_runs_on_the_executor_of_its_variables(make_executor):
+def test_it_runs_on_the_executor_of_its_variables(function, make_executor):
     with make_executor().activate():
         theirs = ae.Variable(1.0)
     ours = ae.Variable(2.0)
-    assert_same_bits(ae.function(lambda x: x + theirs)(X), X + 1)
+    assert_same_bits(function(lambda x: x + theirs)(X), X + 1)
     with pytest.raises(ValueError, match="two executors"):
-        ae.function(lambda: ours + 1 + theirs)()
+        function(lambda: ours + 1 + theirs)()
 
 
-def test_one_function_serves_one_executor_after_another(make_executor):
+def test_one_function_serves_one_executor_after_another(function, make_executor):
     weight = ae.asarray(X)
-    f = ae.function(lambda x: x + weight)
+    f = function(lambda x: x + weight)
     for _ in range(2):
         with make_executor() as executor:
             result = f(X)
@@ -341,7 +239,7 @@ def test_one_function_serves_one_executor_after_another(make_executor):
         f(X)
 
 
-def test_own_ops_run_at_each_call_even_if_unused(any_mode):
+def test_own_ops_run_at_each_call_even_if_unused(function, any_mode):
     seen = []
 
     @ae.op(infer=lambda x, *, scale: (x, x), outputs=("a", "b"), pure=True)
@@ -351,7 +249,7 @@ def test_own_ops_run_at_each_call_even_if_unused(any_mode):
     async def later(x):
         return x + 1
 
-    @ae.function
+    @function
     def f(x):
         with ae.device("CPU:0"):
             ae.submit(lambda x: seen.append((x[0, 0], ae.current_device())) or 0, x)
@@ -364,25 +262,25 @@ def test_own_ops_run_at_each_call_even_if_unused(any_mode):
     assert sorted(seen) == [(-1, any_mode.devices[0].name), (0, any_mode.devices[0].name)]
 
 
-def test_an_error_names_its_line_and_fails_only_what_depends_on_it():
+def test_an_error_names_its_line_and_fails_only_what_depends_on_it(function):
     def code(x, index):
         return x[index] + 1, x * 2
 
-    bad, good = ae.function(code)(X, np.array([9]))
+    bad, good = function(code)(X, np.array([9]))
     with pytest.raises(IndexError) as caught:
         bad.resolve()
     assert f"{__file__}:{code.__code__.co_firstlineno + 1}" in caught.value.__notes__[0]
     assert_same_bits(good, X * 2)
-    bad, good = ae.function(lambda x, y: (x + 1, y + 1))(bad, good)
+    bad, good = function(lambda x, y: (x + 1, y + 1))(bad, good)
     assert_same_bits(good, X * 2 + 1)
     with pytest.raises(IndexError):
         bad.resolve()
 
 
-def test_blocking_execution_raises_at_the_call(use_executor):
+def test_blocking_execution_raises_at_the_call(function, use_executor):
     use_executor(execution="blocking")
 
-    @ae.function
+    @function
     def f(x):
         ae.submit(lambda x: 1 // 0, x)
 
@@ -390,13 +288,13 @@ def test_blocking_execution_raises_at_the_call(use_executor):
         f(X)
 
 
-def test_the_errstate_of_the_call_and_of_the_function_both_apply():
-    @ae.function
+def test_the_errstate_of_the_call_and_of_the_function_both_apply(function):
+    @function
     def f(x):
         with np.errstate(divide="ignore"):
             return 1 / x, np.sqrt(x - 1)
 
-    plain = ae.function(lambda x: 1 / x)
+    plain = function(lambda x: 1 / x)
     for mode in ("ignore", "raise") * 2:
         with np.errstate(all=mode):
             inverse, *others = *f(np.zeros(2)), plain(np.zeros(2))
@@ -406,8 +304,8 @@ def test_the_errstate_of_the_call_and_of_the_function_both_apply():
 
 
 @needs_prompt_frees
-def test_a_trace_keeps_no_argument_or_result(no_gc):
-    f = ae.function(lambda x: x + 1)
+def test_a_trace_keeps_no_argument_or_result(function, no_gc):
+    f = function(lambda x: x + 1)
     x = ae.asarray(X)
     result = f(x)
     ae.sync.drain()
@@ -417,46 +315,150 @@ def test_a_trace_keeps_no_argument_or_result(no_gc):
     assert [array() for array in arrays] == [None, None]
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs POSIX")
-def test_a_child_forked_during_a_trace_does_not_wait_for_that_trace():
-    # With endless patience, a child that waited for its parent's thread would never report.
-    result = run_script("""
-        import importlib, os, signal, threading
-        import asyncexec as ae
+def test_a_nested_function_joins_the_outer_trace(function):
+    inner = function(lambda x: (np.sin(x), x[0]))
 
-        importlib.import_module("asyncexec._tracing.function")._PATIENCE_SECONDS = -1
-        parent, tracing, gate = os.getpid(), threading.Event(), threading.Event()
+    def code(x, inner):
+        own = x + 1
+        sine, row = inner(own)
+        row[0] = 0
+        return sine + own
 
-        @ae.function
-        def double(x):
-            if os.getpid() == parent:
-                tracing.set()
-                gate.wait(60)
-            return x * 2
-
-        threading.Thread(target=lambda: double(ae.asarray([1, 2]))).start()
-        tracing.wait(30)
-        if os.fork() == 0:
-            signal.alarm(30)
-            print(double(ae.asarray([1, 2])).tolist(), flush=True)
-            os._exit(0)
-        os.wait()
-        gate.set()
-    """)
-    assert result.stdout == "[2, 4]\n"
+    outer = function(lambda x: code(x, inner))
+    assert_same_bits(outer(X), code(X, inner.__wrapped__))
+    assert "sin" in {node.op for node in outer.graph(X)}
 
 
-def test_clear_forgets_the_traces_and_spares_pending_calls(stall, caplog):
-    class Model:
-        @ae.function
-        def scale(self, x):
-            return x * traced.pop()
+VIEWS = {
+    "itself": lambda x: x,
+    "slice": lambda x: x[1:],
+    "row": lambda x: x[1],
+    "transpose": lambda x: x.T,
+    "reversed columns": lambda x: x[:, ::-1][:1],
+    "reshape": lambda x: x.reshape(-1),
+    "reshape that copies": lambda x: x.T.reshape(-1),
+    "computed row": lambda x: x[x[:, 0].argmax()],
+    "element": lambda x: x[1, 1],
+}
+each_view = pytest.mark.parametrize("view", VIEWS.values(), ids=VIEWS)
 
-    model, x, results = Model(), stall(), []
-    for factor in range(10):
-        traced = [factor]
-        results += [model.scale(x), model.scale(x)]
-        (model.scale if factor % 2 else Model.scale).clear()
+
+@each_view
+@pytest.mark.parametrize("is_pending", [False, True])
+def test_a_view_as_an_argument(function, stall, view, is_pending):
+    double = function(lambda x: x * 2)
+    results = [double(view(stall(x) if is_pending else ae.asarray(x))) for x in (X, X + 1)]
     stall.release()
-    assert [result.resolve()[0] for result in results] == np.repeat(range(10), 2).tolist()
-    assert not caplog.records
+    for result, x in zip(results, (X, X + 1), strict=True):
+        assert_same_bits(result, view(x) * 2)
+
+
+@each_view
+@pytest.mark.parametrize("base", ["argument", "view of an argument", "captured", "another result", "constant"])
+def test_results_share_memory_as_in_numpy(function, any_mode, view, base):
+    def outcomes(decorate, asarray):
+        captured = asarray(X.copy())
+
+        @decorate
+        def f(x):
+            own = x + 1 if base == "another result" else asarray(X.copy())
+            source = {"argument": x, "view of an argument": x, "captured": captured}.get(base, own)
+            return source, view(source)
+
+        for _ in range(2):
+            whole = asarray(np.vstack([X, X]) if base == "view of an argument" else X.copy())
+            source, part = f(whole[:2] if base == "view of an argument" else whole)
+            part += 10
+            source *= 2
+            yield from (np.array(array) for array in (whole, captured, source, part))
+
+    for result, expected in zip(outcomes(function, ae.asarray), outcomes(lambda f: f, np.asarray), strict=True):
+        assert_same_bits(result, expected)
+
+
+@pytest.mark.parametrize("view", ["itself", "slice", "transpose", "reshape", "computed row"])
+def test_a_write_that_would_not_reach_a_numpy_argument_raises(function, view):
+    result = function(VIEWS[view])(X)
+    with pytest.raises(ValueError, match="read-only"):
+        result[...] = 0
+    assert_same_bits(result, VIEWS[view](X))
+
+
+def test_a_new_array_among_the_results_can_be_written(function):
+    f = function(lambda x: (x + 0, (x + 0).T, np.ones(2)))
+    for _ in range(2):
+        for result, expected in zip(f(X), (X, X.T, np.ones(2)), strict=True):
+            result += 1
+            assert_same_bits(result, expected + 1)
+
+
+def test_a_move_to_a_variables_executor_does_not_run_the_code_again(function, make_executor):
+    with make_executor([Emulated()]).activate():
+        theirs = ae.Variable(np.ones(3), device="GPU:0")
+    runs = []
+
+    @function
+    def f(x):
+        runs.append(1)
+        y = ae.cond(x.sum() > 1, lambda: x, lambda: x * 2)[0]
+        return ae.cond(y[0] > 0, lambda: y, lambda: y + 1 + theirs)
+
+    assert_same_bits(f(X), X[0] * 2 + 1 + 1)
+    assert runs == [1]
+
+
+@dataclasses.dataclass
+class Line:
+    slope: object
+    offset: object
+
+
+@dataclasses.dataclass(frozen=True, slots=True, eq=False)
+class State:
+    turns: object
+    line: Line
+
+
+@dataclasses.dataclass
+class Derived:
+    value: object
+
+    def __post_init__(self):
+        self.twice = self.value * 2
+
+
+def test_dataclasses_as_results_and_arguments(function):
+    f = function(lambda x: (State(3, Line(x * 2, x + 1)), Derived(x), x.device))
+    step = function(lambda line: Line(line.slope * 2, line.offset))
+    for x in (X, X + 1):
+        state, derived, device = f(x)
+        assert (type(state), state.turns, type(state.line), device) == (State, 3, Line, derived.value.device)
+        line = step(step(state.line))
+        for result, expected in [(line.slope, x * 8), (line.offset, x + 1), (derived.twice, x * 2)]:
+            assert_same_bits(result, expected)
+    assert "line.slope" in step.graph(line)
+
+
+def test_loops_and_branches_carry_dataclasses():
+    def turn(state):
+        line = ae.cond(state.turns == 1, lambda line: Line(line.offset, line.slope), lambda line: line, state.line)
+        return State(state.turns + 1, Line(line.slope * 2, line.offset))
+
+    last = ae.while_loop(lambda state: state.turns < 3, turn, State(0, Line(np.array([1, 2]), np.array([10, 20]))))
+    assert (last.turns.item(), last.line.slope.tolist(), last.line.offset.tolist()) == (3, [40, 80], [2, 4])
+    with pytest.raises(TypeError, match="must keep its form"):
+        ae.while_loop(lambda line: line.slope < 3, lambda line: State(line.slope, line.offset), Line(0, 0))
+    with pytest.raises(TypeError, match=r"state\.offset is int64"):
+        ae.while_loop(lambda line: line.slope < 3, lambda line: Line(line.slope, 0.5), Line(0, 0))
+
+
+def test_arguments_that_are_nested_without_end_are_refused_quickly(function):
+    shared = deep = [X]
+    for _ in range(200):
+        deep = [deep]
+    for _ in range(40):
+        shared = [shared, shared]
+    with pytest.raises(ValueError, match="nested 128 deep"):
+        function(len)(deep)
+    with pytest.raises(ValueError, match="may repeat"):
+        function(len).graph(shared)

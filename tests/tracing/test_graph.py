@@ -2,6 +2,9 @@
 
 import json
 import random
+import shutil
+import subprocess
+from xml.etree import ElementTree
 
 import pytest
 
@@ -111,3 +114,13 @@ def test_variants_of_switch_merge_and_enter_follow_the_loops_body(ignored, op):
     graph.add("node", op, ["body", "ignored"])
     ae.propagate_devices(graph)
     assert graph["node"].assigned_device == "GPU:0"
+
+
+@pytest.mark.skipif(shutil.which("dot") is None, reason="needs Graphviz")
+@pytest.mark.parametrize("name", ["&lt;R&foo;", "<b>x</b>", 'a" [x=y]; "b', "\\N\\l", "end\\", "{a|b}", "nul\0"])
+def test_graphviz_draws_a_name_as_it_is(name):
+    graph = ae.Graph()
+    graph.add(name, "Add")
+    svg = subprocess.run(["dot", "-Tsvg"], input=graph.to_dot().encode(), capture_output=True, check=True, timeout=60)
+    texts = ElementTree.fromstring(svg.stdout).iter("{http://www.w3.org/2000/svg}text")
+    assert [text.text for text in texts] == [name.replace("\0", "\u2400"), "Add"]

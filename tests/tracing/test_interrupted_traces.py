@@ -73,7 +73,7 @@ def test_an_interruption_runs_once_and_outside_the_trace(interrupter, tmp_path):
 
     interrupt = interrupter(action)
 
-    @ae.function
+    @ae.function(pure=True)
     def double(x):
         interrupt()
         return x * 2

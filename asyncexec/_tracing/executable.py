@@ -1,0 +1,104 @@
+"""From what a tracer has recorded to the one node that runs it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from .._array.apply import after_call, apply
+from .._placement.scope import changed_scope, current_scope
+from .._runtime.call_lock import CALL_LOCK
+from .._runtime.enqueue import make_room
+from .._scheduler.node import Value
+from .._state.ops import STORE
+from .._state.variable import Variable
+from .drawing import Drawing
+from .graph import Graph
+from .program import Canvas, PlannedCall, Program, Routine, Runner, Stages
+from .replay import enqueue_routine, routine_plan
+from .tracer import Tracer
+
+
+class _Function(Routine):
+    def __init__(self, program: Program, constants: Sequence[Value]) -> None:
+        self.programs = [program]
+        self._constants = constants
+
+    def run(self, replay: Runner, values: list[Value]) -> Stages:
+        values += self._constants
+        return replay.run(self.programs[0], values)
+
+    def draw(self, drawing: Canvas, inputs: list[str], step: PlannedCall) -> list[str]:
+        return drawing.program(self.programs[0], inputs)
+
+
+class Executable:
+    """A finished trace that computes ``results``, and assigns the variables that the code assigned.
+
+    With ``is_kept``, what it has captured and is computed becomes part of it, and costs a call nothing.
+    """
+
+    def __init__(self, tracer: Tracer, name: str, results: Sequence[Value], is_kept: bool = False) -> None:
+        self.runtime = tracer.runtime
+        self._variables, self._assigned = list(tracer.loaded), list(tracer.stored)
+        self._parameters = tracer.parameters
+        self._result_count = len(results)
+        captured = sorted(tracer.captured, key=lambda value: is_kept and value.data is not None)
+        inputs = [*tracer.parameters, *tracer.loaded.values(), *map(tracer.captured.__getitem__, captured)]
+        body = tracer.body(inputs, [*results, *tracer.stored.values()])
+        self._program = program = Program(inputs, body.steps, body.results)
+
+        # The call waits only for what it uses.
+        unused = program.unused.difference(tracer.loaded.values())
+        program.drop_inputs(unused)
+        self._used = [position for position, symbol in enumerate(tracer.parameters) if symbol not in unused]
+        self.captured = [value for value in captured if tracer.captured[value] not in unused]
+        self._operands = self.captured.copy()
+        while is_kept and self._operands and self._operands[-1].data is not None:
+            self._operands.pop()
+        routine = _Function(program, self.captured[len(self._operands) :])
+        self._plan = routine_plan(self.runtime, name, routine, [result.type for result in body.results])
+
+    def __call__(self, arguments: Sequence[Value] = ()) -> list[Value]:
+        """Enqueue a call, and give its results."""
+        make_room(self.runtime, current_scope())
+        self.warn()
+        results = self.enqueue(arguments)
+        after_call(results)
+        return results[: self._result_count]
+
+    def warn(self) -> None:
+        for origin, text in self._program.warnings:
+            origin.warn(text)
+
+    def enqueue(self, arguments: Sequence[Value], into: list[Value] | None = None) -> list[Value]:
+        """Never waits. Gives the results, the variables' next values, and a value that settles when all has ended."""
+        scope = current_scope()
+        if scope.tracer is not None:  # one that has finished, or that this code has interrupted
+            with changed_scope(tracer=None):
+                return self.enqueue(arguments, into)
+        operands = [arguments[position] for position in self._used]
+        with CALL_LOCK:
+            operands += [variable._current() for variable in self._variables]
+            results = enqueue_routine(self._plan, operands + self._operands, scope, limited=False, into=into)
+            store_all(self._assigned, results[self._result_count : -1])
+        return results
+
+    def graph(self, parameter_names: Sequence[str]) -> Graph:
+        drawing = Drawing()
+        arguments = [
+            drawing.source("Placeholder", symbol.type, name)
+            for symbol, name in zip(self._parameters, parameter_names, strict=True)
+        ]
+        inputs = [arguments[position] for position in self._used]
+        inputs += (drawing.source("Variable", variable._type()) for variable in self._variables)
+        inputs += (drawing.source("Const", symbol.type) for symbol in self._program.inputs[len(inputs) :])
+        names = drawing.program(self._program, inputs)[: self._result_count]
+        for name, symbol in zip(names, self._program.results, strict=False):
+            drawing.add("_Retval", [name], symbol.type.home, name="result")
+        return drawing.graph
+
+
+def store_all(variables: Sequence[Variable], finals: Sequence[Value]) -> None:
+    """Give variables the values that a routine leaves. If it is cancelled they stay as they were."""
+    for variable, final in zip(variables, finals, strict=True):
+        variable._store(apply(STORE, [variable._current(), final])[0])

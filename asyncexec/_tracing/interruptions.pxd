@@ -1,0 +1,10 @@
+cimport cython
+
+
+@cython.final
+cdef class Interruptions:
+    cdef object _entry
+    cdef bint _was_collecting
+    cdef dict _handlers
+
+    cpdef bint is_inside_one(self) except -1

@@ -1,0 +1,132 @@
+"""A call that is recorded as it runs, so that nothing in it can go stale."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._array.apply import after_call, runtime_for
+from .._array.array import operand
+from .._array.keys import NUMBER_TYPES
+from .._array.lazy_views import LazyView
+from .._array.storage import storage_of
+from .._base import trees
+from .._base.op_def import OpDef
+from .._handle.handle import Handle, wrap
+from .._handle.views import _on_path
+from .._placement.scope import current_scope
+from .._runtime.enqueue import make_room
+from .._runtime.runtime import Runtime
+from .._scheduler.node import Value
+from .executable import Executable
+from .tracer import ARRAYS, Tracer, base_of, open_tracer
+
+_FLAT = NUMBER_TYPES | {Handle}
+_A_CALL = OpDef("a traced call", object, object)  # only its name is used, by errors
+
+
+def call_recorded(name: str, fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Run ``fn``, and enqueue its ops as one node. Inside another trace they join that one, and so can fuse."""
+    arguments = _Arguments(args, kwargs)
+    if (outer := open_tracer()) is not None:
+        added = {base_of(handle) for handle in arguments.handles} - outer.arguments
+        outer.arguments |= added
+        try:
+            return arguments.call(fn)
+        finally:
+            outer.arguments -= added
+
+    runtime = runtime_of([handle._operand() for handle in arguments.handles])
+    make_room(runtime, current_scope())  # now, since a refusal afterwards would leave what the code stored without data
+    tracer = Tracer(runtime, name)
+    tracer.arguments.update(map(base_of, arguments.handles))
+    try:
+        result = tracer.run(lambda: arguments.call(fn))
+    except BaseException:
+        # What it stored before it raised is still computed, as it would be eagerly. No variable changes.
+        with contextlib.suppress(Exception):
+            _fill(tracer, name, tracer.forget_effects())
+        raise
+    executable, results = _fill(tracer, name, tracer.live_stand_ins())
+    executable.warn()
+    after_call(results)
+    return result
+
+
+def runtime_of(arguments: list[Value]) -> Runtime:
+    scope = current_scope()
+    runtime = runtime_for(_A_CALL, arguments, scope)
+    if runtime.closed and not scope.in_kernel():
+        raise runtime.closed_error()
+    return runtime
+
+
+def read_only(value: Value) -> Handle:
+    """For the snapshot of a NumPy argument. A write to it, or to a view of it, would never reach the caller's array."""
+    return _on_path(LazyView(value.type, storage_of(value), writable=False))
+
+
+def _fill(tracer: Tracer, name: str, stand_ins: list[Value]) -> tuple[Executable, list[Value]]:
+    """Make the stand-ins the results of a node."""
+    executable = Executable(tracer, name, [tracer.symbol_for(value) for value in stand_ins])
+    no_data = stand_ins[0].failure if stand_ins else None
+    try:
+        for value in stand_ins:
+            value.failure = None
+        return executable, executable.enqueue((), stand_ins)
+    except BaseException:
+        for value in stand_ins:  # or a wait for it might never end
+            value.failure = no_data if value.data is None else None
+        raise
+
+
+class _Arguments:
+    """A call's arguments, with a handle for each NumPy array. All else reaches the code as it is.
+
+    A list or dict that holds a NumPy array has to be copied, so what the code does to the copy is done to it too.
+    """
+
+    def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self._made: list[tuple[Any, Any]] = []
+        if not kwargs and _FLAT.issuperset(map(type, args)):
+            self.handles = [argument for argument in args if type(argument) is Handle]
+        else:
+            arrays = trees.find((args, kwargs), ARRAYS, trees.is_dataclass)
+            self.handles = [array for array in arrays if type(array) is Handle]
+            if len(self.handles) < len(arrays):
+                args, kwargs = trees.replace(
+                    (args, kwargs), np.ndarray, self._snapshot, trees.is_dataclass, made=self._made
+                )
+        self._args, self._kwargs = args, kwargs
+
+    def _snapshot(self, array: np.ndarray[Any, Any]) -> Handle:
+        self.handles.append(read_only(operand(array, self.handles)))
+        return self.handles[-1]
+
+    def call(self, fn: Callable[..., Any]) -> Any:
+        copies = [(old, new, _contents(new)) for old, new in self._made if issubclass(type(old), list | dict)]
+        try:
+            result = fn(*self._args, **self._kwargs)
+        finally:
+            for old, new, before in copies:
+                if [*map(id, _contents(new))] != [*map(id, before)]:
+                    self._write_back(old, new)
+        if type(result) is Handle:
+            return result
+        return trees.replace(result, np.ndarray, lambda array: wrap(operand(array, self.handles)))
+
+    def _write_back(self, original: Any, copy: Any) -> None:
+        originals = {id(new): old for old, new in self._made}
+        if isinstance(original, list):
+            original[:] = [originals.get(id(entry), entry) for entry in copy]
+            return
+        original.clear()
+        for key, entry in copy.items():
+            original[key] = originals.get(id(entry), entry)
+
+
+def _contents(container: Any) -> Sequence[Any]:
+    return [*container, *container.values()] if isinstance(container, dict) else [*container]
