@@ -17,7 +17,7 @@ DIRECTIVES = {
     "language_level": 3,
 }
 # The other Python modules mostly call the interpreter, and optimising them further only lengthens the install.
-READY_PATH = ("pacing", "ready", "state", "storage")
+READY_PATH = {"pacing", "ready", "state", "storage"}
 JOBS = os.cpu_count() or 1
 
 
@@ -31,7 +31,7 @@ def sources():
 
 
 def extension(path):
-    level = "-O2" if path.suffix == ".pyx" or path.stem in READY_PATH else "-O1"
+    level = "-O2" if path.suffix == ".pyx" or READY_PATH & {path.stem, path.parent.name} else "-O1"
     return Extension(
         ".".join(path.with_suffix("").parts),
         [path.as_posix()],

@@ -20,12 +20,11 @@ from ._base.errors import (
 )
 from ._base.locks import IMPORTING as _IMPORTING
 from ._handle.borrowing import borrow
-from ._handle.creation import asarray, identity
-from ._handle.handle import Handle
+from ._handle.creation import identity
+from ._handle.handle import Handle, asarray
 from ._handle.submit import submit
 from ._handle.user_op import Op, op
 from ._handle.waiting import as_completed, drain, gather, throttle, wait
-from ._ops.table import fill_table as _fill_table
 from ._placement.memory_types import MemoryType, resource
 from ._placement.policy import DevicePolicy
 from ._placement.scope import current_device, device, device_policy, no_blocking
@@ -38,7 +37,6 @@ from ._state.checkpoints import restore, save
 from ._state.old_pickles import register_old_modules as _register_old_modules
 from ._state.variable import Variable
 
-_fill_table()
 _register_old_modules()
 # Pickles name these two, and must not name a module that may move.
 asarray.__module__ = Variable.__module__ = __name__

@@ -5,7 +5,7 @@ import re
 import pytest
 from numpy.testing.overrides import get_overridable_numpy_array_functions
 
-from asyncexec._array.table import FUNCTIONS
+from asyncexec._ops.table import OPS
 from tests.support.processes import ROOT, run_python
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -46,6 +46,6 @@ def test_the_functions_listed_as_waiting_are_those_that_the_table_lacks():
     section = prose(ROOT / "docs" / "numpy.md").partition("## Functions that give no handle")[2].partition("#")[0]
     listed = set(re.findall(r"`(\w+)`", "".join(re.findall(r"^\|[^|]*\|(.*)", section, re.MULTILINE))))
     packages = ("numpy", "numpy.fft", "numpy.lib.scimath", "numpy.lib.stride_tricks", "numpy.linalg")
-    table = {(getattr(function, "__module__", None), function.__name__) for function in FUNCTIONS}
+    table = {(getattr(function, "__module__", None), function.__name__) for function in OPS}
     overridable = {(function.__module__, function.__name__) for function in get_overridable_numpy_array_functions()}
     assert listed == {name for module, name in overridable - table if module in packages}

@@ -14,8 +14,9 @@ from .._runtime.executor import current_runtime
 from .._runtime.plan import ArrayType
 from .._runtime.runtime import Runtime
 from .._scheduler.node import Value
+from .apply import apply
 from .keys import NUMBER_TYPES
-from .table import FUNCTIONS
+from .stacking import NEST
 from .transfers import host_value
 
 _HUGE_BYTES = 256 * 2**20
@@ -71,8 +72,7 @@ def has_own_arithmetic(cls: type) -> bool:
 
 def _snapshot(obj: Any, beside: Sequence[Any]) -> Value:
     if holds_arrays(obj):
-        stacked: Array = FUNCTIONS[np.array](obj)
-        return stacked._current()
+        return apply(NEST, [operand(entry, obj) for entry in obj])[0]
     if isinstance(obj, np.ndarray):
         if has_own_arithmetic(type(obj)):
             raise TypeError(

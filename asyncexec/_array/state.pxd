@@ -1,11 +1,13 @@
 cimport cython
 
 from .._base.ndarrays cimport is_number, rebase
+from .._placement.scope cimport Scope
 from .._runtime.plan cimport ArrayType
 from .._runtime.runtime cimport Runtime
 from .._scheduler.node cimport Value, next_node_id
 from .array cimport Array
 from .lazy_views cimport LazyView, accessor_along, storages_of
+from .pacing cimport note_look
 from .storage cimport Storage, fresh_storage, is_on_plain_host, storage_of
 
 cdef object _NDARRAY, current_scope
@@ -20,6 +22,13 @@ cdef class HandleState(Array):
     cdef public long long _id
 
     cdef HandleState _blank(self)
+    cdef tuple _shape(self)
+
+    @cython.locals(scope=Scope)
+    cdef _look(self)
+
+    @cython.locals(value=Value)
+    cpdef object _resolve(self, object timeout=*)
 
     @cython.locals(made=HandleState)
     cdef HandleState _of_result(self, object result, Runtime runtime)
@@ -67,3 +76,13 @@ cdef class HandleState(Array):
 
     @cython.locals(storage=Storage, path=LazyView, base=Value, value=Value)
     cpdef Value _operand(self)
+
+
+cdef HandleState _prototype
+
+cpdef HandleState blank_handle()
+
+@cython.locals(handle=HandleState)
+cpdef HandleState wrap(Value value)
+
+cpdef HandleState wrap_fresh(object result, Runtime runtime)

@@ -2,21 +2,29 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from .._base.array_spec import DType, Shape
+from .._base.device_spec import Device
 from .._base.errors import NodeCancelledError
 from .._base.ndarrays import is_number, rebase
+from .._devices.buffers import read_only
 from .._placement.scope import current_scope
+from .._runtime import waits
 from .._runtime.call_lock import CALL_LOCK
 from .._runtime.plan import ArrayType
 from .._runtime.runtime import Runtime
+from .._runtime.suspend import block_on, refuse_if_strict
 from .._scheduler.failure import Failure
 from .._scheduler.node import Value, next_node_id
 from .accessors import StridedAccessor
 from .array import Array
 from .lazy_views import LazyView, accessor_along, derive, storages_of
+from .pacing import note_look
 from .storage import Storage, fresh_storage, is_on_plain_host, storage_of
 
 _NDARRAY = np.ndarray
@@ -54,6 +62,58 @@ class HandleState(Array):
     def _blank(self) -> Any:
         """A new handle with every field unset."""
         raise NotImplementedError
+
+    @property
+    def device(self) -> Device:
+        """The device on which its op runs. This never waits."""
+        return self._type().home.device
+
+    @property
+    def shape(self) -> Shape:
+        return self._shape()
+
+    def _shape(self) -> Shape:
+        data = self._numpy
+        shape = self._type().shape if data is None else data.shape
+        return self._known_type().shape if shape is None else shape  # type: ignore[return-value]
+
+    @property
+    def dtype(self) -> DType:
+        """As NumPy's. This waits only if the data decide the dtype."""
+        data = self._numpy
+        dtype = self._type().dtype if data is None else data.dtype
+        return self._known_type().dtype if dtype is None else dtype  # type: ignore[return-value]
+
+    @property
+    def ndim(self) -> int:
+        return len(self._shape())
+
+    @property
+    def size(self) -> int:
+        return math.prod(self._shape())
+
+    def _known_type(self) -> ArrayType:
+        refuse_if_strict()
+        value = self._current()
+        block_on(waits.computed(value), None, "the data decide this handle's shape or dtype")
+        return self._learn_type(value)
+
+    def _look(self) -> None:
+        """The caller is about to use its value."""
+        scope = current_scope()
+        if scope.strict:
+            refuse_if_strict()
+        if scope.stop is not None:
+            scope.stop.check()
+        note_look(self._runtime)
+
+    def _resolve(self, timeout: float | None = None) -> NDArray[Any]:
+        """Block until it is computed, and give it as a read-only array on the host."""
+        self._look()
+        value = self._current()
+        if value.data is not None and value.type.in_host_memory:
+            return read_only(value.data)
+        return block_on(waits.on_host(value), timeout)
 
     def _of_result(self, result: Any, runtime: Runtime) -> Any:
         """A new handle for a number, or for a plain array that nobody else holds."""
@@ -306,3 +366,27 @@ class HandleState(Array):
             cancelled.failure = _CancelledView(NodeCancelledError(f"node {cancelled.node_id} was cancelled"))
             self._keep(cancelled, path)
             return path.storages[0].current()
+
+
+_prototype: Any = None
+
+
+def set_prototype(handle: HandleState) -> None:
+    """New handles are of this one's class. That adds the methods, which call the ops, and so lies above them."""
+    global _prototype
+    _prototype = handle
+
+
+def blank_handle() -> HandleState:
+    return _prototype._blank()  # type: ignore[no-any-return]
+
+
+def wrap(value: Value) -> HandleState:
+    handle = blank_handle()
+    handle._stand_for(value)
+    return handle
+
+
+def wrap_fresh(result: Any, runtime: Runtime) -> HandleState:
+    """For a number, or a plain array that nobody else holds."""
+    return _prototype._of_result(result, runtime)  # type: ignore[no-any-return]

@@ -8,7 +8,9 @@ cpdef object writable_alias(object array)
 cpdef bint is_plain(object item) noexcept
 cpdef bint is_number(object item) noexcept
 cpdef bint is_writable(object array) except -1
+cpdef bint is_stretched(object array) except -1
 cpdef bint is_same_view(object first, object second) except -1
+cpdef bint may_overlap(object first, object second) except -1
 cpdef bint is_row_major(object item) noexcept
 cpdef Py_ssize_t length(object array, int axis) noexcept
 cpdef Py_ssize_t elements(object item) noexcept
@@ -18,7 +20,6 @@ cpdef double broadcast_elements(object first, object second) noexcept
 cpdef bint is_inexact(object item) noexcept
 cpdef object call_one(object function, object first)
 cpdef object call_two(object function, object first, object second)
-cpdef object call_three(object function, object first, object second, object third)
 cpdef object call_with(object function, tuple args, object options)
 cpdef int float_kind(object item) noexcept
 cpdef bint broadcasts_to(object item, tuple shape) except -1

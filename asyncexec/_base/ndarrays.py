@@ -84,9 +84,19 @@ def is_writable(array: NDArray[Any]) -> bool:
     return array.flags.writeable
 
 
+def is_stretched(array: NDArray[Any]) -> bool:
+    """Whether some of its elements are one, as after broadcasting, so that a copy would have other strides."""
+    return not array.flags.forc and 0 in array.strides
+
+
 def is_same_view(first: NDArray[Any], second: NDArray[Any]) -> bool:
     one, other = first.__array_interface__, second.__array_interface__
     return one["data"][0] == other["data"][0] and {**one, "data": 0} == {**other, "data": 0}
+
+
+def may_overlap(first: NDArray[Any], second: NDArray[Any]) -> bool:
+    """Whether the ranges of their addresses meet."""
+    return bool(np.may_share_memory(first, second))
 
 
 def is_row_major(item: Any) -> bool:
@@ -137,10 +147,6 @@ def call_one(function: Callable[..., Any], first: Any) -> Any:
 
 def call_two(function: Callable[..., Any], first: Any, second: Any) -> Any:
     return call_for_user(function, (first, second), None)
-
-
-def call_three(function: Callable[..., Any], first: Any, second: Any, third: Any) -> Any:
-    return call_for_user(function, (first, second, third), None)
 
 
 def call_with(function: Callable[..., Any], args: tuple[Any, ...], options: dict[str, Any] | None) -> Any:

@@ -86,6 +86,10 @@ cpdef bint is_writable(object array) except -1:
     return cnp.PyArray_ISWRITEABLE(<cnp.ndarray?>array)
 
 
+cpdef bint is_stretched(object array) except -1:
+    return not cnp.PyArray_ISONESEGMENT(<cnp.ndarray?>array) and 0 in array.strides
+
+
 cpdef bint is_same_view(object first, object second) except -1:
     cdef cnp.ndarray one = <cnp.ndarray?>first, other = <cnp.ndarray?>second
     cdef int axis
@@ -97,6 +101,33 @@ cpdef bint is_same_view(object first, object second) except -1:
         if cnp.PyArray_STRIDE(one, axis) != cnp.PyArray_STRIDE(other, axis):
             return False
     return True
+
+
+cdef bint _bounds(cnp.ndarray array, char **low, char **high) noexcept:
+    """False if it is empty."""
+    cdef Py_ssize_t reach
+    cdef int axis
+    low[0] = cnp.PyArray_BYTES(array)
+    high[0] = low[0] + cnp.PyArray_ITEMSIZE(array)
+    for axis in range(cnp.PyArray_NDIM(array)):
+        if not cnp.PyArray_DIM(array, axis):
+            return False
+        reach = (cnp.PyArray_DIM(array, axis) - 1) * cnp.PyArray_STRIDE(array, axis)
+        if reach < 0:
+            low[0] += reach
+        else:
+            high[0] += reach
+    return True
+
+
+cpdef bint may_overlap(object first, object second) except -1:
+    cdef char *low
+    cdef char *high
+    cdef char *other_low
+    cdef char *other_high
+    if not _bounds(<cnp.ndarray?>first, &low, &high) or not _bounds(<cnp.ndarray?>second, &other_low, &other_high):
+        return False
+    return low < other_high and other_low < high
 
 
 cpdef bint is_row_major(object item) noexcept:
@@ -154,10 +185,6 @@ cpdef object call_one(object function, object first):
 
 cpdef object call_two(object function, object first, object second):
     return function(first, second)
-
-
-cpdef object call_three(object function, object first, object second, object third):
-    return function(first, second, third)
 
 
 cpdef object call_with(object function, tuple args, object options):

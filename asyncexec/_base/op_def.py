@@ -78,6 +78,8 @@ class OpDef:
     # The result is always a view of operand 0, so it takes no memory.
     is_view: bool = False
     pure: bool = True
+    # The errors that its operands' elements can cause, which no check at the call can rule out.
+    raises: tuple[type[Exception], ...] = ()
     # Runs on the host, whatever is requested.
     host_only: bool = False
     # Runs even if inputs fail or are cancelled, with None in their place. It belongs to no group.

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from .._array.array import Array
+from .._array.state import HandleState, wrap
 from .._devices.buffers import copy_with_strides
-from .handle import Handle, wrap
+from .._ops.families.indexing import enqueue_setitem
 
 # They change their first argument. Any other function gets read-only arrays, so a write can fail but not be lost.
 _IN_PLACE = {np.copyto, np.fill_diagonal, np.place, np.put, np.put_along_axis, np.putmask}
@@ -25,9 +26,11 @@ def call_numpy(
     targets = list(out) if isinstance(out, tuple) else [out]
     if writes_first or function in _IN_PLACE or (function is np.nan_to_num and not named.get("copy", True)):
         targets.append(args[0] if args else next(iter(named.values())))
-    if any(isinstance(item, Array) and not isinstance(item, Handle) for item in targets):
+    if any(isinstance(item, Array) and not isinstance(item, HandleState) for item in targets):
         raise TypeError("a Variable changes only through assign(), assign_add() and assign_sub()")
-    written = {id(item): (item, copy_with_strides(item.resolve())) for item in targets if isinstance(item, Handle)}
+    written = {
+        id(item): (item, copy_with_strides(item._resolve())) for item in targets if isinstance(item, HandleState)
+    }
 
     others = []
 
@@ -35,7 +38,7 @@ def call_numpy(
         if id(item) in written:
             return written[id(item)][1]
         if isinstance(item, Array):
-            array = wrap(value := item._current()).resolve()
+            array = wrap(value := item._current())._resolve()
             return array[()] if value.type.scalar and not array.ndim else array
         if type(item) in (list, tuple):
             return type(item)(map(plain, item))
@@ -51,7 +54,7 @@ def call_numpy(
     result = (function if others else getattr(function, "_implementation", function))(*given, **options)
     handles = {}
     for handle, array in written.values():
-        handle[...] = array
+        enqueue_setitem(handle, ..., array)
         handles[id(array)] = handle
     if type(result) is tuple:
         return tuple(handles.get(id(item), item) for item in result)

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from .._array.array import Array, holds_arrays
+from .._array.calls import call, call_many
+from .._array.op import SQUARE, positional_names
+from .._array.state import HandleState, wrap
+from .._array.writes import spec_for, write_operands
 from .._base.array_spec import Spec
 from .._base.op_def import OpDef
-from .._handle.calls import call, call_many
-from .._handle.handle import Handle, wrap
-from .._handle.writes import spec_for, write_operands
 from .._scheduler.node import Value
 from .family import Family
 from .inference import dtype_of, miniature
@@ -24,6 +25,7 @@ from .outputs import call_or_write
 Function = Callable[..., Any]
 
 NO_VALUE: Any = np._NoValue
+_parameters = functools.cache(positional_names)
 
 
 def op_name(function: Function) -> str:
@@ -39,7 +41,7 @@ def is_deferred(argument: Any) -> bool:
 def settled(argument: Any) -> Any:
     """An attribute, such as a length or an axis, must be known at the call. So this waits for any handle in it."""
     if isinstance(argument, Array):
-        return wrap(argument._current()).resolve()[()]
+        return wrap(argument._current())._resolve()[()]
     return type(argument)(map(settled, argument)) if holds_arrays(argument) else argument
 
 
@@ -98,14 +100,18 @@ def define(
     outputs: int | Function | None = None,
     named_results: bool = False,
     kernel: Function | None = None,
+    aliases: Sequence[Function] = (),
+    wrapper: Function | None = None,
     **traits: Any,
-) -> Function:
-    """Add ``function`` to ``family``, and give what now stands for it. ``traits`` are fields of the OpDef.
+) -> None:
+    """Add ``function``, and its ``aliases``, to ``family``. ``traits`` are fields of the Op or of its OpDef.
 
     Its first ``arrays`` parameters are operands. So are the ``optional`` ones unless they are None, and those in
     ``if_deferred`` when they hold a handle. The kernel, ``infer``, ``cost`` and ``check`` get these two sorts by
-    keyword, like the attributes. ``outputs`` may be a function of the call's arguments.
+    keyword, like the attributes. ``outputs`` may be a function of the call's arguments. ``wrapper`` takes the
+    op's ``enqueue`` and then the arguments, and sees to special cases.
     """
+    record = take_record_traits(traits)
 
     @functools.cache
     def op_for(keywords: tuple[str, ...], count: int | None) -> OpDef:
@@ -117,8 +123,7 @@ def define(
         options.setdefault("infer_partly", dtypes_alone(inference, count))
         return OpDef(op_name(function), _by_keyword(kernel or function, arrays, keywords), inference, count, **options)
 
-    @family.implements(function)
-    def implementation(*args: Any, **kwargs: Any) -> Any:
+    def enqueue(*args: Any, **kwargs: Any) -> Any:
         objects, attrs = _bind(function, arrays, args, kwargs)
         out = attrs.pop("out", None)
         keywords = tuple(
@@ -135,7 +140,15 @@ def define(
         results = call_many(op, *objects, *extras, **attrs)
         return _result_class(function)(*results) if named_results else results
 
-    return implementation
+    family.compute(function, *aliases, **record)(enqueue if wrapper is None else functools.partial(wrapper, enqueue))
+
+
+def take_record_traits(traits: dict[str, Any]) -> dict[str, Any]:
+    """Remove the fields of an Op from ``traits``, and fill in what those of the OpDef imply."""
+    cost = traits.get("cost", 1)
+    implied = {"growth": SQUARE, "weight": 4} if callable(cost) else {"weight": cost}
+    given = ("growth", "weight", "sized", "needs_plan", "data_decide")
+    return {**implied, "fuses": "fusion" in traits, **{name: traits.pop(name) for name in given if name in traits}}
 
 
 def define_reduction(family: Family, function: Function, shape: Function, **options: Any) -> None:
@@ -163,7 +176,7 @@ def call_with_out(op: OpDef, out: Any, /, *objects: Any, **attrs: Any) -> Any:
     """An ``out`` that is not plainly fit is left to NumPy, whose rules for that differ from function to function."""
     if out is None:
         return call(op, *objects, **attrs)
-    if isinstance(out, Handle):
+    if isinstance(out, HandleState):
         objects = tuple(wrap(item) if type(item) is Value else item for item in write_operands(out, *objects))
         specs = [spec_for(item) for item in (out, *objects)]
         if all(spec.shape is not None and spec.dtype is not None for spec in specs):
@@ -182,12 +195,6 @@ def _by_keyword(function: Function, arrays: int, keywords: tuple[str, ...]) -> F
     return lambda *given, **attrs: function(
         *given[:arrays], **dict(zip(keywords, given[arrays:], strict=True)), **attrs
     )
-
-
-@functools.cache
-def _parameters(function: Function) -> tuple[str, ...]:
-    parameters = inspect.signature(function).parameters.values()
-    return tuple(each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD)
 
 
 @functools.cache

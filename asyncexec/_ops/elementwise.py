@@ -10,6 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from .._array.calls import call, call_many
+from .._array.formulas import Operations
+from .._array.op import COMPUTE, DOT, LINEAR, MATMUL, OUTER, Op
 from .._base.array_spec import Result, Spec
 from .._base.op_def import Attrs, Blockwise, OpDef, ufunc_cost
 from .._fusion.program import POW, power_options
@@ -46,6 +49,35 @@ def ufunc_op(ufunc: np.ufunc, kernel: Callable[..., Any] | None = None) -> OpDef
         ufunc=ufunc,
         fusion=functools.partial(_blockwise, ufunc, run) if ufunc.nout == 1 else None,
     )
+
+
+@functools.lru_cache(maxsize=1024)
+def op_of_ufunc(ufunc: np.ufunc) -> Op | None:
+    """The record for calls of a ufunc. None if it gives Python objects, as one from ``np.frompyfunc`` does."""
+    if ufunc.ntypes == 1 and ufunc.types[0].endswith("O"):
+        return None
+    kernel = ufunc_op(ufunc)
+    enqueue = functools.partial(call if ufunc.nout == 1 else call_many, kernel)
+    op = Op(ufunc, COMPUTE, enqueue, kernel=kernel, growth=growth_of(ufunc), fuses=ufunc.signature is None)
+    op.positional_roles = ()  # NumPy names all arguments but the operands before it hands a call over
+    if ufunc.nout == 1 and ufunc.nin <= 2 and op.growth in (LINEAR, MATMUL):
+        add_loop(op, ufunc)
+    return op
+
+
+def growth_of(ufunc: np.ufunc) -> int:
+    if ufunc.signature is None:
+        return LINEAR
+    return MATMUL if ufunc is np.matmul else DOT if ufunc is np.vecdot else OUTER
+
+
+def add_loop(op: Op, ufunc: np.ufunc) -> None:
+    """Let the ready path call the inner loop of ``ufunc`` for ``op``, or put the op off as a step of a formula."""
+    op.is_simple = True
+    if op.function not in (operator.pow, operator.ipow):  # what those call depends on the exponent's value
+        op.loop = ufunc
+        if ufunc.signature is None and getattr(np, ufunc.__name__, None) is ufunc:
+            op.operations = Operations(ufunc)
 
 
 def check_integers(kernel: Callable[..., Any], *operands: Any, **attrs: Any) -> None:

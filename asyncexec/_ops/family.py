@@ -1,31 +1,37 @@
-"""A family's entries for the op table."""
+"""The three constructors of ops, and the records that one file has made with them."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from .._array.op import COMPUTE, VIEW, WRITE, Op
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Family:
-    """Within a family a later entry replaces an earlier one, which it may wrap."""
+    """Each constructor decorates the op's ``enqueue``. It takes the NumPy functions, and the other fields of ``Op``."""
 
     def __init__(self) -> None:
-        self.functions: dict[Any, Callable[..., Any]] = {}
-        self.members: dict[str, Callable[..., Any]] = {}
-        self.operators: dict[str, Any] = {}
+        self.ops: dict[Any, Op] = {}
 
-    def implements(self, *numpy_functions: Any) -> Callable[[F], F]:
-        return _adding(self.functions, numpy_functions)
+    def compute(self, *functions: Any, **traits: Any) -> Callable[[F], F]:
+        """For an op that gives new arrays, at least for most arguments."""
+        return self._adding(functions, COMPUTE, traits)
 
-    def method(self, *names: str) -> Callable[[F], F]:
-        return _adding(self.members, names)
+    def view(self, *functions: Any, **traits: Any) -> Callable[[F], F]:
+        """For an op that gives views. One that may have to copy, as ``ravel`` does, needs a ``weight``."""
+        return self._adding(functions, VIEW, {"weight": 0, **traits})
 
+    def write(self, *functions: Any, **traits: Any) -> Callable[[F], F]:
+        """For an op that changes its first argument."""
+        return self._adding(functions, WRITE, traits)
 
-def _adding(entries: dict[Any, Any], keys: tuple[Any, ...]) -> Callable[[F], F]:
-    def add(function: F) -> F:
-        entries.update(dict.fromkeys(keys, function))
-        return function
+    def _adding(self, functions: tuple[Any, ...], kind: int, traits: dict[str, Any]) -> Callable[[F], F]:
+        def add(enqueue: F) -> F:
+            for function in functions:
+                self.ops[function] = Op(function, kind, enqueue, **traits)
+            return enqueue
 
-    return add
+        return add

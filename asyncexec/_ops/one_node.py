@@ -13,17 +13,18 @@ from typing import Any
 import numpy as np
 
 from .._array.array import Array
-from .._array.table import FUNCTIONS
+from .._array.calls import call_many
 from .._base.array_spec import DType, Result, Shape, Spec, holds_objects
 from .._base.op_def import OpDef
-from .._handle.calls import call_many
-from .definitions import Function, call_with_out, op_name, settled
+from .definitions import Function, call_with_out, op_name, settled, take_record_traits
 from .family import Family
 
 # What cannot change between the call and its kernel. Any other object makes the call wait, and NumPy sees it at once.
 _CONSTANTS = (float, complex, str, bytes, slice, range, type, types.NoneType, types.EllipsisType, np.generic, np.dtype)
 _CALENDARS = (datetime.date, datetime.timedelta, np.busdaycalendar)
 _PURE_BUILTINS = (abs, all, any, bool, complex, float, int, len, max, min, range, round, sorted, sum)
+# These write files, or read the print options.
+_IMPURE = ("save", "array2string", "array_repr", "array_str")
 # Three elements to an axis are enough for any function's stencil.
 _PROBE_LENGTH = 3
 
@@ -145,7 +146,9 @@ def _is_self_contained(function: Any) -> bool:
 def _is_numpys(function: Any) -> bool:
     if isinstance(function, np.ufunc):
         return getattr(np, function.__name__, None) is function
-    return (type(function) is type(np.sum) and function in FUNCTIONS) or any(function is f for f in _PURE_BUILTINS)
+    if type(function) is type(np.sum):
+        return function.__module__.startswith("numpy") and not function.__name__.startswith(_IMPURE)
+    return any(function is builtin for builtin in _PURE_BUILTINS)
 
 
 def _unknown(call: Any) -> None:
@@ -174,7 +177,7 @@ def define_general(
     cost: float = 16,
     **traits: Any,
 ) -> None:
-    """Add ``function`` to ``family``. ``traits`` are fields of the OpDef.
+    """Add ``function`` to ``family``. ``traits`` are fields of the Op or of its OpDef.
 
     ``arrays`` names the parameters that NumPy turns into arrays, with a star before a sequence of them. Those in
     ``deferred`` may hold handles, and otherwise stay as they are. A handle in any other is waited for.
@@ -184,6 +187,7 @@ def define_general(
     where the data decide. By default the dtypes, and most errors, come from a call on small stand-ins, in which
     ``probe`` replaces some arguments.
     """
+    record = {"data_decide": shape is _unknown or bool(deferred), **take_record_traits(traits), "weight": cost}
     parameters = functools.cache(lambda: inspect.signature(function))
     kinds = {name.lstrip("*"): _sequence if name[0] == "*" else _array for name in arrays.split()}
     kinds |= dict.fromkeys(deferred.split(), without_handles)
@@ -233,8 +237,8 @@ def define_general(
 
         return OpDef(op_name(function), kernel, infer, count, infer, cost=total_cost, **traits)
 
-    @family.implements(function)
-    def implementation(*args: Any, **kwargs: Any) -> Any:
+    @family.compute(function, **record)
+    def enqueue(*args: Any, **kwargs: Any) -> Any:
         arguments = parameters().bind(*args, **kwargs).arguments
         out = arguments.pop("out", None)
         if not can_defer(arguments):

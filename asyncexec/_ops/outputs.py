@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 
 from .._array.array import Array, converted, holds_arrays
+from .._array.calls import call
+from .._array.state import HandleState
+from .._array.writes import Fusion, Write, spec_for, write_operands
 from .._base.array_spec import Spec
 from .._base.op_def import Attrs, Blockwise, OpDef
-from .._handle.calls import call
-from .._handle.handle import Handle
-from .._handle.writes import Fusion, Write, spec_for, write_operands
 from .elementwise import check_integers
 from .inference import broadcast, miniature
 
 
-def call_into(out: Handle, op: OpDef, objects: Sequence[Any], attrs: Attrs, where: Any = True) -> Handle:
+def call_into(out: HandleState, op: OpDef, objects: Sequence[Any], attrs: Attrs, where: Any = True) -> HandleState:
     """Call an op whose ufunc or kernel takes ``out``. NumPy writes the result itself, so casts and bits are its own."""
     masked = where is not True
     return write_call(
@@ -27,7 +27,9 @@ def call_into(out: Handle, op: OpDef, objects: Sequence[Any], attrs: Attrs, wher
     )
 
 
-def write_call(write: Write, op: OpDef, out: Handle, objects: Sequence[Any], attrs: Attrs, inputs: int) -> Handle:
+def write_call(
+    write: Write, op: OpDef, out: HandleState, objects: Sequence[Any], attrs: Attrs, inputs: int
+) -> HandleState:
     """``write`` computes ``op`` on the first ``inputs`` of ``objects``, into ``out``."""
     arguments = write_operands(out, *objects)
     target, *specs = map(spec_for, (out, *arguments))
@@ -80,8 +82,13 @@ def _check_cast(write: Write, target: Spec, specs: Sequence[Spec], attrs: Attrs)
 def _write(op: OpDef, masked: bool) -> Write:
     kernel: Callable[..., Any] = op.ufunc or op.kernel
     if masked:
-        return Write(op.name, lambda out, *given, **attrs: kernel(*given[:-1], out=out, where=given[-1], **attrs))
-    return Write(op.name, lambda out, *given, **attrs: kernel(*given, out=out, **attrs), ufunc_fusion(op))
+        return Write(
+            op.name,
+            lambda out, *given, **attrs: kernel(*given[:-1], out=out, where=given[-1], **attrs),
+            None,
+            op.raises,
+        )
+    return Write(op.name, lambda out, *given, **attrs: kernel(*given, out=out, **attrs), ufunc_fusion(op), op.raises)
 
 
 def ufunc_fusion(op: OpDef) -> Fusion | None:
@@ -104,4 +111,4 @@ def call_or_write(op: OpDef, out: Any, /, *objects: Any, **attrs: Any) -> Any:
             return NotImplemented
     if out is None:
         return call(op, *objects, **attrs)
-    return call_into(out, op, objects, attrs) if isinstance(out, Handle) else NotImplemented
+    return call_into(out, op, objects, attrs) if isinstance(out, HandleState) else NotImplemented

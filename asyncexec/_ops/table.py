@@ -1,13 +1,14 @@
 """The one list of what is in the op table."""
 
-from .._array.table import FUNCTIONS, MEMBERS, OPERATORS
 from .families import (
     assembling,
+    conversions,
     creation,
     general,
     in_place,
     indexing,
     linalg,
+    operators,
     pointwise,
     products,
     reductions,
@@ -19,11 +20,13 @@ from .families import (
 
 FAMILIES = (
     assembling.FAMILY,
+    conversions.FAMILY,
     creation.FAMILY,
     general.FAMILY,
     in_place.FAMILY,
     indexing.FAMILY,
     linalg.FAMILY,
+    operators.FAMILY,
     pointwise.FAMILY,
     products.FAMILY,
     reductions.FAMILY,
@@ -33,9 +36,5 @@ FAMILIES = (
     ufuncs.FAMILY,
 )
 
-
-def fill_table() -> None:
-    for family in FAMILIES:
-        FUNCTIONS.update(family.functions)
-        MEMBERS.update(family.members)
-        OPERATORS.update(family.operators)
+# By what the user calls. Ufuncs are too many to list, and ``op_of_ufunc`` makes their records on demand.
+OPS = {function: op for family in FAMILIES for function, op in family.ops.items()}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
@@ -9,12 +10,14 @@ from numpy.typing import DTypeLike, NDArray
 
 from .._array.apply import apply, in_order
 from .._array.array import Array, operand, values
-from .._array.table import MEMBERS
 from .._base.array_spec import DType, Shape, describe
 from .._base.device_spec import HOST, Device, DeviceLike, as_device_spec, short_name
 from .._base.op_def import OpDef
 from .._handle.handle import Handle, wrap
+from .._handle.protocols import array_function, array_ufunc, binary_operator
+from .._ops.families.indexing import getitem
 from .._ops.index_keys import parse_index
+from .._ops.table import OPS
 from .._placement.policy import DevicePolicy
 from .._placement.scope import changed_scope, current_scope
 from .._runtime.call_lock import CALL_LOCK
@@ -25,12 +28,16 @@ from .ops import ASSIGN, ASSIGN_ADD, ASSIGN_SUB, CREATE, READ, REPLACE, STORE
 from .partial_updates import APPLY_PATCH, ASSIGN_ADD_AT, ASSIGN_AT
 
 
-def _as_on_handles(name: str) -> Callable[..., Any]:
-    return lambda self, *args, **options: MEMBERS[name](self, *args, **options)
+def _binary(function: Callable[..., Any]) -> Callable[[Variable, Any], Any]:
+    return lambda self, other: binary_operator(OPS[function], self, other)
 
 
-def _both_ways(name: str) -> tuple[Callable[[Variable, Any], Handle], Callable[[Variable, Any], Handle]]:
-    return _as_on_handles(f"__{name}__"), _as_on_handles(f"__r{name}__")
+def _both_ways(function: Callable[..., Any]) -> tuple[Callable[[Variable, Any], Handle], ...]:
+    return _binary(function), lambda self, other: binary_operator(OPS[function], other, self)
+
+
+def _unary(function: Callable[..., Any]) -> Callable[[Variable], Handle]:
+    return lambda self: OPS[function].enqueue(self)
 
 
 class Variable(Array):
@@ -174,29 +181,35 @@ class Variable(Array):
     def __iter__(self) -> Iterator[Handle]:
         return iter(self.read())
 
-    __add__, __radd__ = _both_ways("add")
-    __sub__, __rsub__ = _both_ways("sub")
-    __mul__, __rmul__ = _both_ways("mul")
-    __truediv__, __rtruediv__ = _both_ways("truediv")
-    __floordiv__, __rfloordiv__ = _both_ways("floordiv")
-    __mod__, __rmod__ = _both_ways("mod")
-    __pow__, __rpow__ = _both_ways("pow")
-    __matmul__, __rmatmul__ = _both_ways("matmul")
-    __and__, __rand__ = _both_ways("and")
-    __or__, __ror__ = _both_ways("or")
-    __xor__, __rxor__ = _both_ways("xor")
-    __lshift__, __rlshift__ = _both_ways("lshift")
-    __rshift__, __rrshift__ = _both_ways("rshift")
-    __divmod__, __rdivmod__ = _as_on_handles("__divmod__"), _as_on_handles("__rdivmod__")
-    __lt__, __le__ = _as_on_handles("__lt__"), _as_on_handles("__le__")
-    __gt__, __ge__ = _as_on_handles("__gt__"), _as_on_handles("__ge__")
-    __eq__, __ne__ = _as_on_handles("__eq__"), _as_on_handles("__ne__")
-    __neg__, __pos__ = _as_on_handles("__neg__"), _as_on_handles("__pos__")
-    __abs__, __invert__ = _as_on_handles("__abs__"), _as_on_handles("__invert__")
-    __getitem__: Callable[[Variable, Any], Handle] = _as_on_handles("__getitem__")
-    __array_ufunc__ = _as_on_handles("__array_ufunc__")
-    __array_function__ = _as_on_handles("__array_function__")
+    __add__, __radd__ = _both_ways(operator.add)
+    __sub__, __rsub__ = _both_ways(operator.sub)
+    __mul__, __rmul__ = _both_ways(operator.mul)
+    __truediv__, __rtruediv__ = _both_ways(operator.truediv)
+    __floordiv__, __rfloordiv__ = _both_ways(operator.floordiv)
+    __mod__, __rmod__ = _both_ways(operator.mod)
+    __pow__, __rpow__ = _both_ways(operator.pow)
+    __matmul__, __rmatmul__ = _both_ways(operator.matmul)
+    __and__, __rand__ = _both_ways(operator.and_)
+    __or__, __ror__ = _both_ways(operator.or_)
+    __xor__, __rxor__ = _both_ways(operator.xor)
+    __lshift__, __rlshift__ = _both_ways(operator.lshift)
+    __rshift__, __rrshift__ = _both_ways(operator.rshift)
+    __divmod__, __rdivmod__ = _binary(divmod), _both_ways(divmod)[1]
+    __lt__, __le__ = _binary(operator.lt), _binary(operator.le)
+    __gt__, __ge__ = _binary(operator.gt), _binary(operator.ge)
+    __eq__, __ne__ = _binary(operator.eq), _binary(operator.ne)
+    __neg__, __pos__ = _unary(operator.neg), _unary(operator.pos)
+    __abs__, __invert__ = _unary(operator.abs), _unary(operator.invert)
     __hash__ = object.__hash__
+
+    def __getitem__(self, key: Any) -> Handle:
+        return getitem(self, key)  # type: ignore[return-value]
+
+    def __array_ufunc__(self, ufunc: Any, method: str, /, *inputs: Any, **options: Any) -> Any:
+        return array_ufunc(ufunc, method, inputs, options)
+
+    def __array_function__(self, function: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any], /) -> Any:
+        return array_function(function, types, args, kwargs)
 
     def _refuse_write(self, *operands: Any) -> NoReturn:
         # Left to Python, ``v += 1`` would rebind the name to a handle, and the variable would stay as it was.

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from .._array.array import Array
-from .._handle import creation
 from .._handle.handle import Handle
+from .._handle.handle import asarray as _asarray
 from .._ops.families.creation import named_device
 from ._lifting import as_array, lift
 
@@ -17,7 +17,7 @@ _sort, _argsort, _flip, _diff, _unique = lift(np.sort), lift(np.argsort), lift(n
 
 def asarray(obj: Any, /, dtype: Any = None, *, device: Any = None, copy: bool | None = None) -> Handle:
     """As ``asyncexec.asarray``."""
-    return creation.asarray(obj, dtype=dtype, device=named_device(device), copy=copy)
+    return _asarray(obj, dtype=dtype, device=named_device(device), copy=copy)
 
 
 def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> Handle:

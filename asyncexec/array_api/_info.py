@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._array.table import FUNCTIONS
 from .._base.array_spec import DType
 from .._base.device_spec import Device
+from .._ops.table import OPS
 from .._runtime.executor import current_executor
 
 
@@ -40,7 +40,7 @@ class NamespaceInfo:
 
 
 def _empty(dtype: Any, device: Any) -> Any:
-    return FUNCTIONS[np.empty](0, dtype, device=device)
+    return OPS[np.empty].enqueue(0, dtype, device=device)
 
 
 def __array_namespace_info__() -> NamespaceInfo:

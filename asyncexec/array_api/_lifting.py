@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._array.array import Array, values
-from .._array.table import FUNCTIONS
 from .._handle.handle import Handle, wrap
+from .._ops.table import OPS
 
 Function = Callable[..., Handle]
 
@@ -67,8 +67,8 @@ def from_table(function: Callable[..., Any]) -> Callable[..., Any]:
     """For a function that may have no handle among its arguments, so that NumPy would not dispatch."""
 
     def lifted(*args: Any, **kwargs: Any) -> Any:
-        result = FUNCTIONS[function](*args, **kwargs)
+        result = OPS[function].enqueue(*args, **kwargs)
         return _as_handles(function(*args, **kwargs)) if result is NotImplemented else result
 
-    lifted.__wrapped__ = FUNCTIONS[function]  # type: ignore[attr-defined]  # for its signature
+    lifted.__wrapped__ = OPS[function].enqueue  # type: ignore[attr-defined]  # for its signature
     return _documented(function, lifted)

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from .._array.array import Array, holds_arrays
-from .._array.table import FUNCTIONS
 from .._base.array_spec import holds_objects
-from .._handle.creation import adopt, asarray
+from .._handle.creation import adopt
 from .._handle.fallback import call_numpy
-from .._handle.handle import Handle
+from .._handle.handle import Handle, asarray
 from .._ops.definitions import settled
+from .._ops.table import OPS
 from .._placement.scope import current_scope
 from ._lifting import (
     Args,
@@ -57,7 +57,7 @@ def _is_on_host(kwargs: Kwargs) -> bool:
 
 def filling(function: Function) -> Function:
     """For ``zeros``, ``ones``, ``empty`` and ``full``."""
-    implementation, takes_value = FUNCTIONS[function], function is np.full
+    implementation, takes_value = OPS[function].enqueue, function is np.full
 
     def lifted(*args: Any, **kwargs: Any) -> Any:
         is_cheap = args and is_small(args[0]) and (not kwargs or _is_on_host(kwargs))
@@ -70,7 +70,7 @@ def filling(function: Function) -> Function:
 
 def imitating(function: Function) -> Function:
     """For ``zeros_like`` and its relatives."""
-    implementation = FUNCTIONS[function]
+    implementation = OPS[function].enqueue
 
     def lifted(*args: Any, **kwargs: Any) -> Any:
         if len(args) == 1 and not kwargs and type(args[0]) is Handle:
@@ -93,7 +93,7 @@ def imitating(function: Function) -> Function:
 
 def ranging(function: Function) -> Function:
     """For ``arange``, ``eye`` and the like."""
-    implementation = FUNCTIONS[function]
+    implementation = OPS[function].enqueue
     sides = 2 if function in (np.eye, np.identity) else 1
     counts = function in (np.arange, np.eye, np.identity)
 
@@ -112,7 +112,7 @@ def ranging(function: Function) -> Function:
 def converting(function: Function) -> Function:
     """For ``array``, ``asarray`` and the like. Where they would alias what they are given, they are NumPy's own."""
     copies = function is np.array
-    implementation = FUNCTIONS[function]
+    implementation = OPS[function].enqueue
     first = "object" if copies else "a"
     keeps_layout = function in (np.array, np.asarray, np.asanyarray)
 
@@ -161,7 +161,7 @@ def checking(function: Function) -> Function:
         if not isinstance(a, Array):
             made = function(a, dtype, order)
             return _adopted(made) if is_own_data(a) else made
-        result = FUNCTIONS[np.array](a, dtype, copy=None, order=order)
+        result = OPS[np.array].enqueue(a, dtype, copy=None, order=order)
         function(result.resolve())
         return result
 

@@ -18,9 +18,9 @@ from .._array.keys import NUMBER_TYPES
 from .._base.array_spec import holds_objects
 from .._base.device_spec import HOST
 from .._base.op_def import CHEAP, NO_ATTRS, Attrs, OpDef
-from .._handle.creation import adopt, asarray
+from .._handle.creation import adopt
 from .._handle.fallback import call_numpy
-from .._handle.handle import Handle, wrap
+from .._handle.handle import Handle, asarray, wrap
 from .._ops.definitions import settled
 from .._ops.one_node import can_defer, shape_of, without_handles
 from .._placement.policy import DevicePolicy

@@ -16,15 +16,15 @@ import numpy as np
 
 from .._array.array import Array, values
 from .._array.keys import NUMBER_TYPES
-from .._array.rules import FUNCTION_RULES
-from .._array.table import FUNCTIONS
+from .._array.ready.functions import call as call_now
 from .._base.array_spec import holds_objects
 from .._base.errors import ObjectDtypeError
 from .._base.op_def import CHEAP
-from .._handle.creation import adopt, asarray
+from .._handle.creation import adopt
 from .._handle.fallback import call_numpy
-from .._handle.handle import Handle, wrap
+from .._handle.handle import Handle, asarray, wrap
 from .._ops.one_node import leaves
+from .._ops.table import OPS
 from .._placement.scope import changed_scope, current_scope
 
 Function = Callable[..., Any]
@@ -240,18 +240,19 @@ def aliasing(function: Function) -> Function:
 
 def joining(function: Function) -> Function:
     """For a function of a sequence of arrays."""
-    may_be_ready = function in FUNCTION_RULES
+    op = OPS[function]
 
     def lifted(*args: Any, **kwargs: Any) -> Any:
-        if may_be_ready and len(args) == 1 and type(args[0]) in (list, tuple) and set(map(type, args[0])) == {Handle}:
-            return _finish(function, function, args, args, kwargs)
+        result = call_now(op, op.run, args, kwargs)
+        if result is not NotImplemented:
+            return result
         found = survey((*args, *kwargs.values()))
         if found & Holds.OTHERS or not found & (Holds.HANDLES | Holds.ARRAYS):
             return compute(function, args, kwargs)
         args, kwargs = _by_position(function, args, kwargs)
         if not args or type(args[0]) not in (list, tuple) or _fills_an_array(function, args, kwargs):
             return compute(function, args, kwargs)
-        return _finish(function, FUNCTIONS[function], args, args, kwargs)
+        return _finish(function, OPS[function].enqueue, args, args, kwargs)
 
     return lifted
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._array.table import FUNCTIONS
+from .._ops.table import OPS
 from . import _creation as creation
 from ._lifting import Function, Ufunc, aliasing, computing, joining
 from ._types import asmatrix, formatting, isfortran, isscalar, ndarray, nditer
@@ -96,7 +96,7 @@ def _counterpart(original: Any, module: str) -> Any:
         return Ufunc(original)
     if original is np.ndarray:
         return ndarray
-    lift: Function = computing if original in FUNCTIONS else _same
+    lift: Function = computing if original in OPS else _same
     made: Function = _SPECIAL.get(original, lift)(original)
     if made is not original:
         functools.update_wrapper(made, original, updated=())

@@ -7,7 +7,7 @@ import pytest
 from scipy import ndimage
 
 import asyncexec as ae
-from asyncexec._array import exports
+from asyncexec._handle import exports
 from tests.support.checks import assert_same_bits
 
 IMAGE = np.arange(20.0).reshape(4, 5) ** 2

@@ -17,7 +17,6 @@ def test_any_other_function_waits_and_gives_what_numpy_gives(executor, stall):
         lambda x: np.array_equal(x, x),
         lambda x: np.allclose(x, x),
         lambda x: np.apply_along_axis(lambda row: row * len(x), 0, x),
-        lambda x: np.sum(x, initial=x[0]),
         lambda x: np.frompyfunc(round, 1, 1)(x),
     ):
         assert type(call(x)) is type(call(VECTOR))

@@ -27,9 +27,7 @@ def test_a_handle_has_the_members_of_ndarray_and_no_others_but_its_own():
 
 def test_every_member_is_declared_for_type_checkers():
     folder = Path(ae.__file__).parent
-    source = "".join(
-        (folder / name).read_text() for name in ("_array/array.py", "_array/state.py", "_handle/handle.py")
-    )
+    source = "".join(path.read_text() for name in ("_array", "_handle") for path in (folder / name).glob("*.py"))
 
     class Bare:
         annotated: int

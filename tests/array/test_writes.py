@@ -137,11 +137,10 @@ def test_a_bad_write_raises_at_the_call_and_changes_nothing(executor, stall, wri
     assert_same_bits(x, source)
 
 
-def test_a_write_that_the_data_make_fail_fails_its_array_but_not_earlier_results(executor):
+def test_a_write_that_the_data_make_fail_raises_at_the_call_and_changes_nothing(executor):
     x = ae.asarray(np.ones(3))
-    earlier, view = x + 1, x[1:]
-    x[np.array([7])] = 0
-    for handle in (x, view):
-        with pytest.raises(IndexError, match="out of bounds"):
-            handle.resolve()
+    earlier = x + 1
+    with pytest.raises(IndexError, match="out of bounds"):
+        x[np.array([7])] = 0
+    assert_same_bits(x, np.ones(3))
     assert_same_bits(earlier, np.full(3, 2.0))

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing.overrides import get_overridable_numpy_array_functions
 
 import asyncexec as ae
-from asyncexec._array.table import FUNCTIONS
+from asyncexec._ops.table import OPS
 from asyncexec.devices import Cpu, Emulated
 from tests.support.checks import assert_same_bits
 
@@ -21,7 +21,7 @@ WAITING = (
 
 def test_every_overridable_function_gives_handles_or_is_known_to_wait():
     packages = ("numpy", "numpy.fft", "numpy.lib.scimath", "numpy.lib.stride_tricks", "numpy.linalg")
-    known = {(function.__module__, function.__name__) for function in FUNCTIONS if hasattr(function, "__module__")}
+    known = {(function.__module__, function.__name__) for function in OPS if hasattr(function, "__module__")}
     overridable = {(function.__module__, function.__name__) for function in get_overridable_numpy_array_functions()}
     assert {name for module, name in overridable - known if module in packages} == set(WAITING.split())
 
@@ -69,11 +69,9 @@ def test_a_callback_cannot_change_its_operand(any_mode):
     assert_same_bits(x, VECTOR)
 
 
-def test_a_result_shares_no_memory_with_an_argument(any_mode):
+def test_an_argument_that_numpy_gives_back_is_given_back(executor):
     bins = ae.asarray([0.0, 2.0, 4.0])
-    edges = np.histogram(ae.asarray(VECTOR), bins)[1]
-    edges += 1
-    assert (bins.tolist(), edges.tolist()) == ([0, 2, 4], [1, 3, 5])
+    assert np.histogram(ae.asarray(VECTOR), bins)[1] is bins
 
 
 @pytest.mark.parametrize(

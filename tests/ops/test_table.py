@@ -7,9 +7,8 @@ import pkgutil
 import numpy as np
 import pytest
 
-from asyncexec._array.table import FUNCTIONS
 from asyncexec._ops import families
-from asyncexec._ops.table import FAMILIES
+from asyncexec._ops.table import FAMILIES, OPS
 from asyncexec.array_api import fft
 from tests.support import sweeps
 from tests.support.checks import assert_same_bits
@@ -17,6 +16,13 @@ from tests.support.grids import GRIDS
 
 # NumPy never hands these over, since they take no array.
 WITHOUT_ARRAYS = (np.fft.fftfreq, np.fft.rfftfreq)
+# Operators and the methods of arrays have tests of their own.
+FUNCTIONS = [
+    function
+    for function in OPS
+    if getattr(function, "__objclass__", None) is not np.ndarray
+    and getattr(function, "__module__", None) not in ("_operator", "builtins")
+]
 
 
 def name(function):
@@ -39,5 +45,5 @@ def test_a_function_without_arrays(function, executor):
 
 def test_every_family_is_listed_and_no_two_claim_one_entry():
     assert len(FAMILIES) == len(list(pkgutil.iter_modules(families.__path__)))
-    claims = collections.Counter(key for family in FAMILIES for key in (*family.functions, *family.members))
+    claims = collections.Counter(key for family in FAMILIES for key in family.ops)
     assert [key for key, count in claims.items() if count > 1] == []

@@ -137,11 +137,10 @@ def test_errstate_at_the_call_applies(use_executor, stall, size):
 
 
 def test_a_failed_write_is_not_applied_twice(executor):
-    x = ae.asarray(np.array([3e38], np.float32))
-    with np.errstate(over="raise"):
-        x += np.float32(3e38)
-    with pytest.raises(FloatingPointError):
-        x.resolve()
+    x = ae.asarray(np.array([3e38, 1], np.float32))
+    with np.errstate(over="raise"), pytest.raises(FloatingPointError):
+        x += np.array([3e38, 1], np.float32)
+    assert x.tolist() == [np.inf, 2]
 
 
 @pytest.mark.parametrize("execution", ["auto", "queued"])

@@ -10,16 +10,18 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ..._array.array import Array
+from ..._array.calls import call
 from ..._array.keys import snapshot_attribute
+from ..._array.op import LINEAR, SQUARE
+from ..._array.state import HandleState
+from ..._array.views import view, view_op
 from ..._base.array_spec import Result, Shape, Spec, as_shape
 from ..._base.op_def import OpDef
-from ..._handle.calls import call
-from ..._handle.handle import Handle
-from ..._handle.views import view, view_op
 from ..definitions import call_with_out, define, dtypes_alone, probed, settled, size
 from ..family import Family
 from ..inference import miniature, numpy_op, viewed
 from ..outputs import call_or_write
+from .indexing import getitem
 
 FAMILY = Family()
 
@@ -53,27 +55,13 @@ def _joined_shape(shapes: Sequence[Shape], axis: int | None) -> Shape:
     return (*before, sum(shape[axis] for shape in shapes), *after)
 
 
-def _infer_nested(*specs: Spec) -> Result:
-    if len({spec.shape for spec in specs}) > 1:
-        shapes = ", ".join(str(spec.shape) for spec in specs)
-        raise ValueError(f"the input is ragged: its entries have the shapes {shapes}, so it is no array")
-    return (len(specs), *specs[0].shape), np.array([np.zeros((), spec.dtype) for spec in specs]).dtype
-
-
-def _nest(*entries: Any) -> Any:
-    if all(isinstance(entry, np.ndarray | np.generic | int | float | complex | str | bytes) for entry in entries):
-        return np.array(entries)
-    return np.stack(entries)  # arrays of another library, which np.array would refuse
-
-
 CONCATENATE = numpy_op(
     "concatenate", _concatenate, lambda *shapes, axis, **_: _joined_shape(shapes, axis), probe=_probe(_concatenate)
 )
-NEST = OpDef("array", _nest, _infer_nested, scalar_result=False)
 APPEND = numpy_op("append", np.append, lambda *shapes, axis: _joined_shape(shapes, axis), probe=_probe(np.append))
 
 
-@FAMILY.implements(np.concatenate)
+@FAMILY.compute(np.concatenate, kernel=CONCATENATE)
 def concatenate(
     arrays: Iterable[Any], /, axis: int | None = 0, out: Any = None, *, dtype: Any = None, casting: str = "same_kind"
 ) -> Any:
@@ -81,7 +69,7 @@ def concatenate(
     return call_or_write(CONCATENATE, out, *arrays, axis=axis, **attrs)
 
 
-@FAMILY.implements(np.append)
+@FAMILY.compute(np.append, kernel=APPEND)
 def append(arr: Any, values: Any, axis: int | None = None) -> Any:
     return call_or_write(APPEND, None, arr, values, axis=axis)
 
@@ -97,7 +85,7 @@ def _define_stack(function: Callable[..., Any], widen: Callable[[Shape], Shape],
         return _joined_shape(widened, min(axis, len(widened[0]) - 1))
 
     op = numpy_op(function.__name__, kernel, shape, probe=_probe(kernel), scalar_result=False)
-    FAMILY.implements(function)(lambda tup, **options: call(op, *tup, **options))
+    FAMILY.compute(function, kernel=op)(lambda tup, **options: call(op, *tup, **options))
 
 
 def _three_axes(shape: Shape) -> Shape:
@@ -108,11 +96,6 @@ _define_stack(np.hstack, lambda shape: shape or (1,), 1)
 _define_stack(np.vstack, lambda shape: shape if len(shape) > 1 else (1, math.prod(shape)), 0)
 _define_stack(np.column_stack, lambda shape: shape if len(shape) > 1 else (math.prod(shape), 1), 1)
 _define_stack(np.dstack, _three_axes, 2)
-
-
-def nested(items: Any) -> Handle:
-    """A list that holds handles, as one handle."""
-    return call(NEST, *items)
 
 
 # ``np.pad``.
@@ -130,7 +113,7 @@ def _shape(shape: Shape, *, pad_width: Any, **attrs: Any) -> Shape:
 PAD = numpy_op("pad", np.pad, _shape, probe=_pad_probe, cost=2, scalar_result=False)
 
 
-@FAMILY.implements(np.pad)
+@FAMILY.compute(np.pad, kernel=PAD, growth=SQUARE, sized="pad_width")
 def pad(array: Array, pad_width: Any, mode: Any = "constant", **options: Any) -> Any:
     if callable(mode) or isinstance(pad_width, dict):
         return NotImplemented
@@ -159,7 +142,7 @@ _infer_stack = probed(_stack, _stacked_shape)
 STACK = OpDef("stack", _stack, _infer_stack, None, dtypes_alone(_infer_stack), by_value=True)
 
 
-@FAMILY.implements(np.stack)
+@FAMILY.compute(np.stack, kernel=STACK)
 def stack(
     arrays: Iterable[Any], axis: int = 0, out: Any = None, *, dtype: Any = None, casting: str = "same_kind"
 ) -> Any:
@@ -169,27 +152,27 @@ def stack(
     return call_with_out(STACK, out, *arrays, axis=settled(axis), **attrs)
 
 
-@FAMILY.implements(np.unstack)
-def unstack(x: Any, /, *, axis: int = 0) -> tuple[Handle, ...]:
+@FAMILY.view(np.unstack, weight=16)
+def unstack(x: Any, /, *, axis: int = 0) -> tuple[HandleState, ...]:
     if not x.shape:
         raise ValueError("Input array must be at least 1-d.")
     axis = normalize_axis_index(axis, len(x.shape))
-    return tuple(x[(slice(None),) * axis + (position,)] for position in range(x.shape[axis]))
+    return tuple(getitem(x, (slice(None),) * axis + (position,)) for position in range(x.shape[axis]))
 
 
 FLIP = view_op("flip", np.flip, viewed(np.flip))
 
 
-@FAMILY.implements(np.flip)
+@FAMILY.view(np.flip)
 def flip(m: Any, axis: Any = None) -> Any:
     if m._type().shape == ():
         np.flip(np.empty(()), axis)
-        return m[()]  # a scalar, so no view
+        return getitem(m, ())  # a scalar, so no view
     return view(m, FLIP, (), {"axis": snapshot_attribute(settled(axis))})
 
 
 def _define_flip(function: Any, axis: int) -> None:
-    @FAMILY.implements(function)
+    @FAMILY.view(function)
     def flip_along(m: Any) -> Any:
         if (shape := m._type().shape) is not None and len(shape) <= axis:
             raise ValueError(f"Input must be >= {axis + 1}-d.")
@@ -236,6 +219,9 @@ define(
     if_deferred=["repeats"],
     cost=_repeat_cost,
     infer_partly=lambda spec, *repeats, **attrs: (None, spec.dtype),
+    growth=LINEAR,
+    sized="repeats",
+    data_decide=True,
 )
 
 
@@ -246,12 +232,12 @@ def _infer_tile(spec: Spec, *, reps: Any) -> Result:
     return tuple(length * count for length, count in zip(*padded, strict=True)), spec.dtype
 
 
-define(FAMILY, np.tile, _infer_tile, cost=2, scalar_result=False)
+define(FAMILY, np.tile, _infer_tile, cost=2, scalar_result=False, sized="reps")
 
 
 def _triangle_shape(spec: Spec, **attrs: Any) -> Shape:
     return spec.shape * 2 if len(spec.shape) == 1 else spec.shape
 
 
-define(FAMILY, np.tril, probed(np.tril, _triangle_shape), cost=4)
-define(FAMILY, np.triu, probed(np.triu, _triangle_shape), cost=4)
+define(FAMILY, np.tril, probed(np.tril, _triangle_shape), cost=4, growth=SQUARE, weight=1)
+define(FAMILY, np.triu, probed(np.triu, _triangle_shape), cost=4, growth=SQUARE, weight=1)

@@ -13,20 +13,23 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..._array.array import Array, holds_arrays, values
+from ..._array.calls import call, call_many
+from ..._array.op import OUTER, SQUARE
+from ..._array.stacking import NEST
+from ..._array.state import HandleState
+from ..._array.views import view, view_op
 from ..._base.array_spec import DType, Result, Shape, Spec, as_shape
 from ..._base.device_spec import HOST
-from ..._base.op_def import OpDef
-from ..._handle.calls import call, call_many
-from ..._handle.creation import asarray
-from ..._handle.handle import Handle
-from ..._handle.views import view, view_op
+from ..._base.op_def import CHEAP, OpDef
 from ..._placement.policy import DevicePolicy
 from ..._placement.scope import changed_scope, current_scope
 from ..definitions import Function, dtypes_alone, is_deferred, settled
 from ..family import Family
 from ..inference import broadcast, miniature, shaped_dummy
-from .assembling import nested
-from .shapes import as_handles, broadcast_arrays
+from . import conversions
+from .conversions import asarray, cast, copy_of
+from .indexing import nonzero
+from .shapes import as_handles, broadcast_arrays, reshape, transpose
 
 FAMILY = Family()
 
@@ -44,7 +47,7 @@ def on_device(device: Any) -> contextlib.AbstractContextManager[None]:
     return changed_scope(request=HOST.merge(named_device(device)))
 
 
-def create(op: OpDef, device: Any, /, *objects: Any, **attrs: Any) -> Handle:
+def create(op: OpDef, device: Any, /, *objects: Any, **attrs: Any) -> HandleState:
     with on_device(device):
         return call(op, *objects, **attrs)
 
@@ -77,8 +80,8 @@ def _dtype(dtype: Any) -> DType | None:
 
 
 def _define_filling(function: Function) -> None:
-    @FAMILY.implements(function)
-    def fill(shape: Any, dtype: Any = None, order: Any = "C", *, device: Any = None) -> Handle:
+    @FAMILY.compute(function, sized="shape")
+    def fill(shape: Any, dtype: Any = None, order: Any = "C", *, device: Any = None) -> HandleState:
         return create(_FILL[function], device, shape=as_shape(settled(shape)), dtype=_dtype(dtype), order=order)
 
 
@@ -109,8 +112,8 @@ def _spread(fill: Any, **attrs: Any) -> Any:
 SPREAD = OpDef("full", _spread, _infer_spread, None, _infer_spread, scalar_result=False)
 
 
-@FAMILY.implements(np.full)
-def full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C", *, device: Any = None) -> Handle:
+@FAMILY.compute(np.full, sized="shape")
+def full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C", *, device: Any = None) -> HandleState:
     attrs = {"shape": as_shape(settled(shape)), "dtype": _dtype(dtype), "order": order or "C"}
     if _is_array(fill_value):
         return create(SPREAD, device, fill_value, **attrs)
@@ -137,7 +140,7 @@ def _define_like(function: Function, plain: Function) -> Function:
     requested = creation_op(function, infer, infer_partly=infer)
     beside = dataclasses.replace(requested, anchors=(0,))
 
-    def like(prototype: Any, dtype: Any, order: Any, shape: Any, device: Any, **fill: Any) -> Handle:
+    def like(prototype: Any, dtype: Any, order: Any, shape: Any, device: Any, **fill: Any) -> HandleState:
         attrs = {"dtype": _dtype(dtype), "order": order}
         if shape is not None:
             attrs["shape"] = as_shape(settled(shape))
@@ -161,7 +164,7 @@ def _define_like(function: Function, plain: Function) -> Function:
 def _define_plain_like(function: Function, plain: Function) -> None:
     like = _define_like(function, plain)
 
-    @FAMILY.implements(function)
+    @FAMILY.compute(function, sized="shape")
     def plain_like(
         a: Any, dtype: Any = None, order: Any = "K", subok: bool = True, shape: Any = None, *, device: Any = None
     ) -> Any:
@@ -175,7 +178,7 @@ for _plain, _like in ((np.empty, np.empty_like), (np.zeros, np.zeros_like), (np.
 _full_like = _define_like(np.full_like, np.full)
 
 
-@FAMILY.implements(np.full_like)
+@FAMILY.compute(np.full_like, sized="shape")
 def full_like(
     a: Any,
     fill_value: Any,
@@ -218,8 +221,14 @@ def _infer_arange(*, start: Any, stop: Any, step: Any, dtype: Any) -> Result:
 ARANGE = OpDef("arange", _arange, _infer_arange, scalar_result=False)
 
 
-@FAMILY.implements(np.arange)
-def arange(start: Any = None, stop: Any = None, step: Any = None, dtype: Any = None, *, device: Any = None) -> Handle:
+def _is_long_range(start: Any = 0, stop: Any = 0, step: Any = 1, dtype: Any = None) -> bool:
+    return bool(abs(float(stop) - float(start)) > CHEAP * abs(float(step)))
+
+
+@FAMILY.compute(np.arange, needs_plan=_is_long_range)
+def arange(
+    start: Any = None, stop: Any = None, step: Any = None, dtype: Any = None, *, device: Any = None
+) -> HandleState:
     if start is None and stop is None:
         raise TypeError("arange() requires stop to be specified.")
     start, stop, step = map(settled, (start, stop, step))
@@ -255,7 +264,7 @@ LINSPACE_BETWEEN = creation_op(np.linspace, _infer_linspace, infer_partly=dtypes
 LINSPACE_AND_STEP = OpDef("linspace", np.linspace, _infer_linspace, 2, cost=3)
 
 
-@FAMILY.implements(np.linspace)
+@FAMILY.compute(np.linspace, kernel=LINSPACE, sized="num")
 def linspace(
     start: Any,
     stop: Any,
@@ -286,31 +295,31 @@ def _infer_eye(*, N: int, M: int, k: int, **attrs: Any) -> Result:
 EYE = creation_op(np.eye, _infer_eye)
 
 
-@FAMILY.implements(np.eye)
-def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float, order: Any = "C", *, device: Any = None) -> Handle:
+@FAMILY.compute(np.eye, growth=SQUARE, sized="N M")
+def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float, order: Any = "C", *, device: Any = None) -> HandleState:
     rows, columns, k = map(operator.index, (N, N if M is None else M, k))
     return create(EYE, device, N=rows, M=columns, k=k, dtype=np.dtype(dtype), order=order)
 
 
-@FAMILY.implements(np.identity)
-def identity(n: Any, dtype: Any = None) -> Handle:
+@FAMILY.compute(np.identity, growth=SQUARE, sized="n")
+def identity(n: Any, dtype: Any = None) -> HandleState:
     return eye(n, dtype=dtype)
 
 
-@FAMILY.implements(np.meshgrid)
-def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: str = "xy") -> Sequence[Handle]:
+@FAMILY.compute(np.meshgrid, growth=OUTER)
+def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: str = "xy") -> Sequence[HandleState]:
     if indexing not in ("xy", "ij"):
         raise ValueError("Valid values for `indexing` are 'xy' and 'ij'.")
     axes = list(range(len(xi)))
     if indexing == "xy":
         axes[:2] = reversed(axes[:2])
-    grids: Sequence[Handle] = [
-        vector.reshape([-1 if other == axis else 1 for other in range(len(xi))])
+    grids: Sequence[HandleState] = [
+        reshape(vector, [-1 if other == axis else 1 for other in range(len(xi))])
         for vector, axis in zip(as_handles(*xi), axes, strict=True)
     ]
     if not sparse:
         grids = broadcast_arrays(*grids)
-    grids = [grid.copy() if copy else grid for grid in grids]
+    grids = [copy_of(grid) if copy else grid for grid in grids]
     gives_list = isinstance(np.meshgrid(copy=copy, sparse=sparse), list)  # in one case, before NumPy 2.5
     return grids if gives_list else tuple(grids)
 
@@ -318,7 +327,7 @@ def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: str = 
 # ``np.array`` and its relatives, and the rarer functions that give their argument itself or a view of it.
 
 
-@FAMILY.implements(np.array)
+@FAMILY.compute(np.array, fuses=True)
 def array(
     object: Any,
     dtype: Any = None,
@@ -329,7 +338,7 @@ def array(
     ndmin: int = 0,
     device: Any = None,
     **options: Any,
-) -> Handle:
+) -> HandleState:
     """As ``np.array``, for a handle or anything else."""
     device = named_device(device)
     if not isinstance(object, Array) and not holds_arrays(object):
@@ -338,17 +347,17 @@ def array(
         raise ValueError("Unable to avoid copy while creating an array as requested.")
     is_list = not isinstance(object, Array)
     if is_list and dtype is None and order == "K" and not ndmin and device is None:
-        return nested(object)  # placed as any op is
+        return call(NEST, *object)  # placed as any op is
     [source] = as_handles(object)
     if source._type().scalar:
-        source = np.copy(source)  # type: ignore[assignment]
+        source = conversions.copy(source)
     if copy is False:
-        np.array(source.resolve(), dtype, copy=False, order=order)  # only the layout tells whether to raise
+        np.array(source._resolve(), dtype, copy=False, order=order)  # only the layout tells whether to raise
     dtype, order = source._type().dtype if dtype is None else dtype, order or "K"
     if dtype is not None:
-        result = source.astype(dtype, order=order, copy=bool(copy) and not is_list)
+        result = cast(source, dtype, order=order, copy=bool(copy) and not is_list)
     elif copy:
-        result = source.copy(order=order)
+        result = copy_of(source, order)
     else:
         result = source if order == "K" else view(source, IN_ORDER, (), {"order": order}, aliases=_is_in_order)
     if ndmin:
@@ -374,39 +383,39 @@ AT_LEAST = view_op(
 )
 
 
-@FAMILY.implements(np.asarray, np.asanyarray)
-def _asarray(a: Any, dtype: Any = None, order: Any = None, *, device: Any = None, copy: Any = None) -> Handle:
+@FAMILY.compute(np.asarray, np.asanyarray, fuses=True)
+def _asarray(a: Any, dtype: Any = None, order: Any = None, *, device: Any = None, copy: Any = None) -> HandleState:
     return array(a, dtype, copy=copy, order=order, device=device)
 
 
-@FAMILY.implements(np.ascontiguousarray)
-def _ascontiguousarray(a: Any, dtype: Any = None) -> Handle:
+@FAMILY.compute(np.ascontiguousarray)
+def _ascontiguousarray(a: Any, dtype: Any = None) -> HandleState:
     return array(a, dtype, copy=None, order="C", ndmin=1)
 
 
-@FAMILY.implements(np.asfortranarray)
-def _asfortranarray(a: Any, dtype: Any = None) -> Handle:
+@FAMILY.compute(np.asfortranarray)
+def _asfortranarray(a: Any, dtype: Any = None) -> HandleState:
     return array(a, dtype, copy=None, order="F", ndmin=1)
 
 
-@FAMILY.implements(np.require)
-def _require(a: Any, dtype: Any = None, requirements: Any = None) -> Handle:
+@FAMILY.compute(np.require)
+def _require(a: Any, dtype: Any = None, requirements: Any = None) -> HandleState:
     np.require(np.empty(0), None, requirements)  # checks them
     flags = {flag[0].upper() for flag in requirements or ()}
     order = "F" if "F" in flags else "C" if "C" in flags else "K"
-    if flags & {"O", "W"} and isinstance(a, Handle) and _is_read_only(a):
+    if flags & {"O", "W"} and isinstance(a, HandleState) and _is_read_only(a):
         return array(a, dtype, order="C" if order == "K" else order)
     return array(a, dtype, copy=None, order=order)
 
 
-def _is_read_only(handle: Handle) -> bool:
+def _is_read_only(handle: HandleState) -> bool:
     return not handle._as_path().writable
 
 
 def _define_maker(function: Function) -> None:
     """For ``like=``. These read what may change or be used up, so they run at the call."""
 
-    @FAMILY.implements(function)
+    @FAMILY.compute(function, weight=math.inf)
     def make(*args: Any, **kwargs: Any) -> Any:
         made = function(*map(settled, args), **{name: settled(item) for name, item in kwargs.items()})
         return asarray(made) if type(made) is np.ndarray else made
@@ -416,22 +425,22 @@ for _maker in (np.fromfunction, np.fromiter, np.fromstring, np.fromfile, np.load
     _define_maker(_maker)
 
 
-@FAMILY.implements(np.rollaxis)
+@FAMILY.view(np.rollaxis)
 def _rollaxis(a: Any, axis: Any, start: Any = 0) -> Any:
     # The lengths of a stand-in tell where each axis goes.
     order = np.rollaxis(np.broadcast_to(0, range(a.ndim)), settled(axis), settled(start)).shape
-    return np.transpose(a, order)
+    return transpose(a, order)
 
 
-@FAMILY.implements(np.ix_)
-def _ix(*args: Any) -> tuple[Handle, ...]:
+@FAMILY.view(np.ix_, weight=4, data_decide=True)
+def _ix(*args: Any) -> tuple[HandleState, ...]:
     grids = []
     for position, indices in enumerate(args):
         [vector] = as_handles(indices if isinstance(indices, Array) or holds_arrays(indices) else np.ix_(indices)[0])
         if (shape := vector._type().shape) is not None and len(shape) != 1:
             raise ValueError("Cross index must be 1 dimensional")
-        vector = vector.nonzero()[0] if vector.dtype == bool else vector
-        grids.append(vector.reshape([-1 if axis == position else 1 for axis in range(len(args))]))
+        vector = nonzero(vector)[0] if vector.dtype == bool else vector
+        grids.append(reshape(vector, [-1 if axis == position else 1 for axis in range(len(args))]))
     return tuple(grids)
 
 
@@ -467,8 +476,8 @@ BOUNDS = OpDef("trim_zeros", _nonzero_bounds, _infer_bounds, cost=4, scalar_resu
 TRIMMED = view_op("trim_zeros", _within, lambda spec, bounds: (None if spec.shape else (), spec.dtype))
 
 
-@FAMILY.implements(np.trim_zeros)
-def _trim_zeros(filt: Any, trim: Any = "fb", axis: Any = None) -> Handle:
+@FAMILY.view(np.trim_zeros, weight=4, data_decide=True)
+def _trim_zeros(filt: Any, trim: Any = "fb", axis: Any = None) -> HandleState:
     np.trim_zeros(np.ones(1), trim)  # checks it
     return view(filt, TRIMMED, values(call(BOUNDS, filt, trim=trim.lower(), axis=settled(axis))))
 
@@ -493,12 +502,9 @@ IS_CLOSE_TO_REAL = OpDef("real_if_close", _is_close_to_real, _one_flag, infer_pa
 REAL_IF = view_op("real_if_close", _real_if, _any_dtype, infer_partly=_any_dtype)
 
 
-@FAMILY.implements(np.real_if_close)
-def _real_if_close(a: Any, tol: Any = 100) -> Handle:
+@FAMILY.view(np.real_if_close, weight=4, data_decide=True)
+def _real_if_close(a: Any, tol: Any = 100) -> HandleState:
     a = array(a, copy=None)
     if (dtype := a._type().dtype) is not None and dtype.kind != "c":
         return a  # type: ignore[no-any-return]
     return view(a, REAL_IF, values(call(IS_CLOSE_TO_REAL, a, tol=settled(tol))), keeps_scalar=False)
-
-
-FAMILY.method("asarray")(asarray)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from ..._array.op import OUTER, SQUARE
 from ..._base.array_spec import DType, Shape, as_shape
 from ..definitions import Function, settled
 from ..family import Family
@@ -31,6 +32,9 @@ def _together(*names: str) -> Function:
 
 def _by_the_data(call: Any) -> None:
     return None
+
+
+_DTYPE_BY_THE_DATA: dict[str, Any] = {"dtype": _by_the_data, "data_decide": True}
 
 
 def _along(array: Pending, axis: int | None) -> tuple[Shape, int]:
@@ -61,11 +65,11 @@ general(np.datetime_as_string, "arr", _together("arr"), cost=64)
 
 # These give complex numbers only if the data need them.
 for _function in (np.emath.sqrt, np.emath.log, np.emath.log2, np.emath.log10):
-    general(_function, "x", _together("x"), dtype=_by_the_data)
+    general(_function, "x", _together("x"), **_DTYPE_BY_THE_DATA)
 for _function in (np.emath.arccos, np.emath.arcsin, np.emath.arctanh):
-    general(_function, "x", _together("x"), dtype=_by_the_data)
-general(np.emath.logn, "n x", _together("n", "x"), dtype=_by_the_data)
-general(np.emath.power, "x p", _together("x", "p"), dtype=_by_the_data)
+    general(_function, "x", _together("x"), **_DTYPE_BY_THE_DATA)
+general(np.emath.logn, "n x", _together("n", "x"), **_DTYPE_BY_THE_DATA)
+general(np.emath.power, "x p", _together("x", "p"), **_DTYPE_BY_THE_DATA)
 
 
 def _business_days(function: Function, names: str, dtype: str) -> None:
@@ -111,8 +115,8 @@ general(
     dtype=lambda call: call.x.dtype,
     scalar_result=False,
 )
-general(np.apply_along_axis, "arr", deferred="args", dtype=_by_the_data, cost=1024, scalar_result=False)
-general(np.apply_over_axes, "a", dtype=_by_the_data)
+general(np.apply_along_axis, "arr", deferred="args", **_DTYPE_BY_THE_DATA, cost=1024, scalar_result=False)
+general(np.apply_over_axes, "a", **_DTYPE_BY_THE_DATA)
 
 # Adding and removing elements
 
@@ -193,10 +197,36 @@ def _kept_dtype(call: Any) -> DType:
 
 
 general(np.delete, "arr", _deleted_shape, deferred="obj", dtype=_kept_dtype, cost=4, scalar_result=False)
-general(np.insert, "arr", _inserted_shape, deferred="obj values", dtype=_kept_dtype, cost=4, scalar_result=False)
+general(
+    np.insert,
+    "arr",
+    _inserted_shape,
+    deferred="obj values",
+    dtype=_kept_dtype,
+    cost=4,
+    scalar_result=False,
+    growth=OUTER,
+)
 general(np.block, "", _block_shape, deferred="arrays", dtype=_block_dtype, cost=2, scalar_result=False)
-general(np.resize, "a", lambda call: as_shape(call.new_shape), probe={"new_shape": 1}, cost=2, scalar_result=False)
-general(np.diagflat, "v", lambda call: (call.v.size + abs(call.k),) * 2, probe={"k": 0}, cost=2, scalar_result=False)
+general(
+    np.resize,
+    "a",
+    lambda call: as_shape(call.new_shape),
+    probe={"new_shape": 1},
+    cost=2,
+    scalar_result=False,
+    sized="new_shape",
+)
+general(
+    np.diagflat,
+    "v",
+    lambda call: (call.v.size + abs(call.k),) * 2,
+    probe={"k": 0},
+    cost=2,
+    scalar_result=False,
+    growth=SQUARE,
+    sized="k",
+)
 general(np.ediff1d, "ary to_end to_begin", _differences_shape, cost=2, scalar_result=False)
 
 # Sorting and sets
@@ -238,7 +268,7 @@ def _unpacked_shape(call: Any) -> Shape:
 
 
 general(np.packbits, "a", _packed_shape, cost=1, scalar_result=False)
-general(np.unpackbits, "a", _unpacked_shape, probe={"count": 0}, cost=1, scalar_result=False)
+general(np.unpackbits, "a", _unpacked_shape, probe={"count": 0}, cost=1, scalar_result=False, sized="count")
 
 # Indices
 
@@ -327,8 +357,8 @@ def _spaced_shape(call: Any) -> Shape:
 
 general(np.gradient, "f *varargs", _gradient_shape, results=_gradient_count, cost=8)
 general(np.trapezoid, "y x dx", _integral_shape, dtype=_integral_dtype, cost=4, drops_axes=True)
-general(np.logspace, "start stop base", _spaced_shape, probe={"num": 2}, scalar_result=False)
-general(np.geomspace, "start stop", _spaced_shape, probe={"num": 2}, scalar_result=False)
+general(np.logspace, "start stop base", _spaced_shape, probe={"num": 2}, scalar_result=False, sized="num")
+general(np.geomspace, "start stop", _spaced_shape, probe={"num": 2}, scalar_result=False, sized="num")
 
 # Histograms
 
@@ -405,6 +435,7 @@ general(
     dtype=_histogram_dtypes,
     results=_two,
     scalar_result=False,
+    sized="bins",
 )
 general(
     np.histogram_bin_edges,
@@ -413,6 +444,7 @@ general(
     deferred="bins range",
     dtype=lambda call: _histogram_dtypes(call)[1],
     scalar_result=False,
+    sized="bins",
 )
 general(
     np.histogram2d,
@@ -423,6 +455,8 @@ general(
     results=lambda call: 3,
     cost=_SORTING,
     scalar_result=False,
+    growth=SQUARE,
+    sized="bins",
 )
 general(
     np.histogramdd,
@@ -434,6 +468,8 @@ general(
     pack=lambda results: (results[0], list(results[1:])),
     cost=_SORTING,
     scalar_result=False,
+    growth=SQUARE,
+    sized="bins",
 )
 
 # Polynomials. Those that drop leading zeros have no shape before their data do.
@@ -477,17 +513,17 @@ def _vandermonde_shape(call: Any) -> Shape:
 
 for _function in (np.polyadd, np.polysub):
     general(_function, "a1 a2", _sum_shape, scalar_result=False)
-general(np.polymul, "a1 a2", cost=256, scalar_result=False)
-general(np.polydiv, "u v", _quotient_shapes, results=_two, cost=1024, scalar_result=False)
+general(np.polymul, "a1 a2", cost=256, scalar_result=False, growth=OUTER)
+general(np.polydiv, "u v", _quotient_shapes, results=_two, cost=1024, scalar_result=False, data_decide=True)
 general(np.polyder, "p", _lengthened(-1), scalar_result=False)
-general(np.polyint, "p k", _lengthened(1), scalar_result=False)
-general(np.polyval, "p x", _value_shape)
-general(np.roots, "p", dtype=_by_the_data, cost=1024, scalar_result=False)
+general(np.polyint, "p k", _lengthened(1), scalar_result=False, sized="m")
+general(np.polyval, "p x", _value_shape, growth=OUTER)
+general(np.roots, "p", **_DTYPE_BY_THE_DATA, cost=1024, scalar_result=False)
 general(
     np.poly,
     "seq_of_zeros",
     lambda call: (_terms(call.seq_of_zeros) + 1,) if call.seq_of_zeros.size else (),
-    dtype=_by_the_data,
+    **_DTYPE_BY_THE_DATA,
     cost=1024,
 )
 general(
@@ -498,5 +534,7 @@ general(
     results=lambda call: 5 if call.full else 2 if call.cov else None,
     cost=256,
     uses_blas=True,
+    sized="deg",
+    data_decide=True,
 )
-general(np.vander, "x", _vandermonde_shape, probe={"N": 1}, cost=4, scalar_result=False)
+general(np.vander, "x", _vandermonde_shape, probe={"N": 1}, cost=4, scalar_result=False, growth=SQUARE, sized="N")

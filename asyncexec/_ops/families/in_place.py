@@ -1,31 +1,31 @@
-"""NumPy's functions that change their first argument, and ``h.flat``."""
+"""NumPy's functions that change their first argument."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..._array.array import converted, holds_arrays
 from ..._array.keys import Canonical
+from ..._array.state import HandleState
+from ..._array.writes import Write, spec_for, write_operands
 from ..._base.array_spec import Shape, Spec
 from ..._base.op_def import NO_ATTRS, Attrs
-from ..._handle.handle import Handle
-from ..._handle.writes import Write, poison, spec_for, write_operands
 from ..._scheduler.node import Value
 from ..family import Family
 from ..index_keys import build_index, check_bounds, parse_index, selection
 from ..inference import broadcast
-from .indexing import assigned_operand
+from .indexing import assigned_operand, enqueue_setitem, getitem
 
 FAMILY = Family()
 
 
 def write_checked(
     write: Write,
-    target: Handle,
+    target: HandleState,
     arguments: Sequence[Any],
     attrs: Attrs = NO_ATTRS,
     check: Callable[..., Any] | None = None,
@@ -46,7 +46,7 @@ def write_checked(
 
 
 def _stand_in(operand: Any, spec: Spec) -> Any:
-    if isinstance(operand, Handle | Value):
+    if isinstance(operand, HandleState | Value):
         return np.zeros([min(length, 1) for length in spec.shape], spec.dtype)[() if spec.scalar else ...]
     return operand
 
@@ -86,7 +86,7 @@ def _masked_write(function: Callable[..., Any]) -> Write:
 
 
 def _write_masked(write: Write, target: Any, mask: Any, values: Any) -> Any:
-    if not isinstance(target, Handle):
+    if not isinstance(target, HandleState):
         return NotImplemented
     # NumPy converts a list to the target's dtype, but refuses an array that it cannot cast safely.
     as_list = type(values) in (list, tuple) and (target._type().dtype is None or holds_arrays(values))
@@ -102,23 +102,23 @@ PUT_ALONG_AXIS = Write("put_along_axis", np.put_along_axis)
 FILL_DIAGONAL = Write("fill_diagonal", np.fill_diagonal)
 
 
-@FAMILY.implements(np.copyto)
+@FAMILY.write(np.copyto, weight=4)
 def copyto(dst: Any, src: Any, casting: str = "same_kind", where: Any = True) -> Any:
-    if not isinstance(dst, Handle):
+    if not isinstance(dst, HandleState):
         return NotImplemented
     return write_checked(
         COPYTO, dst, write_operands(dst, src, converted(where, bool)), {"casting": casting}, _check_broadcasts_to
     )
 
 
-def _or_array_of(handle: Handle) -> Handle:
+def _or_array_of(handle: HandleState) -> HandleState:
     """A scalar cannot change. Where NumPy does not refuse to write to one, it writes to a copy."""
-    return handle[...] if handle._is_scalar() else handle
+    return getitem(handle, ...) if handle._is_scalar() else handle
 
 
-@FAMILY.implements(np.put)
+@FAMILY.write(np.put, weight=4)
 def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> Any:
-    if not isinstance(a, Handle):
+    if not isinstance(a, HandleState):
         return NotImplemented
     a = _or_array_of(a)
     indices = converted(ind, np.intp)
@@ -129,37 +129,37 @@ def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> Any:
     return write_checked(PUT, a, [*write_operands(a, indices), assigned_operand(a, v)], {"mode": mode})
 
 
-@FAMILY.implements(np.putmask)
+@FAMILY.write(np.putmask, weight=4)
 def putmask(a: Any, /, mask: Any, values: Any) -> Any:
     return _write_masked(PUTMASK, a, mask, values)
 
 
-@FAMILY.implements(np.place)
+@FAMILY.write(np.place, weight=4)
 def place(arr: Any, mask: Any, vals: Any) -> Any:
     return _write_masked(PLACE, arr, mask, vals)
 
 
-@FAMILY.implements(np.put_along_axis)
+@FAMILY.write(np.put_along_axis, weight=4)
 def put_along_axis(arr: Any, indices: Any, values: Any, axis: int | None) -> Any:
-    if not isinstance(arr, Handle):
+    if not isinstance(arr, HandleState):
         return NotImplemented
     arguments = [*write_operands(arr, indices), assigned_operand(arr, values)]
     return write_checked(PUT_ALONG_AXIS, arr, arguments, {"axis": axis}, _check_along_axis)
 
 
-@FAMILY.implements(np.fill_diagonal)
+@FAMILY.write(np.fill_diagonal, weight=4)
 def fill_diagonal(a: Any, val: Any, wrap: bool = False) -> Any:
-    if not isinstance(a, Handle):
+    if not isinstance(a, HandleState):
         return NotImplemented
     return write_checked(FILL_DIAGONAL, a, [assigned_operand(a, val)], {"wrap": wrap}, _check_cube)
 
 
-@FAMILY.method("fill")
-def _fill(self: Handle, value: Any) -> None:
+@FAMILY.write(np.ndarray.fill)
+def _fill(self: HandleState, value: Any) -> None:
     source = assigned_operand(self, value)
     if spec_for(source).shape:
         raise ValueError("setting an array element with a sequence.")
-    _or_array_of(self)[...] = value
+    enqueue_setitem(_or_array_of(self), ..., value)
 
 
 def _set_flat(target: Any, value: Any, *operands: Any, index: Canonical) -> None:
@@ -170,35 +170,12 @@ def _set_flat(target: Any, value: Any, *operands: Any, index: Canonical) -> None
 SET_FLAT = Write("setflat", _set_flat)
 
 
-class Flat:
-    """``h.flat``: the elements in C order, to iterate over, index and assign to."""
-
-    def __init__(self, handle: Handle) -> None:
-        self._handle = _or_array_of(handle)
-
-    def __len__(self) -> int:
-        return self._handle.size
-
-    def __iter__(self) -> Iterator[Handle]:
-        handle = self._handle
-        return (handle[position] for position in np.ndindex(handle.shape))
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        return self._handle.ravel().__array__(dtype, copy)
-
-    def __getitem__(self, key: Any) -> Handle:
-        return self._handle.ravel()[key].copy()
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        handle = self._handle
-        index, operands = parse_index(handle, key)
-        shape, specs = handle._type().shape, tuple(map(spec_for, operands))
-        cost = math.inf
-        if shape is not None and all(spec.shape is not None and spec.dtype is not None for spec in specs):
-            _, cost, axes = selection((math.prod(shape),), index, specs)
-            check_bounds((math.prod(shape),), axes, operands)
-        SET_FLAT(handle, [assigned_operand(handle, value), *operands], {"index": index}, cost=4 * cost)
-
-
-FAMILY.method("flat")(Flat)
-FAMILY.method("poison")(poison)
+def set_flat(handle: HandleState, key: Any, value: Any) -> None:
+    """``handle.flat[key] = value``."""
+    index, operands = parse_index(handle, key)
+    shape, specs = handle._type().shape, tuple(map(spec_for, operands))
+    cost = math.inf
+    if shape is not None and all(spec.shape is not None and spec.dtype is not None for spec in specs):
+        _, cost, axes = selection((math.prod(shape),), index, specs)
+        check_bounds((math.prod(shape),), axes, operands)
+    SET_FLAT(handle, [assigned_operand(handle, value), *operands], {"index": index}, cost=4 * cost)

@@ -13,22 +13,24 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ..._array.apply import apply
 from ..._array.array import Array, converted, has_own_arithmetic, holds_arrays, runtime_beside
+from ..._array.calls import call
 from ..._array.keys import NUMBER_TYPES, Canonical
-from ..._array.table import FUNCTIONS
+from ..._array.op import OUTER
+from ..._array.ready.indexing import get_item
+from ..._array.state import HandleState, wrap
 from ..._array.transfers import host_value
+from ..._array.views import view, view_op
+from ..._array.writes import Write, spec_for, write_operands
 from ..._base.array_spec import Result, Shape, Spec
 from ..._base.ndarrays import is_same_view
 from ..._base.op_def import Attrs, Blockwise, OpDef
 from ..._devices.host_kernels import to_array
 from ..._fusion import program
 from ..._fusion.program import CAST
-from ..._handle.calls import call
-from ..._handle.handle import Handle, wrap
-from ..._handle.views import view, view_op
-from ..._handle.writes import Write, spec_for, write_operands
 from ..._placement.scope import current_scope
 from ..._runtime.call_lock import CALL_LOCK
 from ..._scheduler.node import Value
+from ..definitions import define, probed
 from ..family import Family
 from ..index_keys import ARRAY, INTEGER, build_index, check_bounds, parse_index, selection
 from ..inference import broadcast, empty_dummy, viewed
@@ -104,23 +106,27 @@ def _field_names(key: Any) -> Any:
     return tuple(key) if type(key) is list and key and all(isinstance(name, str) for name in key) else None
 
 
-@FAMILY.method("is_element")
 def is_element(array: Array) -> bool:
     """Whether NumPy would have a scalar in its place, of whatever dtype."""
-    if not isinstance(array, Handle):
+    if not isinstance(array, HandleState):
         return False
     step = array._path and array._path.step
     return array._is_scalar() or bool(step and step.op is RECORD)
 
 
-@FAMILY.method("__getitem__")
-def getitem(array: Array, key: Any) -> Handle:
+def getitem(array: Array, key: Any) -> HandleState:
+    """``array[key]``, by whichever route."""
+    result = get_item(array, key) if isinstance(array, HandleState) else None
+    return enqueue_getitem(array, key) if result is None else result
+
+
+def enqueue_getitem(array: Array, key: Any) -> HandleState:
     if (dtype := array._type().dtype) is not None and dtype.kind in "SUTV" and is_element(array):
         if dtype.names is None and type(key) in (int, slice):
-            return array.resolve()[()][key]  # type: ignore[attr-defined, no-any-return]
+            return array._resolve()[()][key]  # type: ignore[attr-defined, no-any-return]
         key = dtype.names[key] if dtype.names is not None and type(key) in (int, np.intp) else key
         if (names := _field_names(key)) is not None:
-            return view(array, FIELD, (), {"names": names})[()]
+            return getitem(view(array, FIELD, (), {"names": names}), ())
     if (names := _field_names(key)) is not None:
         return view(array, FIELD, (), {"names": names})
     index, operands = parse_index(array, key)
@@ -160,8 +166,7 @@ SETITEM = Write("setitem", _set)
 ASSIGN = Write("setitem", _assign, _assign_blockwise)
 
 
-@FAMILY.method("__setitem__")
-def setitem(array: Handle, key: Any, value: Any) -> None:
+def enqueue_setitem(array: HandleState, key: Any, value: Any) -> None:
     if _assign_to_view(array, key, value):
         return
     if type(key) is int and (dtype := array._type().dtype) is not None and dtype.names and is_element(array):
@@ -169,7 +174,7 @@ def setitem(array: Handle, key: Any, value: Any) -> None:
     if (names := _field_names(key)) is not None:
         array, key = view(array, FIELD, (), {"names": names}), ...
     index, operands = parse_index(array, key)
-    if type(value) is Handle:
+    if isinstance(value, HandleState):
         with CALL_LOCK:
             if _is_that_view(value, array, index, operands):
                 return  # the last step of ``x[i] += y``
@@ -185,7 +190,7 @@ def setitem(array: Handle, key: Any, value: Any) -> None:
     SETITEM(array, [source, *operands], {"index": index}, cost=cost)
 
 
-def _assign_to_view(array: Handle, key: Any, value: Any) -> bool:
+def _assign_to_view(array: HandleState, key: Any, value: Any) -> bool:
     """Where the selection is a NumPy view, the write needs no index, and one plan serves wherever that view lies."""
     entries = key if type(key) is tuple else (key,)
     for entry in entries:
@@ -195,8 +200,8 @@ def _assign_to_view(array: Handle, key: Any, value: Any) -> bool:
         return False
     if len(entries) >= array.ndim and {int}.issuperset(map(type, entries)):
         return False  # one element
-    target = array[key]
-    if type(value) is Handle:
+    target = getitem(array, key)
+    if isinstance(value, HandleState):
         with CALL_LOCK:
             selected, given = target._layout(), value._layout()
             if value._storage is target._storage and is_same_view(selected, given) and selected.flags.writeable:
@@ -209,7 +214,7 @@ def _assign_to_view(array: Handle, key: Any, value: Any) -> bool:
     return True
 
 
-def _is_that_view(value: Handle, array: Handle, index: Canonical, operands: list[Any]) -> bool:
+def _is_that_view(value: HandleState, array: HandleState, index: Canonical, operands: list[Any]) -> bool:
     path = value._path
     if path is None or path.step is None or path.parent is None or not path.writable:
         return False
@@ -220,9 +225,9 @@ def _is_that_view(value: Handle, array: Handle, index: Canonical, operands: list
     return op is SLICE and aliases is None and attrs["index"] == index and extras == tuple(operands)
 
 
-def assigned_operand(array: Handle, value: Any) -> Any:
+def assigned_operand(array: HandleState, value: Any) -> Any:
     """The operand for ``value``. Scalars and lists are converted as an assignment to ``array`` converts them."""
-    if type(value) is Handle:
+    if isinstance(value, HandleState):
         return value
     dtype = array._type().dtype
     if dtype is not None and not isinstance(value, Array | np.ndarray) and not holds_arrays(value):
@@ -262,11 +267,21 @@ def _where_blockwise(specs: Sequence[Spec], result: Result, attrs: Attrs) -> Blo
 WHERE = OpDef("where", np.where, _infer_where, None, _infer_where, cost=2, scalar_result=False, fusion=_where_blockwise)
 
 
-@FAMILY.implements(np.where)
+define(
+    FAMILY,
+    np.nonzero,
+    probed(np.nonzero, lambda spec: [None] * len(spec.shape)),
+    outputs=np.ndim,
+    cost=4,
+    data_decide=True,
+)
+nonzero = FAMILY.ops[np.nonzero].enqueue
+
+
+@FAMILY.compute(np.where, kernel=WHERE, data_decide=True)
 def where(condition: Any, /, *choices: Any) -> Any:
     if not choices:
-        nonzero = FUNCTIONS.get(np.nonzero)
-        return NotImplemented if nonzero is None else nonzero(condition)
+        return nonzero(condition)
     if len(choices) != 2:
         raise ValueError("either both or neither of x and y should be given")
     return call(WHERE, condition, *choices)
@@ -295,6 +310,6 @@ def _take_cost(spec: Spec, indices: Spec, **attrs: Any) -> float:
 TAKE = OpDef("take", np.take, _infer_take, None, lambda spec, *_, **__: (None, spec.dtype), _check_take, _take_cost)
 
 
-@FAMILY.implements(np.take)
+@FAMILY.compute(np.take, kernel=TAKE, growth=OUTER)
 def take(a: Any, indices: Any, axis: int | None = None, out: Any = None, mode: str = "raise") -> Any:
     return call_or_write(TAKE, out, a, converted(indices, np.intp), axis=axis, mode=mode)

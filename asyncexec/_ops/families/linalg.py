@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from ..._array.op import LINEAR
+from ..._array.views import view, view_op
 from ..._base.array_spec import Shape, Spec
 from ..._base.op_def import BLAS_GAIN
-from ..._handle.views import view, view_op
 from ..definitions import Function, define, define_reduction, probed, size
 from ..family import Family
 from ..inference import broadcast
@@ -40,10 +41,10 @@ def lapack_cost(weight: float) -> Function:
     return cost
 
 
-def define_lapack(function: Function, shape: Function, cost: float | Function, **options: Any) -> Function:
+def define_lapack(function: Function, shape: Function, cost: float | Function, **options: Any) -> None:
     """``cost`` is a function, or a weight for ``lapack_cost``."""
     options["cost"] = cost if callable(cost) else lapack_cost(cost)
-    return define(FAMILY, function, probed(options.get("kernel", function), shape), uses_blas=True, **options)
+    define(FAMILY, function, probed(options.get("kernel", function), shape), uses_blas=True, **options)
 
 
 def _eigenvalues_shape(spec: Spec, **attrs: Any) -> Shape:
@@ -78,9 +79,15 @@ define(
     named_results=True,
     cost=lapack_cost(50),
     uses_blas=True,
+    data_decide=True,
 )
 define(
-    FAMILY, np.linalg.eigvals, lambda spec: _unless_real(*_infer_eigvals(spec)), cost=lapack_cost(30), uses_blas=True
+    FAMILY,
+    np.linalg.eigvals,
+    lambda spec: _unless_real(*_infer_eigvals(spec)),
+    cost=lapack_cost(30),
+    uses_blas=True,
+    data_decide=True,
 )
 
 
@@ -103,20 +110,20 @@ def _with_full_factors(weight: float, is_full: Function) -> Function:
     return cost
 
 
-_qr = define_lapack(
+def _qr(enqueue: Function, a: Any, mode: str = "reduced") -> Any:
+    if mode in ("f", "full", "e", "economic"):  # deprecated: NumPy itself warns
+        return NotImplemented
+    return tuple(enqueue(a, mode)) if mode == "raw" else enqueue(a, mode)
+
+
+define_lapack(
     np.linalg.qr,
     _qr_shapes,
     _with_full_factors(4, lambda mode: mode == "complete"),
     outputs=lambda a, mode: None if mode == "r" else 2,
     named_results=True,
+    wrapper=_qr,
 )
-
-
-@FAMILY.implements(np.linalg.qr)
-def qr(a: Any, mode: str = "reduced") -> Any:
-    if mode in ("f", "full", "e", "economic"):  # deprecated: NumPy itself warns
-        return NotImplemented
-    return tuple(_qr(a, mode)) if mode == "raw" else _qr(a, mode)
 
 
 def _svd_shapes(spec: Spec, *, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False) -> Any:
@@ -180,22 +187,23 @@ def _lstsq_shapes(matrix: Spec, sides: Spec, **attrs: Any) -> list[Shape | None]
     return [(columns, *sides.shape[1:]), None if rows > columns else (0,), (), (min(rows, columns),)]
 
 
-define_lapack(np.linalg.lstsq, _lstsq_shapes, 16, arrays=2, outputs=4)
+define_lapack(np.linalg.lstsq, _lstsq_shapes, 16, arrays=2, outputs=4, data_decide=True)
 
 
 def _power_cost(spec: Spec, *, n: int) -> float:
     return float(lapack_cost(2 * n.bit_length() + 1)(spec)) * (1 if spec.dtype.char in "fdFD" else 8)
 
 
-_matrix_power = define_lapack(np.linalg.matrix_power, square, _power_cost)
 # NumPy gives the matrix itself, so a write to either shows in both.
 FIRST_POWER = view_op("linalg.matrix_power", np.linalg.matrix_power, probed(np.linalg.matrix_power, square))
 
 
-@FAMILY.implements(np.linalg.matrix_power)
-def matrix_power(a: Any, n: Any) -> Any:
+def _matrix_power(enqueue: Function, a: Any, n: Any) -> Any:
     n = operator.index(n)
-    return view(a, FIRST_POWER, (), {"n": 1}) if n == 1 else _matrix_power(a, n)
+    return view(a, FIRST_POWER, (), {"n": 1}) if n == 1 else enqueue(a, n)
+
+
+define_lapack(np.linalg.matrix_power, square, _power_cost, wrapper=_matrix_power, weight=16)
 
 
 def _as_matrix_cost(spec: Spec, *others: Spec, **attrs: Any) -> float:
@@ -246,15 +254,24 @@ def _vector_norm_cost(spec: Spec, *, ord: Any = 2, **attrs: Any) -> float:
     return size(spec) * (3 if ord in (None, 0, 1, 2, -1, np.inf, -np.inf, "fro") else 16)
 
 
+def _needs_large_svd(x: Any, ord: Any = None, *args: Any, **options: Any) -> bool:
+    return ord in _NEED_SINGULAR_VALUES and np.ndim(x) > 1 and np.size(x) > 64
+
+
 # Only the plainest norm calls BLAS, and that is bound by memory: it need not take turns with matrix products.
-define_reduction(FAMILY, np.linalg.norm, _norm_shape, cost=_norm_cost)
-define_reduction(FAMILY, np.linalg.vector_norm, _norm_shape, cost=_vector_norm_cost)
+define_reduction(
+    FAMILY, np.linalg.norm, _norm_shape, cost=_norm_cost, growth=LINEAR, weight=3, needs_plan=_needs_large_svd
+)
+define_reduction(FAMILY, np.linalg.vector_norm, _norm_shape, cost=_vector_norm_cost, growth=LINEAR)
 define(
     FAMILY,
     np.linalg.matrix_norm,
     probed(np.linalg.matrix_norm, lambda spec, **attrs: _norm_shape(spec, axis=(-2, -1), **attrs)),
     cost=lambda spec, **attrs: _norm_cost(spec, axis=(-2, -1), **attrs),
     drops_axes=True,
+    growth=LINEAR,
+    weight=3,
+    needs_plan=_needs_large_svd,
 )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import itertools
 import math
 import operator
@@ -14,12 +15,16 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ..._array.array import Array
+from ..._array.calls import call
+from ..._array.op import DOT as AS_DOT
+from ..._array.op import MATMUL
+from ..._array.op import OUTER as AS_OUTER
+from ..._array.state import HandleState
+from ..._array.views import view, view_op
 from ..._base.array_spec import Shape, Spec
 from ..._base.op_def import BLAS_GAIN, OpDef
-from ..._handle.calls import call
-from ..._handle.handle import Handle
-from ..._handle.views import view, view_op
 from ..definitions import call_with_out, define, dtypes_alone, probed, size
+from ..elementwise import ufunc_op
 from ..family import Family
 from ..gufuncs import blas_gain
 from ..inference import broadcast, numpy_op, viewed
@@ -69,19 +74,19 @@ OUTER = numpy_op("outer", np.outer, lambda left, right: (math.prod(left), math.p
 KRON = numpy_op("kron", np.kron, _kron_shape, cost=2)
 
 
-@FAMILY.implements(np.dot)
+@FAMILY.compute(np.dot, kernel=DOT, growth=AS_DOT)
 def dot(a: Any, b: Any, out: Any = None) -> Any:
     return call_or_write(DOT, out, a, b)
 
 
-@FAMILY.implements(np.outer)
+@FAMILY.compute(np.outer, kernel=OUTER, growth=AS_OUTER)
 def outer(a: Any, b: Any, out: Any = None) -> Any:
     return call_or_write(OUTER, out, a, b)
 
 
-FAMILY.implements(np.inner)(lambda a, b: call(INNER, a, b))
-FAMILY.implements(np.vdot)(lambda a, b: call(VDOT, a, b))
-FAMILY.implements(np.kron)(lambda a, b: call(KRON, a, b))
+FAMILY.compute(np.inner, kernel=INNER, growth=AS_DOT)(lambda a, b: call(INNER, a, b))
+FAMILY.compute(np.vdot, kernel=VDOT)(lambda a, b: call(VDOT, a, b))
+FAMILY.compute(np.kron, kernel=KRON, growth=AS_OUTER)(lambda a, b: call(KRON, a, b))
 
 
 def _cross_shape(left: Shape, right: Shape, *, axisa: int, axisb: int, axisc: int) -> Shape | None:
@@ -108,7 +113,7 @@ def _cross_probe(left: Any, right: Any, **attrs: Any) -> Any:
 CROSS = numpy_op("cross", np.cross, _cross_shape, probe=_cross_probe, cost=8, scalar_result=False)
 
 
-@FAMILY.implements(np.cross)
+@FAMILY.compute(np.cross, kernel=CROSS)
 def cross(a: Any, b: Any, axisa: int = -1, axisb: int = -1, axisc: int = -1, axis: int | None = None) -> Any:
     if axis is not None:
         axisa = axisb = axisc = axis
@@ -141,15 +146,29 @@ def _tensordot_cost(left: Spec, right: Spec, **attrs: Any) -> float:
 
 
 _infer_tensordot = probed(np.tensordot, _tensordot_shape)
-FAMILY.implements(np.linalg.tensordot)(
-    define(FAMILY, np.tensordot, _infer_tensordot, arrays=2, cost=_tensordot_cost, uses_blas=True, scalar_result=False)
+define(
+    FAMILY,
+    np.tensordot,
+    _infer_tensordot,
+    arrays=2,
+    aliases=[np.linalg.tensordot],
+    cost=_tensordot_cost,
+    uses_blas=True,
+    scalar_result=False,
+    growth=AS_OUTER,
+    weight=1,
 )
 
-FAMILY.implements(np.linalg.matmul)(np.matmul)
-FAMILY.implements(np.linalg.vecdot)(np.vecdot)
-FAMILY.implements(np.linalg.matrix_transpose)(np.matrix_transpose)
+FAMILY.compute(np.linalg.matmul, growth=MATMUL)(functools.partial(call, ufunc_op(np.matmul)))
+FAMILY.compute(np.linalg.vecdot, growth=AS_DOT)(functools.partial(call, ufunc_op(np.vecdot)))
 
-define(FAMILY, np.linalg.outer, probed(np.linalg.outer, lambda left, right: left.shape + right.shape), arrays=2)
+define(
+    FAMILY,
+    np.linalg.outer,
+    probed(np.linalg.outer, lambda left, right: left.shape + right.shape),
+    arrays=2,
+    growth=AS_OUTER,
+)
 
 
 def _linalg_cross_shape(left: Spec, right: Spec, *, axis: int = -1) -> Shape:
@@ -171,8 +190,8 @@ define(FAMILY, np.linalg.trace, probed(np.linalg.trace, lambda spec, **attrs: sp
 DIAGONAL = view_op("linalg.diagonal", np.linalg.diagonal, viewed(np.linalg.diagonal))
 
 
-@FAMILY.implements(np.linalg.diagonal)
-def diagonal(x: Any, /, *, offset: int = 0) -> Handle:
+@FAMILY.view(np.linalg.diagonal)
+def diagonal(x: Any, /, *, offset: int = 0) -> HandleState:
     return view(x, DIAGONAL, (), {"offset": operator.index(offset)}, writable=False)
 
 
@@ -206,11 +225,11 @@ MULTI_DOT = OpDef(
 )
 
 
-@FAMILY.implements(np.linalg.multi_dot)
+@FAMILY.compute(np.linalg.multi_dot, growth=AS_OUTER)
 def multi_dot(arrays: Any, *, out: Any = None) -> Any:
     arrays = list(arrays)
     if len(arrays) == 2:
-        return np.dot(arrays[0], arrays[1], out=out)
+        return dot(arrays[0], arrays[1], out)
     return call_with_out(MULTI_DOT, out, *arrays)
 
 
@@ -271,7 +290,7 @@ def _spelled(sublist: Any) -> str:
     return "".join("..." if label is Ellipsis else _LABELS[label] for label in labels)
 
 
-@FAMILY.implements(np.einsum)
+@FAMILY.compute(np.einsum, growth=AS_OUTER, weight=2)
 def einsum(*operands: Any, out: Any = None, optimize: Any = False, **options: Any) -> Any:
     if len(operands) < 2:
         return NotImplemented

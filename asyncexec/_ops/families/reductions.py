@@ -11,10 +11,11 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..._array.array import Array, converted
+from ..._array.calls import call_many
+from ..._array.op import LINEAR, SQUARE
 from ..._base.array_spec import Result, Shape, Spec
 from ..._base.op_def import BLAS_GAIN, Attrs, Blockwise, OpDef
 from ..._fusion import program
-from ..._handle.calls import call_many
 from ..definitions import define, probed, size
 from ..family import Family
 from ..inference import dtype_of, flat_or_same, miniature, numpy_op, shaped_dummy
@@ -122,7 +123,7 @@ def _define_reduction(
     op = reduction_op(function.__name__, _by_method(function) if is_method else function, **traits)
     names = ["a", *parameters.split()]
 
-    @FAMILY.implements(function, *aliases)
+    @FAMILY.compute(function, *aliases, kernel=op)
     def reduce(*args: Any, **options: Any) -> Any:
         options.update(zip(names, args, strict=False))
         if (correction := options.pop("correction", NOT_GIVEN)) is not NOT_GIVEN:
@@ -164,7 +165,7 @@ _define_reduction(np.nanmedian, "axis out overwrite_input keepdims", cost=64, av
 def _define_scan(function: Callable[..., Any]) -> None:
     op = numpy_op(function.__name__, function, flat_or_same, cost=4, scalar_result=False)
 
-    @FAMILY.implements(function)
+    @FAMILY.compute(function, kernel=op)
     def scan(a: Any, axis: int | None = None, dtype: Any = None, out: Any = None) -> Any:
         return call_or_write(op, out, a, axis=axis, **({} if dtype is None else {"dtype": np.dtype(dtype)}))
 
@@ -204,13 +205,23 @@ def _diff_cost(spec: Spec, *, n: int, axis: int = -1, **ends: Spec) -> float:
     return n * sum(map(size, (spec, *ends.values())))
 
 
+def _diff(enqueue: Callable[..., Any], a: Any, n: Any = 1, *args: Any, **options: Any) -> Any:
+    return as_handles(a)[0] if n == 0 else enqueue(a, n, *args, **options)
+
+
 _infer_diff = probed(lambda array, n, **attrs: np.diff(array, min(n, 2), **attrs), _diff_shape)
-_diff = define(FAMILY, np.diff, _infer_diff, optional=["prepend", "append"], cost=_diff_cost, by_value=True)
-
-
-@FAMILY.implements(np.diff)
-def diff(a: Any, n: Any = 1, *args: Any, **options: Any) -> Any:
-    return as_handles(a)[0] if n == 0 else _diff(a, n, *args, **options)
+define(
+    FAMILY,
+    np.diff,
+    _infer_diff,
+    optional=["prepend", "append"],
+    wrapper=_diff,
+    cost=_diff_cost,
+    by_value=True,
+    growth=LINEAR,
+    weight=2,
+    sized="n",
+)
 
 
 # Quantiles, weighted averages and covariances.
@@ -236,7 +247,7 @@ def _define_quantile(function: Callable[..., Any], skips_nan: bool) -> None:
 
     op = OpDef(function.__name__, function, infer, cost=64 if skips_nan else 16, drops_axes=True)
 
-    @FAMILY.implements(function)
+    @FAMILY.compute(function, kernel=op)
     def quantile(
         a: Any,
         q: Any,
@@ -288,7 +299,7 @@ AVERAGE_AND_WEIGHT = dataclasses.replace(
 )
 
 
-@FAMILY.implements(np.average)
+@FAMILY.compute(np.average, kernel=AVERAGE)
 def average(a: Any, axis: Any = None, weights: Any = None, returned: bool = False, *, keepdims: Any = False) -> Any:
     arrays = (a,) if weights is None else (a, weights)
     attrs = {"axis": axis, "keepdims": keepdims is not NOT_GIVEN and keepdims}
@@ -337,7 +348,7 @@ COV = _covariance_op(np.cov, False)
 CORRCOEF = _covariance_op(np.corrcoef, True)
 
 
-@FAMILY.implements(np.cov)
+@FAMILY.compute(np.cov, growth=SQUARE)
 def cov(
     m: Any, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: Any = None, *weights: Any, **options: Any
 ) -> Any:
@@ -346,7 +357,7 @@ def cov(
     return call_or_write(COV, None, *((m,) if y is None else (m, y)), rowvar=rowvar, bias=bias, ddof=ddof, **options)
 
 
-@FAMILY.implements(np.corrcoef)
+@FAMILY.compute(np.corrcoef, growth=SQUARE)
 def corrcoef(x: Any, y: Any = None, rowvar: bool = True, *deprecated: Any, dtype: Any = None, **options: Any) -> Any:
     if deprecated or options:
         return NotImplemented

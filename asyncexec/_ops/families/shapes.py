@@ -14,18 +14,21 @@ from numpy.lib.array_utils import normalize_axis_index
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..._array.array import Array, values
+from ..._array.calls import call
 from ..._array.keys import snapshot_attribute
+from ..._array.op import SQUARE
+from ..._array.state import HandleState, wrap
+from ..._array.views import view, view_op
+from ..._array.writes import spec_for
 from ..._base.array_spec import Result, Shape, Spec, as_shape
 from ..._base.errors import ObjectDtypeError
 from ..._base.op_def import OpDef
-from ..._handle.calls import call
-from ..._handle.handle import Handle, wrap
-from ..._handle.views import view, view_op
-from ..._handle.writes import spec_for
 from ..definitions import Function, settled
 from ..family import Family
 from ..inference import broadcast, numpy_op, shaped_dummy, viewed
 from ..outputs import call_or_write
+from .conversions import copy_of
+from .indexing import getitem
 
 FAMILY = Family()
 
@@ -74,27 +77,27 @@ FLATTEN = OpDef(
 )
 
 
-@FAMILY.implements(np.reshape)
-def reshape(a: Any, /, shape: Any, order: Any = "C", *, copy: bool | None = None) -> Handle:
+@FAMILY.view(np.reshape, weight=1, fuses=True)
+def reshape(a: Any, /, shape: Any, order: Any = "C", *, copy: bool | None = None) -> HandleState:
     if type(shape) is not tuple:
         shape = tuple(shape) if np.iterable(shape) else (shape,)
     # NumPy refuses a flag as a length, so it has to reach NumPy as one.
     attrs = {"shape": tuple(size if type(size) is bool else operator.index(size) for size in shape), "order": order}
     if copy:
-        return view(a.copy(order=order), RESHAPE, (), attrs)
+        return view(copy_of(a, order), RESHAPE, (), attrs)
     if copy is False:
-        a.resolve().reshape(shape, order=order, copy=False)  # only the layout tells whether to raise
+        a._resolve().reshape(shape, order=order, copy=False)  # only the layout tells whether to raise
     return view(a, RESHAPE, (), attrs, aliases=_reshape_is_view)
 
 
-@FAMILY.implements(np.ravel)
-def ravel(a: Any, order: Any = "C") -> Handle:
+@FAMILY.view(np.ravel, weight=1)
+def ravel(a: Any, order: Any = "C") -> HandleState:
     np.empty(0).ravel(order)
     return view(a, RAVEL, (), {"order": order or "C"}, aliases=_ravel_is_view, keeps_scalar=False)
 
 
-@FAMILY.method("flatten")
-def _flatten(self: Handle, order: Any = "C") -> Handle:
+@FAMILY.compute(np.ndarray.flatten, kernel=FLATTEN)
+def _flatten(self: HandleState, order: Any = "C") -> HandleState:
     return call(FLATTEN, self, order=order)
 
 
@@ -105,13 +108,13 @@ def _view_op_of(function: Callable[..., Any]) -> OpDef:
 
 def define_view(
     function: Callable[..., Any], parameters: str, *, writable: bool = True, keeps_scalar: bool = True
-) -> Callable[..., Handle]:
+) -> Callable[..., HandleState]:
     """Register a NumPy function that always gives a view of its first argument. ``parameters`` names them all."""
     first, *names = parameters.split()
     op = _view_op_of(function)
 
-    @FAMILY.implements(function)
-    def make_view(*args: Any, **attrs: Any) -> Handle:
+    @FAMILY.view(function)
+    def make_view(*args: Any, **attrs: Any) -> HandleState:
         attrs.update(zip((first, *names), args, strict=False))
         base = attrs.pop(first)
         attrs = snapshot_attribute(attrs) if attrs else attrs
@@ -120,8 +123,9 @@ def define_view(
     return make_view
 
 
-define_view(np.transpose, "a axes")
+transpose = define_view(np.transpose, "a axes")
 define_view(np.matrix_transpose, "x")
+define_view(np.linalg.matrix_transpose, "x")
 define_view(np.swapaxes, "a axis1 axis2")
 define_view(np.moveaxis, "a source destination")
 define_view(np.squeeze, "a axis")
@@ -132,11 +136,11 @@ define_view(np.rot90, "m k axes")
 def _define_at_least(function: Callable[..., Any], rank: int) -> None:
     op = _view_op_of(function)
 
-    def widen(array: Array) -> Handle:
-        has_rank = isinstance(array, Handle) and len(array._type().shape or ()) >= rank
+    def widen(array: Array) -> HandleState:
+        has_rank = isinstance(array, HandleState) and len(array._type().shape or ()) >= rank
         return array if has_rank else view(array, op, keeps_scalar=False)  # type: ignore[return-value]
 
-    @FAMILY.implements(function)
+    @FAMILY.view(function)
     def at_least(*arrays: Any) -> Any:
         results = [widen(x) if isinstance(x, Array) else function(x) for x in arrays]
         return results[0] if len(results) == 1 else tuple(results)
@@ -149,23 +153,22 @@ _define_at_least(np.atleast_3d, 3)
 _windows = define_view(sliding_window_view, "x window_shape axis", writable=False)
 
 
-@FAMILY.implements(sliding_window_view)
+@FAMILY.view(sliding_window_view)
 def _sliding_window_view(
     x: Any, window_shape: Any, axis: Any = None, *, subok: bool = False, writeable: bool = False
-) -> Handle:
+) -> HandleState:
     if writeable:
         raise ValueError("sliding windows over a handle cannot be writeable: write to the handle itself")
     return _windows(x, window_shape, axis)
 
 
-@FAMILY.method("in_shape")
-def _in_shape(self: Handle, shape: Any) -> Handle:
+def in_shape(self: HandleState, shape: Any) -> HandleState:
     """The view that the handle becomes by ``h.shape = shape``."""
     if self._is_scalar():
         raise AttributeError("the shape of a scalar cannot be set")
-    self.reshape(shape)  # raises if the size is wrong
+    reshape(self, shape)  # raises if the size is wrong
     try:
-        return self.reshape(shape, copy=False)
+        return reshape(self, shape, copy=False)
     except ValueError:
         raise AttributeError("this shape needs a copy, so it cannot be set in place: use reshape()") from None
 
@@ -173,10 +176,11 @@ def _in_shape(self: Handle, shape: Any) -> Handle:
 # Views that stretch an array to a larger shape. They are read-only, since their elements share memory.
 
 
-def as_handles(*objects: Any) -> list[Handle]:
+def as_handles(*objects: Any) -> list[HandleState]:
     """Handles as they are, and snapshots of all else."""
     return [
-        item if isinstance(item, Handle) else wrap(value) for item, value in zip(objects, values(*objects), strict=True)
+        item if isinstance(item, HandleState) else wrap(value)
+        for item, value in zip(objects, values(*objects), strict=True)
     ]
 
 
@@ -200,12 +204,21 @@ BROADCAST_TO = view_op("broadcast_to", np.broadcast_to, _infer_broadcast_to, inf
 BROADCAST_WITH = view_op("broadcast_arrays", _broadcast_with, _infer_broadcast_with)
 
 
-@FAMILY.implements(np.broadcast_to)
-def broadcast_to(array: Any, shape: Any, subok: bool = False) -> Handle:
+@FAMILY.view(np.broadcast_to)
+def broadcast_to(array: Any, shape: Any, subok: bool = False) -> HandleState:
     return view(array, BROADCAST_TO, (), {"shape": as_shape(settled(shape))}, writable=False, keeps_scalar=False)
 
 
-@FAMILY.implements(np.broadcast_arrays)
+def _broadcast_read_only(*args: Any, subok: bool = False) -> Any:
+    """NumPy's stretched arrays can still be written, with a warning."""
+    results = np.broadcast_arrays(*args)
+    for result, given in zip(results, args, strict=True):
+        if result.shape != np.shape(given):
+            result.flags.writeable = False
+    return results
+
+
+@FAMILY.view(np.broadcast_arrays, run=_broadcast_read_only)
 def broadcast_arrays(*args: Any, subok: bool = False) -> Any:
     try:
         handles = as_handles(*args)
@@ -217,7 +230,7 @@ def broadcast_arrays(*args: Any, subok: bool = False) -> Any:
             for i, handle in enumerate(handles)
         )
     shape = broadcast(*(handle.shape for handle in handles))
-    handles = [handle[...] if handle._type().scalar else handle for handle in handles]
+    handles = [getitem(handle, ...) if handle._type().scalar else handle for handle in handles]
     return tuple(handle if handle.shape == shape else broadcast_to(handle, shape) for handle in handles)
 
 
@@ -233,7 +246,7 @@ def _trace_shape(shape: Shape, *, dtype: Any = None, **attrs: Any) -> Shape:
 TRACE = numpy_op("trace", np.trace, _trace_shape, drops_axes=True)
 
 
-@FAMILY.implements(np.trace)
+@FAMILY.compute(np.trace, kernel=TRACE)
 def trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None, out: Any = None) -> Any:
     attrs = {} if dtype is None else {"dtype": np.dtype(dtype)}
     return call_or_write(TRACE, out, a, offset=offset, axis1=axis1, axis2=axis2, **attrs)
@@ -252,7 +265,7 @@ DIAG_OF_VECTOR = numpy_op("diag", np.diag, _square, probe=lambda v, k: np.diag(v
 DIAG_OF_MATRIX = view_op("diag", np.diag, viewed(np.diag))
 
 
-@FAMILY.implements(np.diag)
+@FAMILY.compute(np.diag, growth=SQUARE, sized="k")
 def diag(v: Array, k: int = 0) -> Any:
     shape = v._type().shape
     if shape is None:
@@ -271,7 +284,7 @@ def _define_split(function: Callable[..., Any], default_axis: int) -> None:
 
     op = view_op(function.__name__, piece, viewed(piece))
 
-    @FAMILY.implements(function)
+    @FAMILY.view(function)
     def split(ary: Any, indices_or_sections: Any, axis: int | None = None) -> Any:
         if not isinstance(ary, Array):
             return NotImplemented
@@ -284,7 +297,9 @@ def _define_split(function: Callable[..., Any], default_axis: int) -> None:
         pieces = function(shaped_dummy(spec), cuts, **attrs)
         axis = normalize_axis_index(min(default_axis, len(spec.shape) - 1) if axis is None else axis, len(spec.shape))
         ends = cuts if type(cuts) is list else list(itertools.accumulate(part.shape[axis] for part in pieces[:-1]))
-        return [ary[(*[slice(None)] * axis, slice(*bounds))] for bounds in itertools.pairwise([0, *ends, None])]  # type: ignore[index]
+        return [
+            getitem(ary, (*[slice(None)] * axis, slice(*bounds))) for bounds in itertools.pairwise([0, *ends, None])
+        ]
 
 
 _define_split(np.split, 0)
@@ -301,7 +316,7 @@ def _define_question(function: Any, stand_in: Function) -> None:
     def plain(item: Any) -> Any:
         return stand_in(item) if isinstance(item, Array) else item
 
-    @FAMILY.implements(function)
+    @FAMILY.compute(function, weight=0, is_query=True)
     def inspect(*args: Any, **kwargs: Any) -> Any:
         return function(*map(plain, args), **{name: plain(item) for name, item in kwargs.items()})
 

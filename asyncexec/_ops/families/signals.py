@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from ..._array.op import LINEAR, OUTER
+from ..._array.state import HandleState
 from ..._base.array_spec import Result, Shape, Spec
 from ..._base.op_def import OpDef
-from ..._handle.handle import Handle
 from ..definitions import Function, define, probed, settled, size
 from ..family import Family
 from ..inference import numpy_op
@@ -46,7 +47,16 @@ def _define_transform(function: Function, probe: Function, shape: Function) -> N
         elements = max(size(spec), math.prod(shape(spec, **attrs)))
         return 2 * elements * math.log2(elements + 2)
 
-    define(FAMILY, function, probed(probe, shape, stand_in=_two_long), cost=cost, scalar_result=False)
+    define(
+        FAMILY,
+        function,
+        probed(probe, shape, stand_in=_two_long),
+        cost=cost,
+        scalar_result=False,
+        growth=LINEAR,
+        weight=32,
+        sized="n s",
+    )
 
 
 def _define_along_axis(function: Function, change: int) -> None:
@@ -99,8 +109,8 @@ def _define_frequencies(function: Function, change: int) -> None:
 
     op = OpDef(f"fft.{function.__name__}", function, infer, cost=3)
 
-    @FAMILY.implements(function)
-    def frequencies(n: Any, d: Any = 1.0, device: Any = None) -> Handle:
+    @FAMILY.compute(function, kernel=op, sized="n")
+    def frequencies(n: Any, d: Any = 1.0, device: Any = None) -> HandleState:
         return create(op, device, n=settled(n), d=settled(d))
 
 
@@ -120,7 +130,7 @@ def _interp_shape(points: Shape, xs: Shape, ys: Shape, **attrs: Any) -> Shape:
 INTERP = numpy_op("interp", np.interp, _interp_shape, cost=16)
 
 
-@FAMILY.implements(np.interp)
+@FAMILY.compute(np.interp, kernel=INTERP)
 def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None) -> Any:
     return call_or_write(INTERP, None, x, xp, fp, left=left, right=right, period=period)
 
@@ -138,7 +148,7 @@ def _sliding_cost(first: Spec, second: Spec, **attrs: Any) -> float:
 
 def _define_sliding(function: Callable[..., Any], default_mode: str) -> None:
     op = numpy_op(function.__name__, function, _sliding_shape, cost=_sliding_cost, scalar_result=False)
-    FAMILY.implements(function)(lambda a, v, mode=default_mode: call_or_write(op, None, a, v, mode=mode))
+    FAMILY.compute(function, growth=OUTER)(lambda a, v, mode=default_mode: call_or_write(op, None, a, v, mode=mode))
 
 
 _define_sliding(np.convolve, "full")

@@ -12,10 +12,11 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ..._array.array import Array, holds_arrays
 from ..._array.keys import snapshot_attribute
+from ..._array.op import LINEAR
+from ..._array.state import HandleState
+from ..._array.writes import Write, spec_for
 from ..._base.array_spec import Result, Shape, Spec
 from ..._base.op_def import OpDef
-from ..._handle.handle import Handle
-from ..._handle.writes import Write, spec_for
 from ..definitions import Function, define, define_reduction, probed, size
 from ..family import Family
 from ..inference import flat_or_same, miniature, numpy_op
@@ -59,27 +60,27 @@ def _given(**options: Any) -> dict[str, Any]:
     return {name: option for name, option in options.items() if option is not None}
 
 
-@FAMILY.implements(np.sort)
+@FAMILY.compute(np.sort, kernel=SORT)
 def sort(a: Any, axis: int | None = -1, kind: Any = None, order: Any = None, **options: Any) -> Any:
     return call_or_write(SORT, None, a, axis=axis, **_given(kind=kind, order=order, **options))
 
 
-@FAMILY.implements(np.argsort)
+@FAMILY.compute(np.argsort, kernel=ARGSORT)
 def argsort(a: Any, axis: int | None = -1, kind: Any = None, order: Any = None, **options: Any) -> Any:
     return call_or_write(ARGSORT, None, a, axis=axis, **_given(kind=kind, order=order, **options))
 
 
-@FAMILY.implements(np.partition)
+@FAMILY.compute(np.partition, kernel=PARTITION)
 def partition(a: Any, kth: Any, axis: int | None = -1, kind: Any = None, order: Any = None) -> Any:
     return call_or_write(PARTITION, None, a, kth=kth, axis=axis, **_given(kind=kind, order=order))
 
 
-@FAMILY.implements(np.argpartition)
+@FAMILY.compute(np.argpartition, kernel=ARGPARTITION)
 def argpartition(a: Any, kth: Any, axis: int | None = -1, kind: Any = None, order: Any = None) -> Any:
     return call_or_write(ARGPARTITION, None, a, kth=kth, axis=axis, **_given(kind=kind, order=order))
 
 
-def _reorder(write: Write, handle: Handle, **attrs: Any) -> None:
+def _reorder(write: Write, handle: HandleState, **attrs: Any) -> None:
     spec = spec_for(handle)
     cost = math.inf
     if spec.shape is not None and spec.dtype is not None:
@@ -88,13 +89,13 @@ def _reorder(write: Write, handle: Handle, **attrs: Any) -> None:
     write(handle, (), snapshot_attribute(attrs), cost=cost)
 
 
-@FAMILY.method("sort")
-def _sort_in_place(self: Handle, axis: int = -1, kind: Any = None, order: Any = None, **options: Any) -> None:
+@FAMILY.write(np.ndarray.sort, kernel=SORT)
+def _sort_in_place(self: HandleState, axis: int = -1, kind: Any = None, order: Any = None, **options: Any) -> None:
     _reorder(SORT_IN_PLACE, self, axis=axis, **_given(kind=kind, order=order, **options))
 
 
-@FAMILY.method("partition")
-def _partition_in_place(self: Handle, kth: Any, axis: int = -1, kind: Any = None, order: Any = None) -> None:
+@FAMILY.write(np.ndarray.partition, kernel=PARTITION)
+def _partition_in_place(self: HandleState, kth: Any, axis: int = -1, kind: Any = None, order: Any = None) -> None:
     _reorder(PARTITION_IN_PLACE, self, kth=np.asarray(kth).tolist(), axis=axis, **_given(kind=kind, order=order))
 
 
@@ -112,9 +113,8 @@ def _positions(*specs: Spec) -> Result:
     return None, _INDEX
 
 
-define(FAMILY, np.nonzero, probed(np.nonzero, lambda spec: [None] * len(spec.shape)), outputs=np.ndim, cost=4)
-define(FAMILY, np.flatnonzero, _positions, infer_partly=_positions, cost=4)
-define(FAMILY, np.argwhere, _positions, infer_partly=_positions, cost=4)
+define(FAMILY, np.flatnonzero, _positions, infer_partly=_positions, cost=4, data_decide=True)
+define(FAMILY, np.argwhere, _positions, infer_partly=_positions, cost=4, data_decide=True)
 
 
 def _count_nonzero(array: Any, **attrs: Any) -> Any:
@@ -148,6 +148,8 @@ define(
     optional=["sorter"],
     cost=_search_cost,
     infer_partly=lambda table, keys, *sorter, **attrs: (keys.shape, _INDEX),
+    growth=LINEAR,
+    weight=16,
 )
 
 
@@ -184,7 +186,13 @@ def _unique_shapes(spec: Spec, *, axis: int | None = None, **attrs: Any) -> Any:
 
 
 define(
-    FAMILY, np.unique, probed(np.unique, _unique_shapes), outputs=_unique_outputs, cost=_SET_COST, scalar_result=False
+    FAMILY,
+    np.unique,
+    probed(np.unique, _unique_shapes),
+    outputs=_unique_outputs,
+    cost=_SET_COST,
+    scalar_result=False,
+    data_decide=True,
 )
 
 
@@ -192,7 +200,16 @@ def _define_unique(function: Function, *flags: str) -> None:
     options = dict.fromkeys(flags, True)
     infer = probed(function, lambda spec: _unique_shapes(spec, **options))
     count = _unique_outputs(None, **options)
-    define(FAMILY, function, infer, outputs=count, named_results=True, cost=_SET_COST, scalar_result=False)
+    define(
+        FAMILY,
+        function,
+        infer,
+        outputs=count,
+        named_results=True,
+        cost=_SET_COST,
+        data_decide=True,
+        scalar_result=False,
+    )
 
 
 _define_unique(np.unique_values)
@@ -239,13 +256,13 @@ BINCOUNT = numpy_op(
 DIGITIZE = numpy_op("digitize", np.digitize, lambda shape, bins, right: shape, cost=16)
 
 
-@FAMILY.implements(np.bincount)
+@FAMILY.compute(np.bincount, kernel=BINCOUNT, sized="minlength", data_decide=True)
 def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Any:
     if not isinstance(x, Array) and not holds_arrays(x) and not np.size(x):
         return NotImplemented  # an empty list counts as integers
     return call_or_write(BINCOUNT, None, *((x,) if weights is None else (x, weights)), minlength=minlength)
 
 
-@FAMILY.implements(np.digitize)
+@FAMILY.compute(np.digitize, kernel=DIGITIZE)
 def digitize(x: Any, bins: Any, right: bool = False) -> Any:
     return call_or_write(DIGITIZE, None, x, bins, right=right)

@@ -7,18 +7,18 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._array.accessors import write_through
-from .._array.apply import after_call, apply
-from .._array.array import Array, operand
-from .._array.lazy_views import accessor_along, storages_of
-from .._array.planner import spec_of
 from .._base.array_spec import Result, Spec
 from .._base.op_def import CHEAP, NO_ATTRS, Attrs, Blockwise, OpDef
 from .._placement.scope import current_scope
 from .._runtime.call_lock import CALL_LOCK
 from .._runtime.enqueue import make_room
 from .._scheduler.node import Value
-from .handle import Handle
+from .accessors import write_through
+from .apply import after_call, apply
+from .array import Array, operand
+from .lazy_views import accessor_along, storages_of
+from .planner import spec_of
+from .state import HandleState
 
 # From the Specs of a write's target and of its arguments: how to compute what it assigns.
 Fusion = Callable[[Any, Sequence[Any], Attrs], Blockwise | None]
@@ -32,21 +32,28 @@ def spec_for(obj: Any) -> Any:
     return spec_of(obj)
 
 
-def write_operands(target: Handle, *objects: Any) -> list[Any]:
+def write_operands(target: HandleState, *objects: Any) -> list[Any]:
     """Like ``operand``, but handles are left for ``write``, which may not need their values."""
-    return [obj if isinstance(obj, Handle) else operand(obj, (target,)) for obj in objects]
+    return [obj if isinstance(obj, HandleState) else operand(obj, (target,)) for obj in objects]
 
 
 class Write:
     """An op that changes an array: ``action(target, *operands, **attrs)`` is NumPy code that writes to ``target``."""
 
-    def __init__(self, name: str, action: Callable[..., Any], fusion: Fusion | None = None) -> None:
+    def __init__(
+        self,
+        name: str,
+        action: Callable[..., Any],
+        fusion: Fusion | None = None,
+        raises: tuple[type[Exception], ...] = (),
+    ) -> None:
         self.name = name
         self.action = action
         self.fusion = fusion
+        self.raises = raises  # as an OpDef's
         self._ops: dict[tuple[int, int, float], OpDef] = {}
 
-    def __call__(self, target: Handle, arguments: Sequence[Any], attrs: Attrs = NO_ATTRS, *, cost: float) -> None:
+    def __call__(self, target: HandleState, arguments: Sequence[Any], attrs: Attrs = NO_ATTRS, *, cost: float) -> None:
         """``arguments`` come from ``write_operands``, and are already checked as far as their specs allow."""
         scope = current_scope()
         if scope.before_op is not None:
@@ -56,21 +63,21 @@ class Write:
             results = self._apply(target, arguments, attrs, cost, scope.tracer)
         after_call(results)
 
-    def _apply(self, target: Handle, arguments: Any, attrs: Attrs, cost: float, tracer: Any) -> list[Value]:
+    def _apply(self, target: HandleState, arguments: Any, attrs: Attrs, cost: float, tracer: Any) -> list[Value]:
         path = target._as_path()
-        if not path.writable:
-            raise ValueError("assignment destination is read-only")
         lineage = path.lineage()
         storages = storages_of(lineage)
         if tracer is not None:
             tracer.check_write(storages[0])
+        if not path.writable:
+            raise ValueError("assignment destination is read-only")
         given: list[Any] = [None] * len(storages)
         given += arguments
         accessor = accessor_along(
             lineage, given
         )  # first: looking at a source may settle these paths, which drops their steps
         for position in range(len(storages), len(storages) + len(arguments)):
-            if type(given[position]) is Handle:
+            if isinstance(given[position], HandleState):
                 given[position] = _source(given[position], storages, given)
         given.append(accessor)
         for position in range(len(storages)):
@@ -101,7 +108,7 @@ class Write:
         return op
 
 
-def _source(handle: Handle, storages: list[Any], given: list[Any]) -> Any:
+def _source(handle: HandleState, storages: list[Any], given: list[Any]) -> Any:
     """A view of the target goes as an accessor. As a value it would hold the buffer, and force a copy of it."""
     if handle._path is not None or handle._storage is storages[0]:
         lineage = handle._as_path().lineage()
@@ -147,14 +154,5 @@ def _write_op(write: Write, roots: int, arguments: int, cost: float) -> OpDef:
         anchors=tuple(range(roots)),
         mutates=roots,
         fusion=fuse,
+        raises=write.raises,
     )
-
-
-def poison(target: Handle, name: str, error: Exception) -> None:
-    """A write on the ready path has failed part of the way. The array fails too, as it would with a node."""
-    errors = [error]
-
-    def fail(array: Any) -> None:
-        raise errors.pop()
-
-    Write(name, fail)(target, (), cost=math.inf)

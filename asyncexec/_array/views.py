@@ -8,17 +8,17 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._array.accessors import ViewStep
-from .._array.apply import apply, result_type
-from .._array.array import values
-from .._array.lazy_views import LazyView, numpy_view
-from .._array.storage import storage_of
 from .._base.array_spec import Spec
 from .._base.op_def import NO_ATTRS, Attrs, OpDef
 from .._placement.scope import current_scope
 from .._runtime.call_lock import CALL_LOCK
 from .._scheduler.node import Value
-from .handle import Handle, blank_handle, wrap
+from .accessors import ViewStep
+from .apply import apply, result_type
+from .array import values
+from .lazy_views import LazyView, numpy_view
+from .state import HandleState, blank_handle, wrap
+from .storage import storage_of
 
 
 def view_op(name: str, kernel: Callable[..., Any], infer: Callable[..., Any], **options: Any) -> OpDef:
@@ -40,7 +40,7 @@ def view(
     writable: bool = True,
     aliases: Callable[..., bool] | None = None,
     keeps_scalar: bool = True,
-) -> Handle:
+) -> HandleState:
     """Apply a ``view_op`` to ``base``, so that writes to either show in both. ``attrs`` must not change afterwards.
 
     Where the layout decides whether NumPy gives a view or a copy, ``aliases(array, *extras, **attrs)`` tells which,
@@ -48,7 +48,7 @@ def view(
     ``keeps_scalar``: from a NumPy scalar, a result without axes is a scalar again.
     """
     step = ViewStep(op, tuple(extras), attrs, aliases)
-    if not isinstance(base, Handle):
+    if not isinstance(base, HandleState):
         return _by_node(values(base)[0], None, step, writable, keeps_scalar)
     scope = current_scope()
     if base._is_scalar():
@@ -82,7 +82,7 @@ def view(
     return result
 
 
-def _by_node(source: Value, parent: LazyView | None, step: ViewStep, writable: bool, keeps_scalar: bool) -> Handle:
+def _by_node(source: Value, parent: LazyView | None, step: ViewStep, writable: bool, keeps_scalar: bool) -> HandleState:
     op, extras, attrs, aliases = step
     array_type = source.type
     if array_type.scalar:
@@ -108,13 +108,13 @@ def _by_node(source: Value, parent: LazyView | None, step: ViewStep, writable: b
     return result
 
 
-def _settle(reference: weakref.ref[Handle]) -> None:
+def _settle(reference: weakref.ref[HandleState]) -> None:
     handle = reference()
     if handle is not None:
         handle._settle()
 
 
-def _on_path(path: LazyView) -> Handle:
+def _on_path(path: LazyView) -> HandleState:
     handle = blank_handle()
     handle._runtime = path.type.runtime
     handle._path = path
@@ -140,7 +140,7 @@ _IF_ARRAY = ViewStep(_ITSELF, (), NO_ATTRS, functools.partial(_unless_scalar, No
 _IF_ARRAY_AND_SAME_RANK = _IF_ARRAY._replace()
 
 
-def itself_unless_scalar(handle: Handle, otherwise: Value, same_rank: bool) -> Handle:
+def itself_unless_scalar(handle: HandleState, otherwise: Value, same_rank: bool) -> HandleState:
     """A view of all of ``handle`` if that turns out to be an array, and else ``otherwise``."""
     with CALL_LOCK:
         parent = handle._as_path()

@@ -1,0 +1,154 @@
+"""Operators and simple ufuncs on the ready path: computed now, or put off as a step of a formula."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..._base.ndarrays import (
+    COMPILED,
+    broadcast_elements,
+    call_one,
+    call_two,
+    elements,
+    float_kind,
+    is_number,
+)
+from ..._fusion.direct import call_small
+from ..._runtime.call_lock import CALL_LOCK
+from ..._runtime.runtime import Runtime
+from ..formulas import MIN_DEFERRED_BYTES, Formula, combine, operand_for
+from ..op import LINEAR, Op
+from ..pacing import (
+    ALONE,
+    WORTH_POOLING,
+    call_with_buffers,
+    most_formula_cost,
+    runs_here,
+    runs_in_formula,
+)
+from ..state import HandleState
+from ..storage import storage_for
+from .operands import data_of, finish, is_cheap, runtime_for, version_of
+
+_NDARRAY = np.ndarray
+_LINEAR, _ALONE = LINEAR, ALONE  # as C numbers, where this is compiled
+_MIN_DEFERRED, _WORTH_POOLING = MIN_DEFERRED_BYTES, WORTH_POOLING
+
+
+def compute(handle: HandleState, op: Op, first: Any, second: Any) -> Any:
+    """An operator or a ufunc. ``handle`` is one of the operands, and ``second`` is None if there is only one."""
+    runtime = runtime_for(handle)
+    if runtime is None:
+        return None
+    a, b = _number_of(first), _number_of(second)
+    if a is not None and (b is not None or second is None):
+        return _compute_numbers(handle, runtime, op, a, b)
+    if op.square is not None and type(second) is int and second == 2 and _is_of_floats(handle):
+        op, second = op.square, None
+    if op.operations is not None and (_is_formula_sized(first) or _is_formula_sized(second)):
+        deferred = _defer(handle, runtime, op, first, second)
+        if deferred is not None:
+            return deferred
+    versions = version_of(first) + version_of(second)
+    a = data_of(first)
+    b = None if second is None else data_of(second)
+    if a is None or (b is None and second is not None) or not is_cheap(runtime, op, a, b):
+        return None
+    try:
+        result = None if op.loop is None else call_small(op.loop, a, b)
+        if result is None and COMPILED and op.growth == _LINEAR and broadcast_elements(a, b) >= _WORTH_POOLING:
+            result = call_with_buffers(runtime.host.pool, op.function, (a,) if b is None else (a, b))
+        elif result is None:
+            result = call_one(op.function, a) if b is None else call_two(op.function, a, b)
+    except Exception:
+        return None
+    return finish(handle, result, runtime) if versions == version_of(first) + version_of(second) else None
+
+
+def _number_of(item: Any) -> Any:
+    """If it is one, or a handle that holds one."""
+    if isinstance(item, HandleState):
+        handle = item
+        return handle._numpy if handle._storage is None else None
+    return item if type(item) is float or type(item) is int or (item is not None and is_number(item)) else None
+
+
+def _compute_numbers(handle: HandleState, runtime: Runtime, op: Op, a: Any, b: Any) -> Any:
+    """Numbers never change, so there is no writer to look out for."""
+    try:
+        result = call_small(op.loop, a, b) if op.function is op.loop else None
+        if result is None:
+            result = call_one(op.function, a) if b is None else call_two(op.function, a, b)
+    except Exception:
+        return None
+    if not is_number(result) or not runs_here(runtime, 0, _ALONE):
+        return None
+    runtime.ready_ops += 1
+    return handle._of_result(result, runtime)
+
+
+def formula_of(item: Any) -> Formula | None:
+    """If it is a handle whose op was put off."""
+    if isinstance(item, HandleState):
+        handle = item
+        if handle._storage is not None and handle._path is None:
+            return handle._storage.formula
+    return None
+
+
+def _is_of_floats(handle: HandleState) -> bool:
+    return formula_of(handle) is not None or (handle._storage is not None and float_kind(handle._numpy) >= 0)
+
+
+def _is_formula_sized(item: Any) -> bool:
+    if not COMPILED or not isinstance(item, HandleState):
+        return False
+    handle = item
+    if handle._numpy is None and formula_of(handle) is not None:
+        return True
+    data = handle._ready() if handle._numpy is None else handle._numpy
+    kind = float_kind(data)
+    return (kind == 0 or kind == 1) and elements(data) * (4 if kind else 8) >= _MIN_DEFERRED
+
+
+def _formula_operand(item: Any) -> Formula | None:
+    """Call with the call lock held. A NumPy array cannot be one, since its owner may write to it."""
+    if not isinstance(item, HandleState):
+        return None if type(item) is _NDARRAY else operand_for(item, None)
+    formula = formula_of(item)
+    if formula is not None:
+        return formula
+    handle = item
+    data = handle._ready()
+    if data is None:
+        return None
+    if handle._storage is not None:
+        handle._storage.is_in_formula = True
+    return operand_for(data, handle._storage)
+
+
+def combined(op: Op, first: Any, second: Any, most_cost: float) -> Formula | None:
+    """Call with the call lock held."""
+    a = _formula_operand(first)
+    b = None if second is None or a is None else _formula_operand(second)
+    if a is None or (b is None and second is not None) or op.operations is None:
+        return None
+    return combine(op.operations, a, b, most_cost)
+
+
+def _defer(handle: HandleState, runtime: Runtime, op: Op, first: Any, second: Any) -> Any:
+    most_cost = most_formula_cost(runtime)
+    for _ in range(2):
+        with CALL_LOCK:
+            formula = combined(op, first, second, most_cost)
+            if formula is not None:
+                if not runs_in_formula(runtime, formula.shape, op.weight):
+                    return None
+                runtime.ready_ops += 1
+                return handle._of_storage(storage_for(formula, runtime))
+        if formula_of(first) is None and formula_of(second) is None:
+            break
+        data_of(first), data_of(second)  # computed, they may start a new formula
+    return None

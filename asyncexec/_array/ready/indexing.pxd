@@ -1,0 +1,24 @@
+cimport cython
+
+from ..._base.ndarrays cimport broadcast_elements, elements, is_number, is_plain, item_at, length, rank
+from ..._runtime.runtime cimport Runtime
+from ..pacing cimport runs_here
+from ..state cimport HandleState
+from .operands cimport data_of, finish, key_version, runtime_for
+
+cdef object _NDARRAY, current_scope
+cdef int _NOT_READY, _BASIC, _PICKED, _MASKED, _ALONE
+
+
+@cython.locals(kind=int, own=int, entries=tuple)
+cpdef int kind_of(object key) except -1
+
+cdef int _kind_of_entry(object entry) except -1
+
+cpdef object plain_key(object key)
+
+@cython.locals(cost=double, axis=int, entries=tuple)
+cpdef double picking_cost(object array, object key) except -1
+
+@cython.locals(runtime=Runtime, versions=cython.longlong, kind=int)
+cpdef object get_item(HandleState handle, object key)

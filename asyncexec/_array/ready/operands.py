@@ -1,0 +1,90 @@
+"""What all of the ready path asks about a call's operands."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..._base.ndarrays import (
+    broadcast_elements,
+    elements,
+    is_inexact,
+    is_number,
+    is_plain,
+    last_length,
+    rank,
+)
+from ..._base.op_def import BLAS_GAIN
+from ..._placement.scope import current_scope
+from ..._runtime.executor import default_runtime
+from ..._runtime.runtime import Runtime
+from ..op import LINEAR, MATMUL, Op
+from ..pacing import (
+    ALONE,
+    BLAS,
+    FUSABLE,
+    runs_here,
+)
+from ..state import HandleState
+
+_LINEAR, _MATMUL, _ALONE, _FUSABLE = LINEAR, MATMUL, ALONE, FUSABLE  # as C numbers, where this is compiled
+
+
+def runtime_for(handle: HandleState) -> Runtime | None:
+    scope = current_scope()
+    if not scope.is_usual:
+        return None
+    if scope.before_op is not None:
+        scope.before_op()
+    runtime = scope.runtime
+    if runtime is None:
+        runtime = handle._runtime if handle._storage is None else handle._storage.runtime
+        if runtime.closed and handle._ready() is not None:
+            runtime = default_runtime()
+    return runtime if runtime.runs_inline and runtime.has_ready_path else None
+
+
+def data_of(item: Any) -> Any:
+    if isinstance(item, HandleState):
+        handle = item
+        return handle._ready()
+    cls = type(item)
+    return item if cls is float or cls is int or is_plain(item) or is_number(item) or cls in (bool, complex) else None
+
+
+def version_of(item: Any) -> int:
+    if isinstance(item, HandleState):
+        handle = item
+        return handle._version()
+    return 0
+
+
+def key_version(key: Any) -> int:
+    if type(key) is not tuple:
+        return version_of(key)
+    versions = 0
+    for entry in key:
+        versions += version_of(entry)
+    return versions
+
+
+def finish(handle: HandleState, result: Any, runtime: Runtime) -> Any:
+    if not (is_plain(result) or is_number(result)):
+        return None
+    runtime.ready_ops += 1
+    return handle._of_result(result, runtime)
+
+
+def product_cost(first: Any, second: Any, growth: int) -> float:
+    sizes = float(elements(first)) * elements(second)
+    work = sizes / max(1, last_length(first)) if rank(first) and rank(second) else sizes
+    if growth == _MATMUL and rank(first) == rank(second) > 2 and first.shape[:-2] == second.shape[:-2]:
+        work = float(elements(first)) * last_length(second)
+    gain = BLAS_GAIN if is_inexact(first) and is_inexact(second) else 0.25
+    return max(work / gain, elements(first), elements(second))
+
+
+def is_cheap(runtime: Runtime, op: Op, first: Any, second: Any) -> bool:
+    if op.growth == _LINEAR:
+        count = broadcast_elements(first, second)
+        return runs_here(runtime, op.weight * count, _FUSABLE if op.fuses else _ALONE)
+    return runs_here(runtime, product_cost(first, second, op.growth), BLAS)

@@ -1,0 +1,25 @@
+cimport cython
+
+from .._runtime.enqueue cimport make_room
+from .apply cimport after_call, apply
+from .array cimport Array
+from .state cimport HandleState
+from .lazy_views cimport LazyView, accessor_along, storages_of
+from .storage cimport Storage
+
+@cython.locals(array=Array)
+cpdef object spec_for(object obj)
+
+
+@cython.final
+cdef class Write:
+    cdef readonly object name, action, fusion, raises
+    cdef dict _ops
+
+    @cython.locals(path=LazyView, storage=Storage, given=list, storages=list, position=Py_ssize_t)
+    cdef list _apply(self, HandleState target, object arguments, object attrs, object cost, object tracer)
+
+    cdef object _op(self, Py_ssize_t roots, Py_ssize_t arguments, object cost)
+
+
+cdef object _source(HandleState handle, list storages, list given)

@@ -1,0 +1,33 @@
+"""``h.flat``."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from .._ops.families.in_place import set_flat
+
+
+class Flat:
+    """``h.flat``: the elements in C order, to iterate over, index and assign to."""
+
+    def __init__(self, handle: Any) -> None:
+        self._handle = handle[...] if handle._is_scalar() else handle
+
+    def __len__(self) -> int:
+        return int(self._handle.size)
+
+    def __iter__(self) -> Iterator[Any]:
+        handle = self._handle
+        return (handle[position] for position in np.ndindex(handle.shape))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return self._handle.ravel().__array__(dtype, copy)
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._handle.ravel()[key].copy()
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        set_flat(self._handle, key, value)

@@ -1,0 +1,280 @@
+"""A handle's share of the methods of ``numpy.ndarray``. Most are the op of NumPy's function of the same name."""
+
+# What an op gives has no type.
+# mypy: disable-error-code="no-any-return"
+
+from __future__ import annotations
+
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from .._array.ready.functions import call
+from .._array.state import HandleState
+from .._ops.table import OPS
+from .flat import Flat
+from .operators import Operators
+from .protocols import array_function
+
+Axes = int | tuple[int, ...] | None
+Order = Literal["K", "A", "C", "F"] | None
+
+_ARRAY = np.ndarray
+_AS_VIEW = {"copy": False}
+_VIEW = OPS[np.transpose]  # what it says of costs holds for any view
+
+
+class Methods(Operators):
+    """The part of ``Handle`` that has the array methods."""
+
+    __slots__ = ()
+
+    @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.itemsize
+
+    # Views.
+
+    @property
+    def T(self) -> Self:
+        return self.transpose()
+
+    @property
+    def mT(self) -> Self:
+        return _call(np.matrix_transpose, None, (self,), None)
+
+    @property
+    def real(self) -> Self:
+        return _call(np.real, None, (self,), None)
+
+    @real.setter
+    def real(self, value: Any) -> None:
+        _assign(self.real, value)
+
+    @property
+    def imag(self) -> Self:
+        return _call(np.imag, None, (self,), None)
+
+    @imag.setter
+    def imag(self, value: Any) -> None:
+        dtype = self._type().dtype
+        if dtype is not None and dtype.kind != "c":
+            raise TypeError("array does not have imaginary part to set")
+        _assign(self.imag, value)
+
+    @property
+    def flat(self) -> Any:
+        return Flat(self)
+
+    @flat.setter
+    def flat(self, value: Any) -> None:
+        self.flat[...] = value
+
+    def transpose(self, *axes: Any) -> Self:
+        return _call(np.transpose, _ARRAY.transpose, (self, axes[0] if len(axes) == 1 else axes or None), None)
+
+    def reshape(self, *shape: Any, order: Order = "C", copy: bool | None = None) -> Self:
+        if not shape:
+            raise TypeError("reshape() takes exactly 1 argument (0 given)")
+        lengths = shape[0] if len(shape) == 1 else shape
+        result = reshaped_view(self, lengths) if order == "C" and not copy else NotImplemented
+        return _call(np.reshape, None, (self, lengths, order), {"copy": copy}) if result is NotImplemented else result
+
+    def ravel(self, order: Order = "C") -> Self:
+        return _call(np.ravel, _ARRAY.ravel, (self, order), None)
+
+    def squeeze(self, axis: Axes = None) -> Self:
+        return _call(np.squeeze, _ARRAY.squeeze, (self, axis), None)
+
+    def swapaxes(self, axis1: int, axis2: int) -> Self:
+        return _call(np.swapaxes, _ARRAY.swapaxes, (self, axis1, axis2), None)
+
+    def diagonal(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Self:
+        return _call(np.diagonal, _ARRAY.diagonal, (self, offset, axis1, axis2), None)
+
+    def view(self, dtype: DTypeLike | None = None, type: Any = None) -> Self:
+        return _method(
+            _ARRAY.view, (self,) if dtype is None else (self, dtype), None if type is None else {"type": type}
+        )
+
+    def conj(self) -> Self:
+        return _method(_ARRAY.conj, (self,), None)
+
+    def conjugate(self) -> Self:
+        return self.conj()
+
+    # Copies.
+
+    def copy(self, order: Order = "C") -> Self:
+        return _method(_ARRAY.copy, (self, order), None)
+
+    def __copy__(self) -> Self:
+        return self.copy("K")
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self.copy("K")
+
+    def flatten(self, order: Order = "C") -> Self:
+        return _method(_ARRAY.flatten, (self, order), None)
+
+    def astype(
+        self, dtype: DTypeLike, order: Order = "K", casting: str = "unsafe", subok: bool = True, copy: bool = True
+    ) -> Self:
+        return _method(_ARRAY.astype, (self, dtype, order, casting, subok, copy), None)
+
+    def take(self, indices: ArrayLike, axis: int | None = None, out: Any = None, mode: str = "raise") -> Self:
+        return _call(np.take, _ARRAY.take, (self, indices, axis, out, mode), None)
+
+    def choose(self, choices: Any, out: Any = None, mode: str = "raise") -> Self:
+        return _call(np.choose, None, (self, choices, out, mode), None)
+
+    def compress(self, condition: ArrayLike, axis: int | None = None, out: Any = None) -> Self:
+        return _call(np.compress, None, (condition, self, axis, out), None)
+
+    def repeat(self, repeats: ArrayLike, axis: int | None = None) -> Self:
+        return _call(np.repeat, _ARRAY.repeat, (self, repeats, axis), None)
+
+    # Reductions. The options are NumPy's ``initial``, ``where``, ``mean`` and ``correction``.
+
+    def sum(
+        self,
+        axis: Axes = None,
+        dtype: DTypeLike | None = None,
+        out: Any = None,
+        keepdims: bool = False,
+        *more: Any,
+        **options: Any,
+    ) -> Self:
+        return _call(np.sum, _ARRAY.sum, (self, axis, dtype, out, keepdims, *more), options)
+
+    def prod(
+        self,
+        axis: Axes = None,
+        dtype: DTypeLike | None = None,
+        out: Any = None,
+        keepdims: bool = False,
+        *more: Any,
+        **options: Any,
+    ) -> Self:
+        return _call(np.prod, _ARRAY.prod, (self, axis, dtype, out, keepdims, *more), options)
+
+    def max(self, axis: Axes = None, out: Any = None, keepdims: bool = False, *more: Any, **options: Any) -> Self:
+        return _call(np.max, _ARRAY.max, (self, axis, out, keepdims, *more), options)
+
+    def min(self, axis: Axes = None, out: Any = None, keepdims: bool = False, *more: Any, **options: Any) -> Self:
+        return _call(np.min, _ARRAY.min, (self, axis, out, keepdims, *more), options)
+
+    def mean(
+        self, axis: Axes = None, dtype: DTypeLike | None = None, out: Any = None, keepdims: bool = False, **options: Any
+    ) -> Self:
+        return _call(np.mean, _ARRAY.mean, (self, axis, dtype, out, keepdims), options)
+
+    def var(
+        self,
+        axis: Axes = None,
+        dtype: DTypeLike | None = None,
+        out: Any = None,
+        ddof: float = 0,
+        keepdims: bool = False,
+        **options: Any,
+    ) -> Self:
+        return _call(np.var, _ARRAY.var, (self, axis, dtype, out, ddof, keepdims), options)
+
+    def std(
+        self,
+        axis: Axes = None,
+        dtype: DTypeLike | None = None,
+        out: Any = None,
+        ddof: float = 0,
+        keepdims: bool = False,
+        **options: Any,
+    ) -> Self:
+        return _call(np.std, _ARRAY.std, (self, axis, dtype, out, ddof, keepdims), options)
+
+    def any(self, axis: Axes = None, out: Any = None, keepdims: bool = False, **options: Any) -> Self:
+        return _call(np.any, None, (self, axis, out, keepdims), options)
+
+    def all(self, axis: Axes = None, out: Any = None, keepdims: bool = False, **options: Any) -> Self:
+        return _call(np.all, None, (self, axis, out, keepdims), options)
+
+    def argmax(self, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Self:
+        return _call(np.argmax, _ARRAY.argmax, (self, axis, out), {"keepdims": keepdims})
+
+    def argmin(self, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Self:
+        return _call(np.argmin, _ARRAY.argmin, (self, axis, out), {"keepdims": keepdims})
+
+    def trace(
+        self, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: DTypeLike | None = None, out: Any = None
+    ) -> Self:
+        return _call(np.trace, _ARRAY.trace, (self, offset, axis1, axis2, dtype, out), None)
+
+    # Other computations.
+
+    def cumsum(self, axis: int | None = None, dtype: DTypeLike | None = None, out: Any = None) -> Self:
+        return _call(np.cumsum, _ARRAY.cumsum, (self, axis, dtype, out), None)
+
+    def cumprod(self, axis: int | None = None, dtype: DTypeLike | None = None, out: Any = None) -> Self:
+        return _call(np.cumprod, _ARRAY.cumprod, (self, axis, dtype, out), None)
+
+    def dot(self, b: ArrayLike, out: Any = None) -> Self:
+        return _call(np.dot, _ARRAY.dot, (self, b, out), None)
+
+    def clip(self, min: Any = None, max: Any = None, out: Any = None, **options: Any) -> Self:
+        return _call(np.clip, _ARRAY.clip, (self, min, max, out), options)
+
+    def round(self, decimals: int = 0, out: Any = None) -> Self:
+        return _call(np.round, _ARRAY.round, (self, decimals, out), None)
+
+    def nonzero(self) -> tuple[Self, ...]:
+        return _call(np.nonzero, _ARRAY.nonzero, (self,), None)
+
+    def searchsorted(self, v: ArrayLike, side: str = "left", sorter: ArrayLike | None = None) -> Self:
+        return _call(np.searchsorted, _ARRAY.searchsorted, (self, v, side, sorter), None)
+
+    def argsort(self, axis: int | None = -1, kind: str | None = None, order: Any = None, **options: Any) -> Self:
+        return _call(np.argsort, None, (self, axis, kind, order), options)
+
+    def argpartition(self, kth: Any, axis: int | None = -1, kind: str = "introselect", order: Any = None) -> Self:
+        return _call(np.argpartition, None, (self, kth, axis, kind, order), None)
+
+    # Writes.
+
+    def fill(self, value: Any) -> None:
+        _method(_ARRAY.fill, (self, value), None)
+
+    def put(self, ind: ArrayLike, v: ArrayLike, mode: str = "raise") -> None:
+        _call(np.put, None, (self, ind, v, mode), None)
+
+    def sort(self, axis: int = -1, kind: str | None = None, order: Any = None, **options: Any) -> None:
+        _method(_ARRAY.sort, (self, axis, kind, order), options)
+
+    def partition(self, kth: Any, axis: int = -1, kind: str | None = None, order: Any = None) -> None:
+        _method(_ARRAY.partition, (self, kth, axis, kind or "introselect", order), None)
+
+
+def _call(function: Any, method: Any, args: tuple[Any, ...], options: Any) -> Any:
+    """``method`` is NumPy's, if that takes the same arguments as ``function``. It is a microsecond quicker."""
+    op = OPS[function]
+    result = call(op, op.run if method is None else method, args, options)
+    return array_function(function, (), args, options or {}) if result is NotImplemented else result
+
+
+def _method(method: Any, args: tuple[Any, ...], options: Any) -> Any:
+    """For a method that has an op of its own."""
+    op = OPS[method]
+    result = call(op, method, args, options)
+    return op.enqueue(*args, **(options or {})) if result is NotImplemented else result
+
+
+def reshaped_view(handle: HandleState, shape: Any) -> Any:
+    """A reshape that can be a view needs no data, however large the array is. NotImplemented if it cannot."""
+    return call(_VIEW, _ARRAY.reshape, (handle, shape), _AS_VIEW)
+
+
+def _assign(handle: Any, value: Any) -> None:
+    handle[...] = value
