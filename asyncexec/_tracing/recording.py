@@ -13,10 +13,10 @@ from .._array.array import operand
 from .._array.keys import NUMBER_TYPES
 from .._array.lazy_views import LazyView
 from .._array.storage import storage_of
+from .._array.views import _on_path
 from .._base import trees
 from .._base.op_def import OpDef
 from .._handle.handle import Handle, wrap
-from .._handle.views import _on_path
 from .._placement.scope import current_scope
 from .._runtime.enqueue import make_room
 from .._runtime.runtime import Runtime
@@ -66,7 +66,7 @@ def runtime_of(arguments: list[Value]) -> Runtime:
 
 def read_only(value: Value) -> Handle:
     """For the snapshot of a NumPy argument. A write to it, or to a view of it, would never reach the caller's array."""
-    return _on_path(LazyView(value.type, storage_of(value), writable=False))
+    return _on_path(LazyView(value.type, storage_of(value), writable=False))  # type: ignore[return-value]
 
 
 def _fill(tracer: Tracer, name: str, stand_ins: list[Value]) -> tuple[Executable, list[Value]]:

@@ -12,11 +12,11 @@ import numpy as np
 
 from .._array.lazy_views import LazyView
 from .._array.storage import Storage, storage_of
+from .._array.views import _on_path
 from .._array.watches import Watch
 from .._base import trees
 from .._base.device_spec import Device, DeviceSpec
 from .._handle.handle import Handle, wrap
-from .._handle.views import _on_path
 from .._runtime.call_lock import CALL_LOCK
 from .._runtime.runtime import Runtime
 from .._scheduler.node import Value, next_node_id
@@ -137,7 +137,7 @@ class _Template:
                 view = root(call, None) if root else call.argument(argument or 0)._as_path()
             for step in steps:
                 view = step(call, view)
-            return _on_path(view)
+            return _on_path(view)  # type: ignore[return-value]
 
         return _Slot(make)
 
