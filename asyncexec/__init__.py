@@ -79,6 +79,7 @@ __all__ = [
     "gather",
     "group",
     "identity",
+    "jit",
     "no_blocking",
     "op",
     "profile",
@@ -102,6 +103,7 @@ _LAZY = {
     "Graph": "._tracing.graph",
     "cond": "._tracing.control_flow",
     "function": "._tracing.function",
+    "jit": "._jit.decorator",
     "profile": "._profiling.profile",
     "propagate_devices": "._tracing.propagation",
     "while_loop": "._tracing.control_flow",
@@ -111,6 +113,7 @@ _LAZY_MODULES = ("array_api", "numpy")
 if _typing.TYPE_CHECKING:
     from . import array_api as array_api
     from . import numpy as numpy
+    from ._jit.decorator import jit
     from ._profiling.profile import profile
     from ._tracing.control_flow import cond, while_loop
     from ._tracing.function import function

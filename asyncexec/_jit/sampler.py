@@ -1,0 +1,135 @@
+"""Finds the hot lines, by looking at the stacks of the threads that are inside a twin.
+
+Its thread exists only while there are such threads. It shares the interpreter lock with them, so it spends only a small
+part of their time on making twins, and looks less often once it has stopped learning anything.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from types import CodeType, FrameType
+from typing import Any, NamedTuple
+
+from .._base.errors import logger
+from .._base.threads import started_thread
+from .following import CallSite
+from .reach import is_in_reach
+from .registry import RUNNING, TWINS, Twin
+from .source import text_length
+from .twin import is_comprehension, twin_of
+
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.001, 0.02
+_IDLE_SECONDS = 0.5
+_MAX_FRAMES = 200
+# Of the time that it has seen twins run, the part that may go to making more of them.
+_BUDGET = 0.08
+_SECONDS_FOR_A_CHARACTER = 3e-7  # to parse and compile a file
+
+
+class _Position(NamedTuple):
+    """Holds no frame, which would keep the user's arrays alive."""
+
+    code: CodeType
+    line: int
+    namespace: dict[str, Any]
+
+
+class Sampler:
+    def __init__(self) -> None:
+        self._start_afresh()
+        self._credit = 0.0
+        self._files: set[str] = set()  # whose parsing has been paid for
+
+    def _start_afresh(self) -> None:
+        self.is_running = False
+        self._has_thread = threading.Lock()
+
+    def start(self) -> None:
+        if self._has_thread.acquire(blocking=False):
+            self.is_running = True
+            try:
+                started_thread(self._serve, "asyncexec-sampler", daemon=True)
+            except RuntimeError:  # no thread is to be had now, so the next call tries again
+                self._stop()
+
+    def _stop(self) -> None:
+        self._has_thread.release()
+        self.is_running = False
+
+    def _serve(self) -> None:
+        pause, seen_at = _SHORTEST_PAUSE, time.monotonic()
+        try:
+            while (before := time.monotonic()) - seen_at < _IDLE_SECONDS:
+                time.sleep(pause)
+                stacks = _stacks()
+                pause = min(pause * 1.05, _LONGEST_PAUSE)
+                if stacks:
+                    seen_at = time.monotonic()
+                    self._credit = min(self._credit + _BUDGET * (seen_at - before), 1)
+                    if any([self._visit(stack) for stack in stacks]):  # noqa: C419 (each must be visited)
+                        pause = _SHORTEST_PAUSE
+                del stacks
+        except Exception:
+            logger.exception("The search for hot lines has failed, so they stay as they are")
+        else:
+            self._stop()
+
+    def _visit(self, stack: list[_Position]) -> bool:
+        """From the innermost frame outward. Gives whether a line was hot for the first time."""
+        callee_gains = is_news = False
+        wait = RUNNING[id(stack[-1].code)].wait if id(stack[-1].code) in RUNNING else False
+        for position in stack:
+            twin = self._twin_at(position, wait)
+            if twin is None:
+                continue
+            is_news |= position.line not in twin.hot_lines
+            twin.hot_lines.add(position.line)
+            sites = twin.sites_at(position.line)
+            for site in sites:
+                if callee_gains or not isinstance(site, CallSite):
+                    site.heat()
+            callee_gains = twin.gains = twin.code is not None and any(site.may_gain() for site in twin.sites)
+        return is_news
+
+    def _twin_at(self, position: _Position, wait: bool) -> Twin | None:
+        code = position.code
+        twin = RUNNING.get(id(code)) or TWINS[wait].get(id(code))
+        if twin is not None or is_comprehension(code) or not is_in_reach(code.co_filename):
+            return twin
+        is_new_file = code.co_filename not in self._files
+        if self._credit < (_SECONDS_FOR_A_CHARACTER * text_length(code, position.namespace) if is_new_file else 0):
+            return None
+        self._files.add(code.co_filename)
+        began = time.thread_time()
+        twin = twin_of(code, position.namespace, wait)
+        self._credit -= time.thread_time() - began
+        return twin
+
+
+def _stacks() -> list[list[_Position]]:
+    """For each thread inside a twin, its frames from the innermost to the outermost twin."""
+    stacks = []
+    for frame in sys._current_frames().values():
+        frames = list(_outward(frame))
+        while frames and id(frames[-1].f_code) not in RUNNING:
+            frames.pop()
+        if frames:
+            stacks.append([_Position(each.f_code, each.f_lineno or 0, each.f_globals) for each in frames])
+    return stacks
+
+
+def _outward(frame: FrameType | None) -> Iterator[FrameType]:
+    for _ in range(_MAX_FRAMES):
+        if frame is None:
+            return
+        yield frame
+        frame = frame.f_back
+
+
+SAMPLER = Sampler()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=SAMPLER._start_afresh)
