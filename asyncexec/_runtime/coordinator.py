@@ -42,10 +42,12 @@ class CoordinatorOwner(PoolOwner, Protocol):
 
 
 class Coordinator:
-    def __init__(self, runtime: CoordinatorOwner, host_pool: WorkerPool, executor: object) -> None:
+    def __init__(
+        self, runtime: CoordinatorOwner, host_pool: WorkerPool, executor: object, wakeup: SimpleQueue[object]
+    ) -> None:
         self._runtime = runtime
         self._pool = host_pool
-        self._wakeup: SimpleQueue[object] = SimpleQueue()
+        self._wakeup = wakeup
         self._turn: tuple[Event | None, float] = (None, 0.0)  # the admitted caller, and since when
         self.is_resting = False  # the runtime has no threads. Guarded by CALL_LOCK, as is the next.
         self._may_restart = False

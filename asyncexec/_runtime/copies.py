@@ -25,10 +25,10 @@ SEND = OpDef("_Send", _same, infer=_same)
 
 
 def copy_of(value: Value, target: DeviceState, scope: Scope, site: Site | None = None) -> Value:
-    """The value in ``target``'s memory. Hold CALL_LOCK until its consumer is enqueued, or a group may cancel it."""
+    """The value in ``target``'s memory."""
     with CALL_LOCK:
         copy = value.copies and value.copies.get(target)
-        if copy and _is_usable(copy):
+        if copy and copy.failure is None:
             return copy
         [copy] = enqueue(_copy_plan(value.type, target), [value], scope, limited=False, site=site)
         if value.copies is None:
@@ -37,13 +37,6 @@ def copy_of(value: Value, target: DeviceState, scope: Scope, site: Site | None =
         if target.driver.owns_memory:
             target.copied_values[id(value)] = value
         return copy
-
-
-def _is_usable(copy: Value) -> bool:
-    node = cell.node if (cell := copy.pending_cell()) else None
-    if node is not None and node.group is not None and any(group.cancelled for group in node.group.lineage()):
-        return False  # the scheduler is about to hear of that
-    return copy.failure is None
 
 
 def _copy_plan(array_type: ArrayType, target: DeviceState) -> Plan:

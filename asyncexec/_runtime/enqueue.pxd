@@ -14,6 +14,8 @@ cpdef list enqueue(
     Plan plan, list operands, Scope scope, bint limited=*, object site=*, Node parent=*, object stages=*, list into=*
 )
 
+cdef object _owner(Scope scope)
+
 cpdef make_room(Runtime runtime, Scope scope)
 
 @cython.locals(budget=Budget, nodes=cython.longlong)

@@ -62,7 +62,7 @@ def enqueue(
         site = user_site()
     node.code, node.offset = site
     node.caller = current_caller()
-    group = node.group = None if scope.group is None or node.tolerant else scope.group.innermost_open()
+    group = node.group = None if scope.group is None else _owner(scope)
     node.priority = 0 if group is None else group.priority
     node.record = NodeRecord.of(node_id, plan, operands, site, runtime.profiles) if runtime.profiles else None
     values: list[Value] = []
@@ -91,6 +91,14 @@ def enqueue(
     if not pool.notify():
         runtime.coordinator.notify()
     return values
+
+
+def _owner(scope: Scope) -> Any:
+    """The group of a new node. Code that is being stopped keeps its own, or its last op would resume all its work."""
+    group: Any = scope.group
+    if group.open or (scope.stop is not None and scope.stop.make_error is not None):
+        return group
+    return group.innermost_open()
 
 
 def make_room(runtime: Runtime, scope: Scope) -> None:

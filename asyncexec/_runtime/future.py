@@ -17,7 +17,7 @@ from .._scheduler.node import Cell, Value
 from .._scheduler.signal import Signal
 from .collector import is_collecting
 from .pool import this_worker
-from .suspend import Steps, block_on
+from .suspend import Steps, block_on, waiter_in
 from .waits import ended, on_host
 
 
@@ -28,6 +28,7 @@ class ValueFuture(concurrent.futures.Future[NDArray[Any]]):
         self._service = value.type.runtime.service
         self._steps: Steps[NDArray[Any]] | None = on_host(value)
         self._signal: Signal | Cell | None = None
+        self._waiter = waiter_in(current_scope())
         self._settler: int | None = None  # the thread that is setting the outcome
         self._advance()
 
@@ -43,7 +44,7 @@ class ValueFuture(concurrent.futures.Future[NDArray[Any]]):
             release_frames(error)
             self._settle(self.set_exception, error)
         else:
-            signal.subscribe(self._wake)
+            signal.subscribe(self._wake, self._waiter)
 
     def _wake(self) -> None:
         self._service.futures.call_soon(self._advance)

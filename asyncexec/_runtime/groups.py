@@ -20,9 +20,31 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def group(priority: float = 0, *, shield: bool = False) -> GroupScope:
-    """One request's work. Leaving by an exception cancels what has not started, unless someone outside needs it.
+    """Make the ops of a block one unit of work, which has a priority and stops as a whole.
 
-    With ``shield``, no enclosing group, request or ``to_thread`` cancels its ops.
+    Leaving the block by an exception, a task's cancellation included, stops its ops that have not started, except
+    those that an op, task or thread outside it needs. That destroys no state. Pure results and writes are set aside,
+    and are computed if they are ever needed. Traced calls, ``submit`` and impure ops raise ``NodeCancelledError``, and
+    a write that needs one of those is skipped and logged.
+
+    Args:
+        priority: Ops of a higher priority run first, and lend it to what they depend on. The default is 0.
+        shield: Whether the ops go on when an enclosing group, request or call of ``to_thread`` is cancelled.
+
+    Returns:
+        A context manager for one use, which also decorates a function or an ``async def``.
+
+    Raises:
+        TypeError: ``priority`` is not a number.
+
+    Example:
+        >>> import contextlib, numpy as np, asyncexec as ae
+        >>> counts = ae.asarray(np.zeros(1_000_000))
+        >>> with contextlib.suppress(KeyError), ae.group():
+        ...     counts += np.sort(counts + 1)
+        ...     raise KeyError
+        >>> float(counts[0])
+        1.0
     """
     return GroupScope(checked_priority(priority), bool(shield))
 
@@ -54,7 +76,8 @@ class GroupScope:
         assert self._entered is not None
         this, token = self._entered
         leave_scope(token)
-        leave_group(this, error_type is not None)
+        # A generator that is closed has not failed, and between its yields its consumer's ops have joined the group.
+        leave_group(this, error_type is not None and error_type is not GeneratorExit)
 
     def __call__(self, function: F) -> F:
         if inspect.isasyncgenfunction(function):

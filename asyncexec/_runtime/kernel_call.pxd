@@ -8,13 +8,16 @@ from .plan cimport Plan
 
 cdef double _CHEAP
 
-@cython.locals(plan=Plan, operands=list)
 cpdef object run_node(Node node)
+
+@cython.locals(plan=Plan, operands=list)
+cdef object _run_node(Node node)
 
 @cython.locals(plan=Plan, results=list, position=Py_ssize_t)
 cpdef object _call(Node node)
 
 cdef object _run_kernel(Node node, Plan plan)
+cdef object _run_built_in(Node node, Plan plan, list operands)
 
 @cython.locals(plan=Plan, cell=Cell)
 cdef take_buffers(Node node, list operands)

@@ -31,6 +31,14 @@ _NO_TURN = contextlib.nullcontext()
 
 
 def run_node(node: Node) -> Outcome:
+    """For the executor's own threads, which get no signals: whatever is raised is the node's failure."""
+    try:
+        return _run_node(node)
+    except Exception as error:
+        return failure_of(node, node.plan, error)
+
+
+def _run_node(node: Node) -> Outcome:
     plan: Plan = node.plan
     if plan.ufunc is not None and plan.cost <= _CHEAP:
         operands = node.operands()
@@ -60,10 +68,27 @@ def _call(node: Node) -> Sequence[Any] | BaseException:
 def _run_kernel(node: Node, plan: Plan) -> Any:
     operands = node.operands()
     if plan.op.custom is not None:
-        enter_scope(runtime=plan.home.runtime, kernel=node, no_blocking=False)
+        _enter_kernel_scope(node, no_blocking=False)
         return plan.kernel(*operands)
-    if plan.op.mutates:
+    if not plan.mutates:
+        return _run_built_in(node, plan, operands)
+    try:
         take_buffers(node, operands)
+        return _run_built_in(node, plan, operands)
+    except MemoryError:
+        for position in range(plan.mutates):  # for the scheduler to pass on
+            if node.arguments[position].data is None:
+                node.arguments[position].data = operands[position]
+        raise
+
+
+def _enter_kernel_scope(node: Node, no_blocking: bool) -> None:
+    """A pure result may be needed after its caller was cancelled, so that must not stop the kernel's own ops."""
+    apart = {"stop": None, "before_op": None, "call": None, "group": node.group} if node.pure else {}
+    enter_scope(runtime=node.plan.home.runtime, kernel=node, no_blocking=no_blocking, **apart)
+
+
+def _run_built_in(node: Node, plan: Plan, operands: list[Any]) -> Any:
     site = node.code, node.offset
     if plan.is_short:
         return call_for_user(plan.kernel, operands, site)
@@ -79,7 +104,7 @@ async def run_async_node(node: Node) -> Outcome:
 
 async def _call_async(node: Node) -> Sequence[Any] | BaseException:
     plan: Plan = node.plan
-    enter_scope(runtime=plan.home.runtime, kernel=node, no_blocking=True)
+    _enter_kernel_scope(node, no_blocking=True)
     if sniffio := sys.modules.get("sniffio"):
         sniffio.current_async_library_cvar.set("asyncio")  # the caller's context may say trio
     try:
@@ -130,5 +155,7 @@ def failure_of(node: Node, plan: Plan, error: BaseException) -> Failure:
         error.__cause__ = cause
     device = short_name(plan.home.device.name)
     note = f"asyncexec: in {plan.op.name} (node {node.id}) on {device}, called at {site_text(node.site)}"
-    vars(error)["__notes__"] = [*getattr(error, "__notes__", ()), note]  # add_note fails on a frozen exception
+    notes = getattr(error, "__notes__", [])
+    if isinstance(notes, list | tuple):
+        vars(error)["__notes__"] = [*notes, note]  # add_note fails on a frozen exception
     return Failure(error)

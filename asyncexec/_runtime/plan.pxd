@@ -26,5 +26,6 @@ cdef class Plan:
     cdef public DeviceState home, source
     cdef public tuple types, copies, warnings
     cdef public double cost, strided_cost, unit_cost
-    cdef public int kind, mutates
+    cdef public int kind, mutates, targets
     cdef public bint is_opaque, pure, tolerant, is_view, may_inline, is_heavy_blas, is_short, is_long
+    cdef public bint runs_users_code, replaces_target, is_assignment

@@ -141,6 +141,12 @@ class Plan:
         self.is_opaque = op.custom is not None or remote
         # The op's, where compiled code reads them faster.
         self.pure, self.tolerant, self.mutates, self.is_view = op.pure, op.tolerant, op.mutates, op.is_view
+        self.runs_users_code = op.custom is not None
+        # What it changes: its first so many results are the next versions of as many operands.
+        self.targets = len(op.resources) if op.tolerant else op.mutates
+        self.replaces_target = False
+        # It computes a variable's next value, which a tolerant node then stores.
+        self.is_assignment = bool(op.anchors) and not (op.pure or op.tolerant or self.runs_users_code)
 
         # What the call itself must see to.
         self.check: Callable[[list[Any]], None] | None = None  # raises what the values of literals decide

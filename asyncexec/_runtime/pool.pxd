@@ -29,6 +29,7 @@ cdef class WorkerPool:
     cdef bint _has_ready_node(self) except -1
 
     cdef Node _take_node(self)
+    cdef bint _has_paused_run(self) except -1
     cdef bint _may_resume(self) except -1
 
     @cython.locals(

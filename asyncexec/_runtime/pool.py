@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import threading
 from collections.abc import Iterator, Sequence
@@ -11,14 +12,16 @@ from time import monotonic, perf_counter, sleep
 from typing import Any, Protocol
 
 from .._base.breathing import BREATH_SECONDS, breathe
+from .._base.errors import logger
 from .._fusion.team import Team
 from .._scheduler.budget import FREES_LATE
 from .._scheduler.node import ENDED, READY, Node
 from .._scheduler.ready_queue import ReadyQueue
+from .._scheduler.runs import claimed_with
 from .._scheduler.scheduler import Scheduler
-from .._scheduler.signal import Waiters, wake_all
+from .._scheduler.signal import NOBODY, Waiters, wake_all
 from .fused_run import LINGER_SECONDS, FusedRun, is_mid_formula
-from .kernel_call import Outcome, run_node
+from .kernel_call import Outcome, failure_of, run_node
 from .service import Service
 
 # While this many of a pool's kernels wait, each on its thread, only the users' kernels that they need may start.
@@ -146,7 +149,7 @@ class WorkerPool:
 
     def notify_or_spawn(self) -> None:
         """Find a worker for what is ready. Needs the runtime's lock."""
-        if not (self.idle or self.runs or self.assistants) or not (self.paused or self._has_ready_node()):
+        if not (self.idle or self.runs or self.assistants) or not (self._has_paused_run() or self._has_ready_node()):
             return
         if self.notify():
             return
@@ -178,8 +181,13 @@ class WorkerPool:
             return self._next_node()
         return self._scheduler.start_next(self.queue, self.blocked > 0) if self._has_ready_node() else None
 
+    def _has_paused_run(self) -> bool:
+        while self.paused and self._scheduler.aside.park(self.paused[-1], self.paused):
+            self.paused.pop()
+        return len(self.paused) > 0
+
     def _may_resume(self) -> bool:
-        if not self.paused:
+        if not self._has_paused_run():
             return False
         return not self._has_ready_node() or self.queue.top_priority() <= self.paused[-1].priority()
 
@@ -229,8 +237,13 @@ class WorkerPool:
                 elif (node := self._take_node()) is not None:
                     plan = node.plan
                     is_long = plan.is_long
-                    if plan.claim is not None:
-                        run = plan.claim(scheduler, node)
+                    if plan.claim is not None and not node.runs_alone:
+                        try:
+                            run = plan.claim(scheduler, node)
+                        except Exception as error:
+                            self._undo_claim(node, error)
+                            nodes, start, is_long = (), end, False
+                            continue
                 elif self.runs and may_assist:
                     assists, record = True, self.runs[0].nodes[0].record
                 elif self._is_help_wanted:
@@ -264,7 +277,10 @@ class WorkerPool:
                 if record is not None:
                     record.assists.append((name, start, perf_counter()))
             elif run is not None:
-                outcomes = run.lead(self)
+                try:
+                    outcomes = run.lead(self)
+                except Exception as error:
+                    self._fail_run(run, node, error)
                 nodes = run.nodes if outcomes else ()
                 if nodes and nodes[0].record is not None:
                     self.team.recall()  # so that each assistant's time goes to one run
@@ -273,6 +289,25 @@ class WorkerPool:
             else:
                 return not leaving
             end = perf_counter()
+
+    def _undo_claim(self, first: Node, error: Exception) -> None:
+        """The nodes could not be prepared to run together, so each runs alone. One with stages has no other way."""
+        scheduler = self._scheduler
+        if first.stages is not None:
+            scheduler.abort(first, failure_of(first, first.plan, error))
+        else:
+            self.hand_back(claimed_with(scheduler, first))
+            log = functools.partial(logger.error, "Ops run one by one because of an internal error", exc_info=error)
+            scheduler.woken.append({log: NOBODY})
+
+    def _fail_run(self, run: Any, first: Node | None, error: Exception) -> None:
+        """An internal error fails the nodes that it concerns, and the executor goes on."""
+        with self._owner.lock:
+            if run in self.runs:
+                self.runs.remove(run)
+            for node in run.nodes or [first]:
+                if node.state != ENDED:
+                    self._scheduler.abort(node, failure_of(node, node.plan, error))
 
     def hand_back(self, nodes: list[Node]) -> None:
         """These cannot run together after all."""

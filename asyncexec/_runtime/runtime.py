@@ -14,6 +14,7 @@ from dataclasses import replace
 from queue import SimpleQueue
 from typing import Any, NamedTuple, TypeVar
 
+from .._base.call_site import Site, site_text
 from .._base.device_spec import Device, short_name
 from .._base.errors import ExecutorClosedError, logger
 from .._devices.interface import Backend, Driver
@@ -24,7 +25,7 @@ from .._scheduler.budget import FREES_LATE, Budget
 from .._scheduler.failure import Failure, release_frames
 from .._scheduler.node import ENDED, Node, Value
 from .._scheduler.ready_queue import ReadyQueue
-from .._scheduler.scheduler import Scheduler
+from .._scheduler.scheduler import Hooks, Scheduler
 from .._scheduler.signal import Waiters, wake_all
 from .async_kernels import AsyncKernels
 from .call_lock import CALL_LOCK, holds_call_lock, interrupted_callers
@@ -85,7 +86,9 @@ class Runtime:
 
         # Guards the scheduler, the pools and the fields below. Never taken on the main thread, which gets signals.
         self.lock = threading.RLock()
-        self.scheduler = Scheduler(Budget(settings.max_pending_nodes, settings.max_pending_bytes), _publish_trace)
+        wakeup: SimpleQueue[object] = SimpleQueue()  # the coordinator's
+        hooks = Hooks(self.post, wakeup.put, _publish_trace, _log_skipped_write)
+        self.scheduler = Scheduler(Budget(settings.max_pending_nodes, settings.max_pending_bytes), hooks)
         self.copies = 0
         self.copied_bytes = 0
         self.inline_readings = 0  # reading ``count_inline`` advances it too
@@ -103,7 +106,7 @@ class Runtime:
         self.pools = list(self._device_pools)
         self.async_pool = WorkerPool(self, "CPU:0 async", 0)
         self._async_kernels = AsyncKernels(self, self.async_pool)
-        self.coordinator = Coordinator(self, self.host.pool, executor)
+        self.coordinator = Coordinator(self, self.host.pool, executor, wakeup)
         self.service = Service(self.break_down)
         # These two belong to the layer that serves requests, which makes them when it first needs them.
         self.call_pool: Any = None
@@ -146,7 +149,8 @@ class Runtime:
         """End the threads until the next call, if there is nothing for them to do."""
         with self.lock, CALL_LOCK:
             scheduler = self.scheduler
-            if self.closed or scheduler.inbox or scheduler.pending or scheduler.budget.line or scheduler.budget.calls:
+            has_nodes = scheduler.inbox or scheduler.pending or scheduler.aside.nodes
+            if self.closed or has_nodes or scheduler.budget.line or scheduler.budget.calls:
                 return False
             if self._async_kernels.is_starting or any(len(pool.idle) < pool.threads for pool in self._device_pools):
                 return False
@@ -193,7 +197,7 @@ class Runtime:
             return ExecutorClosedError(
                 "this value was pending, or off the host, when the process forked, and the executor that has it "
                 "belongs to the parent process. Bring it to the host and wait for it before the fork, as with "
-                "ae.sync.drain(), or compute it in the child."
+                "ae.sync.wait() or ae.sync.drain(), or compute it in the child."
             )
         return ExecutorClosedError("the executor is closed")
 
@@ -303,6 +307,8 @@ class Runtime:
         # On free-threaded Python an admitted snapshot counts only once its caller has run again.
         if not (FREES_LATE and scheduler.pending):
             self.unheard_bytes = 0
+        if self._stop_when_idle and not scheduler.pending and not scheduler.budget.calls:
+            scheduler.resume_all()  # it must still resolve, and after this nothing could compute it
         for pool in self.pools:
             pool.notify_or_spawn()
         if scheduler.budget.bytes and scheduler.budget.bytes + self.buffers.nbytes > scheduler.budget.max_bytes:
@@ -354,7 +360,7 @@ class Runtime:
         with self.lock, CALL_LOCK:
             scheduler = self.scheduler
             self.closed, self.runs_inline = True, False
-            messages = [*scheduler.pending, *scheduler.inbox]
+            messages = [*scheduler.pending, *scheduler.aside.nodes, *scheduler.inbox]
             scheduler.inbox.clear()
             self._stop(at_once=True)
             for message in messages:
@@ -380,6 +386,15 @@ class Runtime:
 
 def _publish_trace(node: Node, outcome: int) -> None:
     node.record.publish(outcome)
+
+
+def _log_skipped_write(name: str, site: Site) -> None:
+    logger.warning(
+        "%s at %s was skipped, and its target is as it was. It needed the result of a traced call, of submit() or "
+        "of an impure op, which was cancelled with its group.",
+        name,
+        site_text(site),
+    )
 
 
 def _free_kept_copies(home: DeviceState) -> None:

@@ -24,7 +24,12 @@ from .suspend import Steps, waiter_in
 
 
 def is_done(value: Value) -> bool:
-    return value.pending_cell() is None or value.type.runtime.forked
+    """Whoever asks will want the value, so this resumes one that is set aside."""
+    cell = value.pending_cell()
+    if cell is None or value.type.runtime.forked:
+        return True
+    cell.ask_for(waiter_in(current_scope()))
+    return False
 
 
 def _awaited_cell(value: Value) -> Cell | None:
@@ -43,10 +48,8 @@ def _awaited_cell(value: Value) -> Cell | None:
 
 def ended(value: Value) -> Steps[None]:
     """Until the value is computed or has failed."""
-    cell = _awaited_cell(value)
-    if cell is not None:
+    while (cell := _awaited_cell(value)) is not None:  # a cell also wakes its waiters when it is set aside
         yield cell
-        value.pending_cell()
 
 
 def computed(value: Value) -> Steps[None]:
@@ -60,9 +63,8 @@ def on_host(value: Value) -> Steps[NDArray[Any]]:
     # The copy is asked for only afterwards: as a node outside every group, it would shield the value's own nodes
     # from their group's cancellation.
     if value.data is None:  # ``computed``, written out for the commonest wait
-        if (cell := _awaited_cell(value)) is not None:
+        while (cell := _awaited_cell(value)) is not None:
             yield cell
-            value.pending_cell()
         if value.failure is not None:
             raise value.failure.retrieve()
     array_type = value.type
@@ -130,16 +132,21 @@ class Completions:
         self._values = values  # held, or their nodes would be dropped
         self._ended: deque[int] = deque()
         self._news = Event()
-        self._subscriptions: list[tuple[Cell, Callable[[], None]]] = []
-        waiter = waiter_in(current_scope())
-        for position, value in enumerate(values):
-            cell = None if is_done(value) else _awaited_cell(value)
-            if cell is None:
+        self._subscriptions: dict[int, tuple[Cell, Callable[[], None]]] = {}
+        self._waiter = waiter_in(current_scope())
+        for position in range(len(values)):
+            if not self._watch(position):
                 self._ended.append(position)
-            else:
-                wake = functools.partial(self._note, position)
-                self._subscriptions.append((cell, wake))
-                cell.subscribe(wake, waiter)
+
+    def _watch(self, position: int) -> bool:
+        """False if that value has ended."""
+        value = self._values[position]
+        cell = None if value.type.runtime.forked else _awaited_cell(value)
+        if cell is not None:
+            wake = functools.partial(self._note, position)
+            self._subscriptions[position] = cell, wake
+            cell.subscribe(wake, self._waiter)
+        return cell is not None
 
     def _note(self, position: int) -> None:
         self._ended.append(position)
@@ -148,13 +155,15 @@ class Completions:
     def next(self) -> Steps[int]:
         while True:
             news = self._news = Event()  # before looking, so that an end in between fires it
-            if self._ended:
-                return self._ended.popleft()
+            while self._ended:
+                position = self._ended.popleft()
+                if not self._watch(position):  # it may only have been set aside
+                    return position
             yield news
 
     def close(self) -> None:
         while self._subscriptions:
-            cell, wake = self._subscriptions.pop()
+            cell, wake = self._subscriptions.popitem()[1]
             cell.unsubscribe(wake)
 
 

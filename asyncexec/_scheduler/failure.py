@@ -11,12 +11,15 @@ from .._base.errors import NodeCancelledError, logger
 class Failure:
     """Logs its error if the last affected value is freed before anyone retrieved it."""
 
-    __slots__ = ("cancelled", "error", "retrieved")
+    __slots__ = ("cancelled", "error", "retrieved", "spares_targets", "times_raised")
 
     def __init__(self, error: BaseException) -> None:
         self.error = error
         self.cancelled = isinstance(error, NodeCancelledError)
         self.retrieved = self.cancelled
+        self.times_raised = 0
+        # It says nothing about the data, so a write that it stops keeps what its target held.
+        self.spares_targets = isinstance(error, MemoryError)
 
     def retrieve(self) -> BaseException:
         """The exception to raise.
@@ -25,13 +28,52 @@ class Failure:
         the one kept: that would be a cycle, and a traceback that grows with every wait.
         """
         self.retrieved = True
+        self.times_raised += 1
         error = self.error
         self.error = _twin(error)
         return error
 
+    def for_dependents(self) -> Failure:
+        return self
+
     def __del__(self) -> None:
         if not self.retrieved:
             logger.error("A node failed, and its error was never retrieved", exc_info=self.error)
+
+
+class GroupCancelled(Failure):
+    """Of work that cannot be set aside, when its group is cancelled. A write that needs its result is skipped."""
+
+    __slots__ = ("logged_sites",)
+
+    def __init__(self) -> None:
+        super().__init__(NodeCancelledError("the node was cancelled, since its group was left by an exception"))
+        self.spares_targets = True
+        self.logged_sites: set[object] = set()  # the lines of those writes, each of which is logged once
+
+
+class WriteFailure(Failure):
+    """A write ran out of memory. Its array fails until the error has been raised, and then holds ``data`` again.
+
+    That is what the program would have seen from NumPy: one exception, and the array as it was.
+    """
+
+    __slots__ = ("_cause", "_raised_before", "data")
+
+    def __init__(self, cause: Failure, data: object) -> None:
+        super().__init__(_twin(cause.error))  # the cause's own gains the frames of whoever it is raised in
+        self.retrieved = True  # the cause is the one to log
+        self._cause, self._raised_before = cause, cause.times_raised
+        self.data = data
+
+    def has_been_raised(self) -> bool:
+        return self._cause.times_raised > self._raised_before
+
+    def retrieve(self) -> BaseException:
+        return self._cause.retrieve()
+
+    def for_dependents(self) -> Failure:
+        return self._cause
 
 
 def release_frames(error: BaseException) -> None:
@@ -76,7 +118,7 @@ def _twin(error: BaseException) -> BaseException:
     except Exception:
         return error
     vars(twin).update(vars(error))
-    if "__notes__" in vars(twin):
+    if isinstance(vars(twin).get("__notes__"), list):
         vars(twin)["__notes__"] = list(error.__notes__)
     return twin
 

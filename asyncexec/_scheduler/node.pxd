@@ -29,14 +29,17 @@ cdef class Cell(ReferenceType):
     cdef public Node node, consumer, writer
     cdef public object other_consumers, data, failure, owner, waiters
     cdef public Py_ssize_t counted
-    cdef public int consumer_count, blockers
-    cdef public bint held, is_view
+    cdef public int consumer_count, aside_consumers, blockers
+    cdef public bint held, is_counted_aside, is_view
 
     cpdef expect_waiters(self)
     cpdef list first_consumers(self, Py_ssize_t limit)
     cpdef bint add_consumer(self, Node node) except -1
     cpdef remove_consumer(self, Node node)
     cpdef fire(self, list woken)
+
+    @cython.locals(node=Node)
+    cpdef ask_for(self, object waiter)
 
 
 @cython.final
@@ -48,14 +51,15 @@ cdef class ViewArgument:
 
 @cython.final
 cdef class Node:
-    cdef public object arguments, inputs, caller, code, context, group, plan, queue, record, run, stages
+    cdef public object arguments, inputs, caller, code, context, group, plan, queue, record, run, skipped_for, stages
+    cdef public Value fallback
     cdef public tuple outputs
     cdef public Node newer, older, parent
     cdef public long long id, order, rank
     cdef public double priority
     cdef public int offset, missing
     cdef public short overwrites
-    cdef public signed char state, demanded, opaque, pure, runs_alone, tolerant
+    cdef public signed char state, demanded, may_hold_up, opaque, pure, runs_alone, tolerant
 
     cpdef bint can_stop(self)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
@@ -23,7 +24,9 @@ _last_node_id = 0
 _NOBODY_YET: Waiters = {}
 
 # Node states, in order. A node is unstarted while its state is below RUNNING.
-NEW, WAITING, READY, RUNNING, ENDED = range(5)
+NEW, WAITING, READY, RUNNING, SET_ASIDE, ENDED = range(6)
+# The priority of work that was set aside, and is computed only because there was too much of that.
+BACKGROUND = -math.inf
 
 
 def next_node_id() -> int:
@@ -78,6 +81,7 @@ class Cell(ReferenceType):  # type: ignore[type-arg]
     """The scheduler's record of a value, which it refers to weakly. It is a signal, and fires when that is settled."""
 
     __slots__ = (
+        "aside_consumers",
         "blockers",
         "consumer",
         "consumer_count",
@@ -85,6 +89,7 @@ class Cell(ReferenceType):  # type: ignore[type-arg]
         "data",
         "failure",
         "held",
+        "is_counted_aside",
         "is_view",
         "node",
         "other_consumers",
@@ -97,13 +102,15 @@ class Cell(ReferenceType):  # type: ignore[type-arg]
     consumer: Node | None
     other_consumers: dict[Node, None] | None
     consumer_count: int
-    counted: int  # its share of pending_bytes
+    aside_consumers: int  # how many of those are set aside
+    counted: int  # its size, while only its consumers keep it alive
+    is_counted_aside: bool  # that size is in the bytes that are set aside, and not in the pending ones
     data: Any
     failure: Failure | None
     held: bool  # the value is alive, as far as the scheduler has heard
     is_view: bool
     node: Node | None  # its producer, until that ends
-    owner: object  # the scheduler
+    owner: Any  # the scheduler
     waiters: Waiters | None
     writer: Node | None  # a consumer that overwrites it, and waits for earlier ones
     blockers: int  # how many of those are left
@@ -145,10 +152,20 @@ class Cell(ReferenceType):  # type: ignore[type-arg]
         self.consumer_count -= 1
 
     def subscribe(self, wake: Callable[[], object], waiter: object = NOBODY) -> None:
+        """Unless ``waiter`` is NOBODY, this resumes work that is set aside, and setting it aside calls ``wake``."""
         own: Waiters = {}
         if self.waiters is _NOBODY_YET:
             self.waiters = own
         Signal.subscribe(self, wake, waiter)  # type: ignore[arg-type]
+        # Only now: the scheduler changes the state and then looks for waiters, so one of the two sees the other.
+        if waiter is not NOBODY:
+            self.ask_for(waiter)
+
+    def ask_for(self, waiter: object) -> None:
+        """Have its node run, for a task or thread that needs the value, if a cancellation has put that off."""
+        node = self.node
+        if node is not None and (node.state == SET_ASIDE or node.priority == BACKGROUND):
+            self.owner.ask_for(self, waiter)
 
     def unsubscribe(self, wake: Callable[[], object]) -> None:
         Signal.unsubscribe(self, wake)  # type: ignore[arg-type]
@@ -203,9 +220,11 @@ class Node:
         "code",
         "context",
         "demanded",
+        "fallback",
         "group",
         "id",
         "inputs",
+        "may_hold_up",
         "missing",
         "newer",
         "offset",
@@ -223,6 +242,7 @@ class Node:
         "record",
         "run",
         "runs_alone",
+        "skipped_for",
         "stages",
         "state",
         "tolerant",
@@ -233,9 +253,11 @@ class Node:
     code: Any  # with ``offset``, the user's line
     context: Any
     demanded: bool  # a running kernel waits for it
+    fallback: Value | None  # of a write that replaces all of its target: that target, which is left set aside
     group: Group | None
     id: int
     inputs: Any  # distinct cells: a tuple, or a list if it has stages
+    may_hold_up: bool  # it counts among the scheduler's ``opaque_nodes``
     missing: int  # inputs that are not settled, or that it may not overwrite yet
     newer: Node | None
     offset: int
@@ -252,7 +274,8 @@ class Node:
     rank: int  # its place among its caller's calls: its order, or its parent's rank
     record: Any
     run: Any  # while it runs with others, and that can be cut short
-    runs_alone: bool  # a run has handed it back
+    runs_alone: bool  # a run has handed it back, or it is skipped
+    skipped_for: Failure | None  # a write that will not be made, and only waits to pass on its target as that was
     stages: Stages | None
     state: int
     tolerant: bool
@@ -262,8 +285,8 @@ class Node:
         return self.code, self.offset
 
     def can_stop(self) -> bool:
-        """Whether a pending node can still be cancelled or dropped."""
-        return self.state < RUNNING or self.stages is not None or self.run is not None
+        """Whether a node can still be cancelled or dropped."""
+        return self.state < RUNNING or self.state == SET_ASIDE or self.stages is not None or self.run is not None
 
     def operands(self) -> list[Any]:
         """The arguments as a kernel takes them."""
@@ -293,7 +316,7 @@ class Node:
 
 
 class PendingNodes:
-    """The nodes that have not ended, oldest first. They link to one another, which costs less than a dict."""
+    """Nodes that have not ended, oldest first. They link to one another, which costs less than a dict."""
 
     __slots__ = ("count", "newest", "oldest")
 
@@ -325,9 +348,6 @@ class PendingNodes:
 
     def __len__(self) -> int:
         return self.count
-
-    def __contains__(self, node: Node) -> bool:
-        return node.older is not None or node is self.oldest
 
     def __iter__(self) -> Iterator[Node]:
         node = self.oldest

@@ -16,13 +16,15 @@ cdef class ReadyQueue:
     cdef _file(self, Node node)
     cdef object _top_level(self)
 
-    @cython.locals(node=Node)
     cpdef Node pop(self)
 
     cpdef Node only_callers_next(self)
     cpdef Node first_demanded(self)
     cpdef note_gone(self)
 
+
+@cython.locals(node=Node)
+cdef bint _is_stale(tuple entry) except -1
 
 cdef object _account_of(Node node)
 cdef object _caller_of(Node node, object account)

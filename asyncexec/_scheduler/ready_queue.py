@@ -27,7 +27,7 @@ class ReadyQueue:
     """Highest priority first. Within a priority callers take turns, each in the order of its own calls.
 
     Requests do not take turns with each other, which would make them all late: the oldest goes first.
-    A node that is cancelled, fused or promoted leaves its entry behind, and ``pop`` skips it.
+    A node that is cancelled, set aside, fused or promoted leaves its entry behind, and ``pop`` skips it.
     """
 
     __slots__ = ("demanded", "levels", "only", "priorities", "size", "unstarted")
@@ -91,13 +91,13 @@ class ReadyQueue:
             callers = self._top_level()
             assert callers is not None
             caller, heap = callers.popitem(last=False)
-            node = heappop(heap)[4]
-            while node.state != READY and heap:
-                node = heappop(heap)[4]
+            entry = heappop(heap)
+            while _is_stale(entry) and heap:
+                entry = heappop(heap)
             if heap:
                 callers[caller] = heap
-            if node.state == READY:
-                return node
+            if not _is_stale(entry):
+                return entry[4]
 
     def top_priority(self) -> float:
         """``size`` must not be zero."""
@@ -105,7 +105,7 @@ class ReadyQueue:
             callers = self._top_level()
             assert callers is not None
             caller, heap = next(iter(callers.items()))
-            if heap[0][4].state == READY:
+            if not _is_stale(heap[0]):
                 return heap[0][4].priority
             heappop(heap)
             if not heap:
@@ -118,7 +118,7 @@ class ReadyQueue:
             return self.only
         while (callers := self._top_level()) is not None and len(callers) == 1:
             heap = next(iter(callers.values()))
-            while heap and heap[0][4].state != READY:
+            while heap and _is_stale(heap[0]):
                 heappop(heap)
             if heap:
                 return heap[0][4]
@@ -133,7 +133,7 @@ class ReadyQueue:
         while not any_ready and (callers := self._top_level()) is not None:
             for caller in list(islice(reversed(callers), _SEARCHED_CALLERS)):
                 heap = callers[caller]
-                while heap and heap[0][4].state != READY:
+                while heap and _is_stale(heap[0]):
                     heappop(heap)
                 if not heap:
                     del callers[caller]
@@ -168,6 +168,11 @@ class ReadyQueue:
                 self.levels.clear()
                 self.priorities.clear()
             self.demanded.clear()
+
+
+def _is_stale(entry: _Entry) -> bool:
+    node = entry[4]
+    return node.state != READY or node.order != entry[3]  # a node that is resumed gets a new order
 
 
 def _account_of(node: Node) -> Account | None:

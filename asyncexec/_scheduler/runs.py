@@ -30,11 +30,18 @@ def claim_run(scheduler: Scheduler, first: Node, accepts: Callable[[Node], bool]
                     joining = _with_ancestors(consumer, first, accepts, taken, refused, limit - len(run))
                     run += joining
                     taken.update(joining)
+    scheduler.last_claim = run
     for member in run:
         if member is not first:
             scheduler.start(member)
     run.sort(key=_ORDER)
     return run
+
+
+def claimed_with(scheduler: Scheduler, first: Node) -> list[Node]:
+    """The nodes that were started together with ``first``, by a claim that has raised before it could give them."""
+    claimed = scheduler.last_claim if first in scheduler.last_claim else [first]
+    return [node for node in scheduler.pending if node.state == RUNNING and (node in claimed or node.run is first)]
 
 
 def _with_ancestors(
@@ -45,7 +52,7 @@ def _with_ancestors(
     while nodes:
         node = nodes.pop()
         alike = node.queue is first.queue and node.group is first.group and node.priority == first.priority
-        if node in refused or node.state >= RUNNING or not alike or not accepts(node):
+        if node in refused or node.state >= RUNNING or node.runs_alone or not alike or not accepts(node):
             refused.update((node, candidate))
             return []
         for cell in node.inputs:

@@ -2,43 +2,75 @@
 
 from __future__ import annotations
 
+import functools
 from collections import deque
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._base.breathing import breathe
 from .budget import FREES_LATE, Budget
-from .failure import Failure
+from .failure import Failure, GroupCancelled
 from .group import Group
-from .node import ENDED, NEW, READY, RUNNING, WAITING, Cell, Node, PendingNodes, Stages, Value, ViewArgument
+from .node import (
+    BACKGROUND,
+    ENDED,
+    NEW,
+    READY,
+    RUNNING,
+    SET_ASIDE,
+    WAITING,
+    Cell,
+    Node,
+    PendingNodes,
+    Stages,
+    Value,
+    ViewArgument,
+)
 from .ready_queue import ReadyQueue
-from .signal import Event, Waiters
+from .set_aside import SetAside, before_writes, needed_for
+from .signal import NOBODY, Event, Waiters
+from .skipped_writes import is_skipped_by, pass_on_targets
 
 COMPLETED, FAILED, CANCELLED, DROPPED = range(4)
+
+
+class Hooks(NamedTuple):
+    """What the scheduler needs of whoever runs it."""
+
+    post: Callable[[Callable[[], object]], object]  # appends a command to the inbox, and has it absorbed
+    on_release: Callable[[Any], object]  # a weak reference's callback, after which ``absorb`` should be called
+    on_end: Callable[[Node, int], None]  # for nodes that have a record
+    on_skip: Callable[[str, Any], None]  # gets the op and the site of a skipped write, outside every lock
 
 
 class Scheduler:
     """The graph of pending nodes.
 
-    Any thread may append to ``inbox`` and ``released``, and call ``new_cell``. Everything else needs the runtime's
-    lock. Users' threads only ever append, so neither Ctrl-C nor a finaliser can catch a transition half done.
+    Any thread may append to ``inbox`` and ``released``, and call ``new_cell`` and ``ask_for``. Everything else needs
+    the runtime's lock. Users' threads only ever append, so neither Ctrl-C nor a finaliser can catch a transition half
+    done.
     """
 
-    def __init__(self, budget: Budget, on_end: Callable[[Node, int], None]) -> None:
+    def __init__(self, budget: Budget, hooks: Hooks) -> None:
         self.inbox: deque[Node | Callable[[], object]] = deque()  # new nodes and commands, in order
         self.released: deque[Cell] = deque()  # cells whose values have died
         self._release = self.released.append
         self.budget = budget
         self.pending = PendingNodes()
+        self.aside = SetAside(hooks.on_release)
+        self._aside_nodes = self.aside.nodes
         self.members: dict[Group, dict[Node, None]] = {}  # a node is listed under its group and all around that
         self.barriers: deque[tuple[int, Event]] = deque()
         self.woken: list[Waiters] = []
         self.submitted = 0
+        self.next_order = 0  # which counts resumed nodes too
         self.opaque_nodes = 0  # pending ones whose own kernels may wait for anything
         self.ended = [0, 0, 0, 0]  # by outcome
-        self._on_end = on_end  # called for nodes that have a record
+        self.last_claim: list[Node] = []  # see runs.py
+        self._hooks = hooks
         self._doomed: list[tuple[Node, Failure | None]] = []  # a work list, since chains are too long to recurse
         self.arrivals: list[tuple[Node, Cell]] = []  # another: settled inputs of nodes past their last stage
+        self._skipped: list[Node] = []  # and a third: skipped writes whose targets are settled
 
     def new_cell(self, value: Value, node: Node | None) -> Cell:
         cell = Cell.__new__(Cell, value, self._release)
@@ -46,8 +78,9 @@ class Scheduler:
         cell.owner = self
         cell.consumer = cell.writer = None
         cell.other_consumers = None
-        cell.consumer_count = cell.counted = 0
+        cell.consumer_count = cell.aside_consumers = cell.counted = 0
         cell.held = True
+        cell.is_counted_aside = False
         cell.is_view = value.base is not None
         cell.data = value.data
         cell.failure = value.failure
@@ -75,6 +108,8 @@ class Scheduler:
                 message()  # type: ignore[operator]
         if self.released:
             self._hear_releases()
+        if self._aside_nodes.count:
+            self._trim_aside()
         barriers, budget = self.barriers, self.budget
         while barriers and (self.pending.oldest is None or self.pending.oldest.order >= barriers[0][0]):
             barriers.popleft()[1].fire(self.woken)
@@ -83,19 +118,17 @@ class Scheduler:
 
     def add_barrier(self, event: Event) -> None:
         """Fire ``event`` once every node admitted so far has ended."""
-        self.barriers.append((self.submitted, event))
+        self.barriers.append((self.next_order, event))
 
     def _admit(self, node: Node) -> None:
-        node.order = node.rank = self.submitted
+        node.fallback = node.skipped_for = None
+        node.may_hold_up = node.opaque
+        if self._aside_nodes.count:
+            self._resume_inputs(node)
         self.submitted += 1
-        self.pending.add(node)
-        self.budget.nodes += 1
-        self.opaque_nodes += node.plan.is_opaque
+        self._add_pending(node)
         queue = node.queue
         queue.unstarted += 1
-        if node.group is not None:
-            for group in node.group.lineage():
-                self.members.setdefault(group, {})[node] = None
         node.missing = 0
         node.state = WAITING
         node.inputs = ()
@@ -108,12 +141,33 @@ class Scheduler:
             node.rank, node.caller = parent.rank, parent.caller
             node.priority = parent.priority
         failure = self._link_arguments(node)
-        if failure is not None and not node.tolerant and node.stages is None:
+        if failure is not None and _fails_with_inputs(node):
             self.abort(node, failure)
         elif self._is_unwanted(node):
             self.abort(node, None)
         elif not node.missing:
             self._inputs_settled(node)
+
+    def _add_pending(self, node: Node) -> None:
+        node.order = node.rank = self.next_order
+        self.next_order += 1
+        self.pending.add(node)
+        self.budget.nodes += 1
+        self.opaque_nodes += node.may_hold_up
+        if node.group is not None:
+            for group in node.group.lineage():
+                self.members.setdefault(group, {})[node] = None
+
+    def _remove_pending(self, node: Node) -> None:
+        self.pending.remove(node)
+        self.budget.nodes -= 1
+        self.opaque_nodes -= node.may_hold_up
+        if node.group is not None:
+            for group in node.group.lineage():
+                members = self.members[group]
+                del members[node]
+                if not members:
+                    del self.members[group]
 
     def _link_arguments(self, node: Node) -> Failure | None:
         """Gives the first failure among them."""
@@ -158,6 +212,8 @@ class Scheduler:
             cell = self.new_cell(value, None)
         if cell.add_consumer(node):
             inputs.append(cell)
+            if cell.is_counted_aside:
+                self._recount(cell)
             producer = cell.node
             if producer is not None:
                 node.missing += 1
@@ -167,6 +223,11 @@ class Scheduler:
         return cell
 
     def _inputs_settled(self, node: Node) -> None:
+        if node.skipped_for is not None:
+            self._skipped.append(node)
+            return
+        if node.state == SET_ASIDE:
+            return
         if node.overwrites:
             for position in range(node.overwrites):
                 self._wait_for_readers(node, node.arguments[position])
@@ -176,12 +237,12 @@ class Scheduler:
 
     def _wait_for_readers(self, node: Node, cell: Cell) -> None:
         """A write waits for earlier readers, unless one might take for ever or wait for it. Then its kernel copies."""
-        if cell.consumer_count == 1 or cell.writer is not None:
+        if cell.consumer_count == 1 or cell.writer is not None or cell.aside_consumers:
             return
         readers = []
         for reader in cell.first_consumers(cell.consumer_count):
             if reader is not node:
-                is_opaque = reader.opaque if reader.state == WAITING else reader.plan.is_opaque
+                is_opaque = reader.opaque if reader.state == WAITING else reader.may_hold_up
                 if (is_opaque and self.opaque_nodes) or reader.order > node.order:
                     return
                 readers.append(reader)
@@ -239,12 +300,23 @@ class Scheduler:
         if not cell.is_view and cell.data is not None:
             cell.counted = getattr(cell.data, "nbytes", 0)
             self.budget.bytes += cell.counted
+            if cell.aside_consumers:
+                self._recount(cell)
+
+    def _recount(self, cell: Cell) -> None:
+        """Move its size to the bytes that are set aside if all its consumers are, and else back."""
+        is_aside = cell.counted > 0 and cell.aside_consumers == cell.consumer_count > 0
+        if is_aside != cell.is_counted_aside:
+            cell.is_counted_aside = is_aside
+            nbytes = cell.counted if is_aside else -cell.counted
+            self.aside.bytes += nbytes
+            self.budget.bytes -= nbytes
 
     def _is_unwanted(self, node: Node) -> bool:
         for cell in node.outputs:
             if cell.held or cell.consumer_count:
                 return False
-        return node.pure and node.can_stop()
+        return (node.pure or node.state == SET_ASIDE) and node.can_stop()
 
     def drop_if_unwanted(self, node: Node) -> None:
         if self._is_unwanted(node):
@@ -283,6 +355,8 @@ class Scheduler:
 
     def unstart(self, node: Node) -> None:
         """Put back a node that was taken and has not run."""
+        if node.state == SET_ASIDE:
+            return
         node.state = WAITING
         node.queue.unstarted += 1
         if not node.missing:
@@ -295,7 +369,7 @@ class Scheduler:
             cell.data = results[position]
             position += 1  # noqa: SIM113 (enumerate is slower)
         self._end(node, COMPLETED, None)
-        if self._doomed or self.arrivals:
+        if self._doomed or self.arrivals or self._skipped:
             self.follow_up()
 
     def abort(self, node: Node, failure: Failure | None) -> None:
@@ -304,40 +378,52 @@ class Scheduler:
         self.follow_up()
 
     def follow_up(self) -> None:
+        """Work off all that the last transition has set in motion."""
         doomed = self._doomed
-        while doomed or self.arrivals:
-            if not doomed:
+        while doomed or self.arrivals or self._skipped:
+            if doomed:
+                node, failure = doomed.pop()
+                if node.state == ENDED:
+                    continue
+                if failure is not None:
+                    failure = failure.for_dependents()
+                if failure is None or not is_skipped_by(node, failure):
+                    self._end_early(node, failure)
+                elif node.skipped_for is None:
+                    self._skip(node, failure)
+            elif self.arrivals:
                 node, cell = self.arrivals.pop()
                 self._forward(node, cell)
-                continue
-            node, failure = doomed.pop()
-            if node.state == ENDED:
-                continue
-            if node.state < RUNNING:
-                self.start(node)
-            if failure is None:
-                self._end(node, DROPPED, None)
             else:
-                self._end(node, CANCELLED if failure.cancelled else FAILED, failure)
+                node = self._skipped.pop()
+                if node.state != ENDED:
+                    self._end_early(node, pass_on_targets(node))
+
+    def _end_early(self, node: Node, failure: Failure | None) -> None:
+        if node.state < RUNNING:
+            self.start(node)
+        if failure is None:
+            self._end(node, DROPPED, None)
+            return
+        if node.plan.is_assignment and node.parent is None and node.arguments[0].failure is None:
+            self._log_skip(node, failure)
+        self._end(node, CANCELLED if failure.cancelled else FAILED, failure)
 
     def _end(self, node: Node, outcome: int, failure: Failure | None) -> None:
+        """Each output takes ``failure``, unless it has been given data."""
+        if node.state == SET_ASIDE:
+            self._remove_aside(node)
+        else:
+            self._remove_pending(node)
         node.state = ENDED
-        self.pending.remove(node)
         if not node.order % 1024:  # a failure may spread to millions
             breathe()
-        self.budget.nodes -= 1
-        self.opaque_nodes -= node.plan.is_opaque
         self.ended[outcome] += 1
-        if node.group is not None:
-            for group in node.group.lineage():
-                members = self.members[group]
-                del members[node]
-                if not members:
-                    del self.members[group]
         if node.record is not None:
-            self._on_end(node, outcome)
+            self._hooks.on_end(node, outcome)
         if node.run is not None and outcome != COMPLETED:
             node.run.note_end()
+            self.aside.unpark(node.run)
         if node.parent is not None:
             if node.parent.stages is not None:
                 node.parent.stages.children.pop(node, None)
@@ -352,9 +438,9 @@ class Scheduler:
         # Emptied before the results show, so that a woken waiter finds the inputs freed.
         outputs = node.outputs
         node.arguments = node.inputs = node.outputs = ()
-        node.context = node.plan = node.run = None
+        node.context = node.plan = node.run = node.fallback = node.skipped_for = None
         for cell in outputs:
-            self.settle(cell, failure)
+            self.settle(cell, failure if cell.data is None else None)
 
     def unlink(self, node: Node, cell: Cell) -> None:
         cell.remove_consumer(node)
@@ -364,12 +450,17 @@ class Scheduler:
         elif writer is not None and node.order < writer.order:
             cell.blockers -= 1
             if not cell.blockers:
-                cell.writer = None
-                writer.missing -= 1
-                if writer.state == WAITING and not writer.missing:
-                    self.make_ready(writer)
-        if not cell.consumer_count:
+                self._release_writer(cell, writer)
+        if cell.aside_consumers:
+            self._recount(cell)
+        elif not cell.consumer_count:
             self._unused(cell)
+
+    def _release_writer(self, cell: Cell, writer: Node) -> None:
+        cell.writer = None
+        writer.missing -= 1
+        if writer.state == WAITING and not writer.missing:
+            self.make_ready(writer)
 
     def _unused(self, cell: Cell) -> None:
         if cell.node is not None:
@@ -406,12 +497,12 @@ class Scheduler:
 
     def _input_arrived(self, node: Node, cell: Cell) -> None:
         node.missing -= 1
-        if node.state != WAITING:
+        if node.state != WAITING and (node.state != SET_ASIDE or node.run is not None):
             return
         stages = node.stages
         if stages is not None and stages.forwards is not None:
             self.arrivals.append((node, cell))
-        elif cell.failure is not None and not node.tolerant and stages is None:
+        elif cell.failure is not None and node.skipped_for is None and _fails_with_inputs(node):
             self._doomed.append((node, cell.failure))
         elif not node.missing:
             self._inputs_settled(node)
@@ -447,6 +538,167 @@ class Scheduler:
                 node.outputs[-1].data = True
                 self.start(node)
                 self._end(node, COMPLETED, None)
+
+    # Setting aside, and resuming.
+
+    def set_aside(self, node: Node) -> None:
+        """Stop a node that no pending one will need. The caller follows up, once it has set aside their consumers."""
+        if node.run is not None:
+            node.run.pause()
+        elif node.state < RUNNING:
+            self.start(node)
+        self._remove_pending(node)
+        node.state, node.group = SET_ASIDE, None
+        if not node.order % 256:
+            breathe()
+        for cell in node.inputs:
+            # No write may wait for it. One that finds it still among the readers copies the buffer.
+            writer = cell.writer
+            if writer is not None and node.order <= writer.order:
+                self._release_writer(cell, writer)
+        self._add_aside(node)
+        for cell in node.outputs:
+            # Most of its waiters are being cancelled too. The others wait again, which resumes it.
+            waiters = cell.waiters
+            for wake, waiter in waiters.copy().items() if waiters else ():
+                if waiter is not NOBODY and waiters is not None and waiters.pop(wake, False):
+                    self.woken.append({wake: waiter})
+        self.drop_if_unwanted(node)
+
+    def _add_aside(self, node: Node) -> None:
+        self.aside.add(node)
+        for cell in node.inputs:
+            cell.aside_consumers += 1
+            self._recount(cell)
+
+    def _remove_aside(self, node: Node) -> None:
+        self.aside.remove(node)
+        for cell in node.inputs:
+            cell.aside_consumers -= 1
+            self._recount(cell)
+
+    def ask_for(self, cell: Cell, waiter: object) -> None:
+        """From any thread: ``waiter`` needs the cell's value, so its work must go on, as part of the waiter's own."""
+        self._hooks.post(functools.partial(self._resume_for, cell, waiter if isinstance(waiter, Group) else None))
+
+    def _resume_for(self, cell: Cell, group: Group | None) -> None:
+        node, priority = cell.node, 0.0 if group is None else group.priority
+        if node is not None and node.state == SET_ASIDE:
+            self.resume(node, group, priority)
+        elif node is not None:
+            self._lend_priority(node, priority)
+
+    def resume(self, last: Node, group: Group | None, priority: float) -> None:
+        """Make a node pending again, with all that it depends on, as if ``group`` had just enqueued them."""
+        for node in needed_for(last):
+            self._remove_aside(node)
+            node.group, node.priority, node.queue = group, priority, node.plan.pool.queue
+            self._add_pending(node)
+            if not node.order % 256:
+                breathe()
+            if node.run is not None:
+                node.state = RUNNING
+                self.aside.unpark(node.run)
+                continue
+            node.state, node.overwrites = WAITING, node.plan.mutates
+            node.queue.unstarted += 1
+            for producer in node.predecessors():
+                self._lend_priority(producer, priority)
+                if node.demanded:
+                    self._demand(producer)
+            if not node.missing:
+                self._inputs_settled(node)
+
+    def resume_all(self) -> None:
+        while self._aside_nodes.oldest is not None:
+            self.resume(self._aside_nodes.oldest, None, 0)
+
+    def _trim_aside(self) -> None:
+        """What is set aside may be as much again as the pending work. Past that, the oldest is computed."""
+        nodes, budget = self._aside_nodes, self.budget
+        while nodes.oldest is not None and (nodes.count > budget.max_nodes or self.aside.bytes > budget.max_bytes):
+            self.resume(nodes.oldest, None, BACKGROUND)
+
+    def _resume_inputs(self, node: Node) -> None:
+        """Before a node is admitted, so that it comes after its inputs in the order."""
+        arguments = node.arguments
+        for position in reversed(range(len(arguments))):  # a write's target last, since its sources may need that
+            if type(arguments[position]) is not Value:
+                continue
+            value = arguments[position]
+            if not position and node.plan.replaces_target and node.parent is None and self._bypass_target(node):
+                value = arguments[0]
+            self._resume_value(value, node)
+            if value.base is not None:
+                self._resume_value(value.base, node)
+
+    def _resume_value(self, value: Value, consumer: Node) -> None:
+        cell = value.cell
+        if cell is not None and cell.node is not None and cell.node.state == SET_ASIDE:
+            self.resume(cell.node, consumer.group, consumer.priority)
+
+    def _bypass_target(self, node: Node) -> bool:
+        """Give a write that replaces its whole target the version from before the writes that are set aside.
+
+        It holds on to those until it has run, since it may yet be skipped. It would then wait for nodes that come
+        after it in the order, and so it counts as opaque: no other write waits for it or its dependents.
+        """
+        target = node.arguments[0]
+        if target.cell is None or (cell := before_writes(target.cell)) is target.cell:
+            return False
+        earlier = cell()
+        if earlier is None:
+            earlier = Value(target.node_id, target.type, cell.data)
+            earlier.failure, earlier.cell = cell.failure, None if cell.node is None else cell
+        node.arguments[0], node.fallback = earlier, target
+        node.opaque = node.may_hold_up = True
+        return True
+
+    # Skipping a write.
+
+    def _skip(self, node: Node, failure: Failure) -> None:
+        """Let go of all but the write's targets. Once those are settled, it passes them on."""
+        is_aside = node.state == SET_ASIDE
+        if is_aside:
+            self._remove_aside(node)
+        elif node.state != WAITING:
+            if node.state == READY:
+                self.start(node)
+            node.state = WAITING
+            node.queue.unstarted += 1
+        inputs, fallback = node.inputs, node.fallback
+        node.skipped_for, node.runs_alone, node.fallback = failure, True, None
+        node.arguments = node.arguments[: node.plan.targets] if fallback is None else ()
+        targets = list(dict.fromkeys(node.arguments))
+        for cell in inputs:
+            if cell not in targets:
+                self.unlink(node, cell)
+            elif cell.writer is node:
+                cell.writer = None
+        if fallback is not None:
+            if not is_aside:
+                self._resume_value(fallback, node)
+            node.arguments = (self.link(node, fallback, targets),)
+            if node.demanded:
+                self.demand(targets[0])
+        node.inputs = tuple(targets)
+        node.missing = sum([cell.node is not None for cell in targets])
+        if is_aside:
+            self._add_aside(node)
+        if not node.tolerant and node.arguments[0].failure is None:
+            self._log_skip(node, failure)
+        if not node.missing:
+            self._skipped.append(node)
+        self.drop_if_unwanted(node)
+
+    def _log_skip(self, node: Node, failure: Failure) -> None:
+        if type(failure) is GroupCancelled and node.site not in failure.logged_sites:
+            failure.logged_sites.add(node.site)
+            self.woken.append({functools.partial(self._hooks.on_skip, node.plan.op.name, node.site): NOBODY})
+
+
+def _fails_with_inputs(node: Node) -> bool:
+    return node.stages is None and (not node.tolerant or node.fallback is not None)
 
 
 def _oldest_work(pending: PendingNodes) -> Node:

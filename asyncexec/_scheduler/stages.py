@@ -28,7 +28,7 @@ def next_stage(scheduler: Scheduler, node: Node, values: list[Value], effects: l
     """
     if (stages := node.stages) is not None:
         if to_back:
-            node.rank = scheduler.submitted
+            node.rank = scheduler.next_order
         cells = _wait_for(scheduler, node, [*values, *effects])
         node.arguments = cells[: len(values)]
         unread = set(cells).difference(node.arguments)

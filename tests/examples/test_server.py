@@ -16,7 +16,7 @@ import uvicorn
 from prometheus_client.parser import text_string_to_metric_families
 
 import asyncexec as ae
-from tests.support.checks import assert_same_bits
+from tests.support.checks import assert_same_bits, is_set_aside
 from tests.support.examples import EXAMPLES, import_example, load_model
 from tests.support.processes import environment
 from tests.support.stall import PATIENCE
@@ -108,9 +108,8 @@ def assert_embeds(response, texts=TEXTS, alone=True):
 
 
 async def assert_cancelled_then_release(client, model):
-    await until(model.results[0].done)  # to await it from here would spare it
-    with pytest.raises(ae.NodeCancelledError):
-        await model.results[0]
+    await until(lambda: is_set_aside(model.results[0]))
+    model.results.clear()
     stats = (await client.get("/stats")).json()
     assert stats["pending_nodes"] == 1  # the kernel that had started
     assert stats["cancelled"] + stats["dropped"] > 300

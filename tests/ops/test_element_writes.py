@@ -3,7 +3,7 @@ import pytest
 
 import asyncexec as ae
 from asyncexec.devices import Cpu
-from tests.support.checks import assert_same_bits
+from tests.support.checks import assert_same_bits, is_set_aside
 from tests.support.twins import run_twice
 
 
@@ -51,5 +51,5 @@ def test_an_assignment_belongs_to_its_own_group(executor, stall):
         x[1] = 2
         raise KeyError
     stall.release()
-    with pytest.raises(ae.NodeCancelledError):
-        x.resolve()
+    ae.sync.drain()
+    assert is_set_aside(x) and x.tolist() == [1, 2]

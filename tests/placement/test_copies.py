@@ -91,8 +91,7 @@ def test_a_cancelled_copy_is_not_reused(four_devices, stall):
     results = [x.to_device("GPU:0"), x.to_device("GPU:1")]
     stall.release()
     assert [result.tolist() for result in results] == [[1, 1], [1, 1]]
-    with pytest.raises(ae.NodeCancelledError):
-        abandoned.resolve()
+    assert abandoned.tolist() == [2, 2]
 
 
 def test_a_copy_that_another_request_needs_survives_its_group(four_devices, stall):

@@ -9,7 +9,7 @@ import trio
 
 import asyncexec as ae
 from asyncexec.devices import Cpu, Emulated
-from tests.support.checks import check_invariants
+from tests.support.checks import check_invariants, is_set_aside
 from tests.support.marks import needs_prompt_frees
 
 
@@ -64,7 +64,7 @@ def test_a_trio_cancellation_cancels_the_group(stall):
             await y
         return y
 
-    assert is_cancelled(trio.run(main))
+    assert is_set_aside(trio.run(main))
 
 
 def test_a_normal_exit_cancels_nothing(stall):
@@ -85,9 +85,9 @@ def test_what_a_live_node_outside_needs_is_spared(stall):
         thread.start()
         thread.join()
         raise KeyError
+    assert [is_set_aside(h) for h in (needed, shared, abandoned, after)] == [False, False, True, True]
     stall.release()
     assert outside[0].tolist() == [6.0] * 4
-    assert [is_cancelled(h) for h in (needed, shared, abandoned, after)] == [False, False, True, True]
 
 
 def test_nested_groups(stall):
@@ -97,13 +97,13 @@ def test_nested_groups(stall):
         with pytest.raises(KeyError), ae.group():
             inner = outer + 1
             raise KeyError
-        assert inner.done()
-        assert not outer.done()
+        assert is_set_aside(inner)
+        assert not is_set_aside(outer)
         with ae.group():
             passed_on = running + 2
         raise KeyError
-    assert is_cancelled(outer)
-    assert is_cancelled(passed_on)
+    assert is_set_aside(outer)
+    assert is_set_aside(passed_on)
 
 
 async def test_a_task_that_outlives_its_group_is_not_cancelled(stall):
@@ -125,7 +125,7 @@ async def test_waiting_for_a_device_value_does_not_shield_it(use_executor, stall
     with pytest.raises(TimeoutError), ae.group():
         y = stall() + 1
         await asyncio.wait_for(y, 0.01)
-    assert y.done()
+    assert is_set_aside(y)
 
 
 def test_a_bad_priority_is_refused():
@@ -183,9 +183,20 @@ def test_no_enclosing_group_cancels_shielded_ops(executor, stall):
         raise KeyError
     stall.release()
     assert kept.resolve().tolist() == [4] * 4
-    for handle in (unneeded, failed_itself):
-        with pytest.raises(ae.NodeCancelledError):
-            handle.resolve()
+    assert is_set_aside(unneeded) and is_set_aside(failed_itself)
+
+
+def test_closing_a_generator_inside_its_group_spares_the_consumers_ops(stall):
+    def rows():
+        with ae.group():
+            yield 1
+
+    source, generator = stall(), rows()
+    next(generator)
+    own = ae.submit(np.add, source, 1)
+    generator.close()
+    stall.release()
+    assert own.tolist() == [2] * 4
 
 
 async def first_completed(*handles):
@@ -198,7 +209,7 @@ async def first_completed(*handles):
 async def test_cancellation_spares_all_that_a_task_outside_the_group_waits_for(executor, stall, wait, outside):
     source, context = stall(), contextvars.copy_context()
     with pytest.raises(KeyError), ae.group():
-        first, second = source + 1, (source + 2) * 2
+        first, second = ae.submit(np.add, source, 1), ae.submit(np.add, source, 2) * 2
         waiter = asyncio.create_task(wait(first, second), context=context if outside else None)
         await asyncio.sleep(0)
         raise KeyError

@@ -78,7 +78,7 @@ def test_an_update_that_fails_or_is_cancelled_changes_nothing(executor, stall, m
     failures[ae.NodeCancelledError] = update(0, late)
     failures[ae.NodeCancelledError].cancel()
     with pytest.raises(RequestError), ae.group():
-        update(1, late)
+        update(1, ae.submit(lambda x: x, late))
         raise RequestError
     update(ae.submit(lambda: 3), late)
     stall.release()

@@ -128,7 +128,7 @@ def test_running_out_of_memory_leaves_the_value(use_executor):
     assert v.read().tolist() == [1] * 128
 
 
-def test_a_cancelled_assignment_leaves_the_value(device, stall):
+def test_a_cancelled_assignment_leaves_the_value_and_one_in_a_cancelled_group_still_counts(device, stall):
     v, pending = ae.Variable(np.zeros(4), device=device), stall()
     cancelled = v.assign_add(pending)
     v.assign_add(pending * 10)
@@ -138,8 +138,8 @@ def test_a_cancelled_assignment_leaves_the_value(device, stall):
         raise KeyError
     last = v.assign_add(1000)
     stall.release()
-    assert last.tolist() == v.read().tolist() == [1010] * 4
-    assert in_group.cancel()
+    assert last.tolist() == v.read().tolist() == [1110] * 4
+    assert in_group.tolist() == [110] * 4
     check_invariants(ae.current_executor())
 
 

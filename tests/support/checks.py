@@ -7,6 +7,7 @@ import numpy as np
 import asyncexec as ae
 from asyncexec._fusion.compiler import COMPILER
 from asyncexec._scheduler.invariants import validate
+from asyncexec._scheduler.node import SET_ASIDE
 
 
 def assert_same_bits(actual, expected, context=""):
@@ -42,6 +43,13 @@ def check_invariants(executor):
 
     if error := runtime.call(check):
         raise error
+
+
+def is_set_aside(handle):
+    """Unlike ``done``, this does not resume it."""
+    value = handle._current()
+    cell = value.pending_cell()
+    return cell is not None and value.type.runtime.call(lambda: bool(cell.node) and cell.node.state == SET_ASIDE)
 
 
 def fused_runs(profile):
