@@ -12,6 +12,7 @@ import sys
 
 import numpy as np
 
+from ._devices.cores import default_workers
 from ._devices.discovery import default_backends
 from ._fusion.machine_code import why_unavailable
 from ._profiling.profile import Profile, checked_suffix
@@ -98,6 +99,10 @@ def _main() -> None:
     )
     profile.add_argument("script", metavar="SCRIPT [ARGS]", nargs=argparse.REMAINDER, help="what to run")
     options = parser.parse_args()
+    try:
+        default_workers()
+    except ValueError as error:
+        parser.exit(2, f"{parser.prog}: error: {error}\n")
     if options.command == "info":
         _print_info()
     elif options.command == "devices":

@@ -7,6 +7,8 @@ import re
 from dataclasses import astuple, dataclass
 from typing import Any
 
+from .names import checked_name
+
 _SHORT_TYPES = frozenset({"CPU", "GPU", "TPU", "EPU", "CUSTOM"})
 _FIELD_WORDS = frozenset({"job", "replica", "task", "device"})
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
@@ -109,7 +111,7 @@ def _merge(outer: DeviceSpec, inner: DeviceSpec) -> DeviceSpec:
 @functools.lru_cache(maxsize=1024)
 def _parse(text: str) -> DeviceSpec:
     fields: dict[str, Any] = {}
-    for part in filter(None, text.split("/")):
+    for part in filter(None, checked_name("a device name", text).split("/")):
         found = _parse_part(part)
         if found is None:
             raise ValueError(f"{text!r} is not a device name: cannot read {part!r}. {_hint(part)}")

@@ -9,13 +9,15 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 _VARIABLE = "ASYNCEXEC_NUM_THREADS"
+# Each is a thread that starts at once, so a mistyped number must not use up the system's.
+MAX_WORKERS = 4096
 
 
 def default_workers() -> int:
     text = os.environ.get(_VARIABLE, "").strip()
     if text:
-        if not (text.isdecimal() and int(text) > 0):
-            raise ValueError(f"{_VARIABLE} must be a positive integer, not {text!r}")
+        if not (text.isdecimal() and len(text) < 20 and 0 < int(text) <= MAX_WORKERS):
+            raise ValueError(f"{_VARIABLE} must be a positive integer of at most {MAX_WORKERS}, not {text[:40]!r}")
         return int(text)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return math.ceil(min(cores, cpu_quota()))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from .._base.array_spec import DType, Result
 from .._base.op_def import Attrs, CustomKernel, OpDef
 from . import buffers
-from .cores import default_workers
+from .cores import MAX_WORKERS, default_workers
 from .host_kernels import adopt, lend, numpy_kernel
 from .interface import Backend, Driver, Kernel
 
@@ -22,8 +22,8 @@ class Cpu(Backend):
     _survives_fork = True
 
     def __init__(self, workers: int | None = None) -> None:
-        if workers is not None and (not isinstance(workers, int | np.integer) or workers < 1):
-            raise ValueError(f"workers must be a positive integer or None, not {workers!r}")
+        if workers is not None and (not isinstance(workers, int | np.integer) or not 1 <= workers <= MAX_WORKERS):
+            raise ValueError(f"workers must be a positive integer of at most {MAX_WORKERS}, or None, not {workers!r}")
         self._workers = workers
 
     def _open(self) -> Driver:

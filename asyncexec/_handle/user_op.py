@@ -16,6 +16,7 @@ from .._array.keys import Canonical, snapshot_attribute
 from .._array.planner import spec_of
 from .._base.array_spec import ArraySpec, DType, Result, is_string
 from .._base.device_spec import checked_device_type
+from .._base.names import checked_name
 from .._base.op_def import CustomKernel, OpDef
 from .._placement.memory_types import MemoryType, Resource, memory_type
 from .handle import Handle, wrap
@@ -65,7 +66,7 @@ class Op(Generic[_Results_co]):
         if infer is not None and not callable(infer):
             raise TypeError(f"infer must be a function that gives an ArraySpec, not {type(infer).__name__}")
         functools.update_wrapper(self, fn, updated=())
-        self._name = str(getattr(fn, "__name__", "op") if name is None else name)
+        self._name = checked_name("an op's name", str(getattr(fn, "__name__", "op") if name is None else name))
         self._signature = inspect.signature(fn)
         parameters = self._signature.parameters.values()
         self._inputs = tuple(p.name for p in parameters if p.kind <= p.VAR_POSITIONAL)

@@ -5,8 +5,10 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
+from .._base.files import is_special, replace_file
 from .._placement.scope import current_scope
 from .._runtime.executor import current_runtime
 from .exports import chrome_trace, run_metadata
@@ -28,10 +30,22 @@ class Profile:
         return run_metadata(self._recording)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a Chrome trace for Perfetto (``.json``) or a timeline picture (``.svg``)."""
+        """Write a Chrome trace for Perfetto, or a picture of the timeline.
+
+        Args:
+            path: A name that ends in ``.json`` for the trace, or in ``.svg`` for the picture. An existing file is
+                replaced whole or not at all.
+
+        Raises:
+            ValueError: The name has another suffix.
+            OSError: The file cannot be written.
+        """
         text = chrome_trace(self._recording) if checked_suffix(path) == ".json" else self._repr_svg_()
-        with open(path, "w", encoding="utf-8") as file:
-            file.write(text)
+        name, data = os.fsdecode(path), text.encode()
+        if is_special(name):
+            Path(name).write_bytes(data)
+        else:
+            replace_file(name, lambda file: file.write(data))
 
     def _repr_svg_(self) -> str:
         return timeline_svg(self._recording)

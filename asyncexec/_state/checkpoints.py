@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import os
 import weakref
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Coroutine, Mapping
 from typing import Any
 
 from numpy.typing import NDArray
@@ -28,12 +28,39 @@ PathLike = str | os.PathLike[str]
 
 
 def save(path: PathLike, variables: Mapping[str, Variable]) -> Coroutine[Any, Any, None]:
-    """Write the variables, as of this call, to a plain ``.npz`` file. ``path`` is replaced atomically."""
+    """Write the variables, as of this call, to a plain ``.npz`` file, which ``np.load`` reads.
+
+    The file is replaced whole or not at all, even if the save is cancelled or the process is killed. The work runs
+    on a thread of its own. ``ae.sync.save`` is the blocking form.
+
+    Args:
+        path: The file to write. No suffix is added.
+        variables: The variables by name. A name has at most 65,531 bytes in UTF-8.
+
+    Raises:
+        CheckpointError: The format cannot hold a name or a dtype, or ``path`` is not a regular file.
+        TypeError: ``variables`` is not a dict from ``str`` to ``Variable``.
+        OSError: The file cannot be written.
+    """
     return await_on(saving(path, variables))
 
 
 def restore(path: PathLike, variables: Mapping[str, Variable]) -> Coroutine[Any, Any, None]:
-    """Assign each variable its entry of an ``.npz`` file. After a ``CheckpointError`` no variable has changed."""
+    """Assign each variable its entry of an ``.npz`` file. After an error or a cancellation none has changed.
+
+    It never loads a pickle, and the variables, not the file, decide how much is read. ``ae.sync.restore`` is the
+    blocking form.
+
+    Args:
+        path: A file from ``save``, ``np.savez`` or ``np.savez_compressed``. Entries that are not asked for are
+            ignored, as long as there are at most 100,000 of them and their directory takes at most 16 MiB.
+        variables: The variables by name.
+
+    Raises:
+        CheckpointError: The file is damaged or over those limits, lacks a name, or has another shape or dtype.
+        TypeError: ``variables`` is not a dict from ``str`` to ``Variable``.
+        OSError: The file cannot be opened.
+    """
     return await_on(restoring(path, variables))
 
 
@@ -42,6 +69,9 @@ def saving(path: PathLike, variables: Mapping[str, Variable]) -> Steps[None]:
     path, variables = _checked("save", path, variables)
     if os.path.basename(path) in ("", os.curdir, os.pardir):
         raise CheckpointError(f"cannot save to {path!r}, which names a folder. Add the name of a file.")
+    for name in variables:
+        if name.endswith(".npy") and f"{name}.npy" in variables:
+            raise CheckpointError(f"cannot save both {name!r} and {name + '.npy'!r}: np.load would mix them up")
     with CALL_LOCK:
         states = {name: variable._current() for name, variable in variables.items()}
         turn = _Turn()
@@ -90,13 +120,13 @@ class _Turn:
         self._written_by_later: set[object] = set()
         _open_turns.add(weakref.ref(self, _open_turns.discard))
 
-    def publish(self, target: str, rename: Callable[[], object]) -> None:
+    def publish(self, temporary: str, target: str) -> None:
         folder = os.stat(os.path.dirname(target))
         file = (folder.st_dev, folder.st_ino, os.path.normcase(os.path.basename(target)))
         with _publishing:
             if file in self._written_by_later:
                 return
-            rename()
+            os.replace(temporary, target)
             for reference in _open_turns.copy():
                 if (turn := reference()) is not None and turn._number < self._number:
                     turn._written_by_later.add(file)
@@ -169,5 +199,11 @@ def _assign_all(variables: list[Variable], staged: list[Value]) -> None:
                 raise state.type.runtime.closed_error()
             if state.failure is not None:
                 raise state.failure.retrieve()
-        for variable, value in zip(variables, staged, strict=True):
-            variable._apply_and_store(REPLACE, value)
+        before = [variable._state for variable in variables]
+        try:
+            for variable, value in zip(variables, staged, strict=True):
+                variable._apply_and_store(REPLACE, value)
+        except BaseException:  # from a signal handler
+            for variable, state in zip(variables, before, strict=True):
+                variable._state = state
+            raise

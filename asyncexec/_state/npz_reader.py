@@ -8,7 +8,7 @@ import math
 import os
 import stat
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -19,6 +19,29 @@ from .._base.errors import CheckpointError
 from .background import PIECE_BYTES, Poll
 
 _HEADER_BYTES = 10_000  # NumPy's own limit, to which the text of a structured dtype is added
+
+# zipfile reads and parses a file's whole directory at once. It may list this much more than the variables need.
+_SPARE_ENTRIES = 100_000
+_SPARE_DIRECTORY_BYTES = 16 * 2**20
+_BYTES_PER_ENTRY = 128  # besides its name
+_ENTRY_SIGNATURE = b"PK\x01\x02"
+
+
+class _BoundedFile(io.BufferedReader):
+    """While ``limits`` is set, no read gives more bytes, or more entries of a directory, than those."""
+
+    limits: tuple[int, int] | None = None
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if self.limits is None:
+            return super().read(size)
+        most_bytes, most_entries = self.limits
+        if size is not None and size > most_bytes:
+            raise ValueError(f"its directory claims {size:,} bytes, and the limit is {most_bytes:,}")
+        data = super().read(size)
+        if data.count(_ENTRY_SIGNATURE) > most_entries:
+            raise ValueError(f"it has over {most_entries:,} entries")
+        return data
 
 
 class _Entry(NamedTuple):
@@ -31,17 +54,19 @@ class _Entry(NamedTuple):
 def read_arrays(path: str, specs: Mapping[str, tuple[Shape, DType]], poll: Poll) -> dict[str, NDArray[Any]]:
     if not stat.S_ISREG(os.stat(path).st_mode):
         raise CheckpointError(f"cannot restore from {path!r}: it is not a regular file")
-    with open(path, "rb") as file:
+    with _BoundedFile(io.FileIO(path)) as file:
+        needed_bytes = sum(_BYTES_PER_ENTRY + len(name.encode()) for name in specs)
+        file.limits = needed_bytes + _SPARE_DIRECTORY_BYTES, len(specs) + _SPARE_ENTRIES
         with _refusing(f"cannot restore from {path!r}, which is damaged or is no .npz file"):
             archive = zipfile.ZipFile(file)
-        # The original names, since on Windows zipfile turns backslashes into slashes.
-        infos = {info.orig_filename: info for info in archive.infolist()}
+        file.limits = None
+        infos = _entries_by_name(archive)
         _check_names(path, infos, specs)
         entries, arrays = {}, {}
         # Every header before any data, so that a mismatch is found at once however large the file is.
         for name, spec in specs.items():
             with _refusing(f"cannot restore {name!r} from {path!r}"):
-                entries[name] = _checked_entry(archive, infos[f"{name}.npy"], *spec)
+                entries[name] = _checked_entry(archive, infos[name], *spec)
         for name, (shape, dtype) in specs.items():
             with _refusing(f"cannot restore {name!r} from {path!r}, which is damaged"):
                 arrays[name] = _read_data(archive, entries[name], shape, poll).astype(dtype, copy=False)
@@ -59,13 +84,22 @@ def _refusing(what: str) -> Iterator[None]:
         raise CheckpointError(f"{what}: {str(error)[:300] or type(error).__name__}") from error
 
 
-def _check_names(path: str, entries: Iterable[str], names: Mapping[str, Any]) -> None:
-    held = {entry.removesuffix(".npy") for entry in entries if entry.endswith(".npy")}
+def _entries_by_name(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
+    # The original names, since on Windows zipfile turns backslashes into slashes.
+    infos = {info.orig_filename: info for info in archive.infolist()}
+    usual = {entry.removesuffix(".npy"): info for entry, info in infos.items() if entry.endswith(".npy")}
+    return {entry: info for entry, info in infos.items() if f"{entry}.npy" in usual} | usual
+
+
+def _check_names(path: str, held: Collection[str], names: Mapping[str, Any]) -> None:
     if missing := [name for name in names if name not in held]:
-        listed = ", ".join(map(repr, sorted(held)[:10])) + (", ..." if len(held) > 10 else "")
         raise CheckpointError(
-            f"cannot restore {', '.join(map(repr, missing))} from {path!r}, which holds only: {listed or 'nothing'}"
+            f"cannot restore {_listed(missing)} from {path!r}, which holds only: {_listed(sorted(held)) or 'nothing'}"
         )
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(repr(name[:200]) for name in names[:10]) + (", ..." if len(names) > 10 else "")
 
 
 def _checked_entry(archive: zipfile.ZipFile, info: zipfile.ZipInfo, shape: Shape, dtype: DType) -> _Entry:

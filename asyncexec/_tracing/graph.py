@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from .._base.device_spec import Device, DeviceLike, DeviceSpec, short_name
+from .._base.names import checked_name
 
 _CONTROL_FLOW = frozenset({"Switch", "Merge", "Enter", "LoopCond", "NextIteration", "Exit"})
 _COLOURS = ("#dbe9f6", "#fde3c5", "#d8f0d2", "#eadcf3", "#fbd9d9", "#f6f1c1")
@@ -40,6 +41,8 @@ class Graph:
         """Add a node. Inputs are node names, ``"^name"`` for a control edge, and may name nodes added later."""
         if not isinstance(name, str) or not isinstance(op, str):
             raise TypeError(f"a node's name and op are strings, not {name!r} and {op!r}")
+        checked_name("a node's name", name)
+        checked_name("an op's name", op)
         if not name or name.startswith("^"):
             raise ValueError(f"{name!r} cannot name a node: a name is not empty, and '^' marks a control edge")
         if name in self._nodes:

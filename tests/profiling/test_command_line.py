@@ -81,3 +81,12 @@ def test_mistakes_are_named_before_the_script_runs(tmp_path, monkeypatch, argume
     monkeypatch.chdir(tmp_path)
     result = command(*arguments)
     assert (result.returncode, result.stdout) == (2, "") and text in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "text"), [(["info"], "many"), (["devices"], "1000000000"), (["profile", __file__], "0")]
+)
+def test_a_bad_number_of_threads_gives_a_message_and_no_traceback(arguments, text):
+    result = run_python("-m", "asyncexec", *arguments, ASYNCEXEC_NUM_THREADS=text)
+    assert result.returncode == 2 and "Traceback" not in result.stderr
+    assert "ASYNCEXEC_NUM_THREADS must be a positive integer" in result.stderr

@@ -92,3 +92,19 @@ def test_a_save_waits_for_a_file_that_windows_reports_in_use(tmp_path, monkeypat
     monkeypatch.setattr(os, "replace", replace_later)
     ae.sync.save(tmp_path / "m.npz", {"v": ae.Variable(1)})
     assert (os.listdir(tmp_path), errors) == (["m.npz"], [])
+
+
+@pytest.mark.parametrize("names", [["a", "a.npy"], ["a.npy", "a"], ["a.npy"], ["a", "a.npy.npy"], ["", ".npy"]])
+def test_two_names_never_shadow_each_other_in_np_load(tmp_path, names):
+    path, numbers = tmp_path / "model.npz", {name: number for number, name in enumerate(names, 1)}
+    ae.sync.save(path, {name: ae.Variable(number) for name, number in numbers.items()})
+    with np.load(path) as file:
+        assert dict(file) == numbers
+    variables = {name: ae.Variable(0) for name in names}
+    ae.sync.restore(path, variables)
+    assert {name: int(variable) for name, variable in variables.items()} == numbers
+
+
+def test_names_that_np_load_cannot_tell_apart_are_refused(tmp_path):
+    with pytest.raises(ae.CheckpointError, match="mix them up"):
+        ae.sync.save(tmp_path / "model.npz", {"a.npy": ae.Variable(1), "a.npy.npy": ae.Variable(2)})
