@@ -25,11 +25,7 @@ FUNCTIONS = [
 ]
 
 
-def name(function):
-    return f"{getattr(function, '__module__', 'ufunc')}.{function.__name__}".removeprefix("numpy.")
-
-
-@pytest.mark.parametrize("function", sorted(set(FUNCTIONS) - set(WITHOUT_ARRAYS), key=name), ids=name)
+@pytest.mark.parametrize("function", sorted(set(FUNCTIONS) - set(WITHOUT_ARRAYS), key=sweeps.name_of), ids=sweeps.name_of)
 def test_a_function_of_the_table(function, monkeypatch):
     assert function in GRIDS, "add a grid for it to tests/support/grids.py"
     monkeypatch.setattr(sweeps, "CALLS", int(os.environ.get("ASYNCEXEC_SWEEP_CALLS", 25)))
@@ -37,7 +33,7 @@ def test_a_function_of_the_table(function, monkeypatch):
         sweeps.sweep(call, *choices, **options)
 
 
-@pytest.mark.parametrize("function", WITHOUT_ARRAYS, ids=name)
+@pytest.mark.parametrize("function", WITHOUT_ARRAYS, ids=sweeps.name_of)
 def test_a_function_without_arrays(function, executor):
     for length in (1, 4, 7):
         assert_same_bits(getattr(fft, function.__name__)(length, d=0.5), function(length, d=0.5))

@@ -50,7 +50,7 @@ class Plain:
         return f"Plain({self.array!r})"
 
 
-class _Scalar:
+class Scalar:
     """A 0-d array that is passed as a NumPy scalar, or as the handle for one."""
 
     def __init__(self, array):
@@ -60,7 +60,11 @@ class _Scalar:
 def _with_scalars(choices):
     # Not strings: NumPy narrows a string scalar's dtype to fit its text, and a handle keeps the array's.
     numbers = [each for each in choices if type(each) is np.ndarray and not each.ndim and each.dtype.kind != "U"]
-    return [*choices, *map(_Scalar, numbers)]
+    return [*choices, *map(Scalar, numbers)]
+
+
+def name_of(function):
+    return f"{getattr(function, '__module__', 'ufunc')}.{function.__name__}".removeprefix("numpy.")
 
 
 def sweep(function, *choices, late=(), data_shaped=False, rank_waits=False, **named_choices):
@@ -87,19 +91,19 @@ def sweep(function, *choices, late=(), data_shaped=False, rank_waits=False, **na
             _compare(outcomes, late)
 
 
-def valid_calls(function, grids):
+def valid_calls(function, grids, count=None):
     """The arguments and NumPy's result, for those of the grids that call ``function`` itself."""
     for call, choices, options in grids:
         named = {name: item for name, item in options.items() if name not in ("late", "data_shaped", "rank_waits")}
         if call is function:
-            yield from (each for each in _draw(call, choices, named) if not isinstance(each[2], Exception))
+            yield from (each for each in _draw(call, choices, named, count) if not isinstance(each[2], Exception))
 
 
-def _draw(function, choices, named_choices):
+def _draw(function, choices, named_choices, count=None):
     """Valid calls, and refused ones that differ from those in one argument: of two faults, either may be reported."""
     grid = [_with_scalars(each) for each in (*choices, *named_choices.values())]
     lengths = list(map(len, grid))
-    rng = random.Random(0)
+    rng, count = random.Random(0), count or CALLS
 
     def outcome(point):
         picked = [each[i] for each, i in zip(grid, point, strict=True)]
@@ -111,9 +115,9 @@ def _draw(function, choices, named_choices):
             return args, kwargs, error
 
     calls = {}
-    for number in rng.sample(range(math.prod(lengths)), min(math.prod(lengths), 50 * CALLS)):
+    for number in rng.sample(range(math.prod(lengths)), min(math.prod(lengths), 50 * max(count, 25))):
         point = list(np.unravel_index(number, lengths))
-        if len(calls) < CALLS and not isinstance((call := outcome(point))[2], Exception):
+        if len(calls) < count and not isinstance((call := outcome(point))[2], Exception):
             calls[tuple(point)] = call
             for _ in range(3):
                 changed = rng.randrange(len(grid))
@@ -130,7 +134,7 @@ def converted(item, convert, as_scalar=lambda array: array[()]):
         return {name: converted(each, convert, as_scalar) for name, each in item.items()}
     if type(item) is Plain:
         return item.array
-    if type(item) is _Scalar:
+    if type(item) is Scalar:
         return as_scalar(convert(item.array))
     return convert(item) if type(item) is np.ndarray else item
 
