@@ -5,8 +5,8 @@ from .formulas cimport Operations
 
 @cython.final
 cdef class Op:
-    cdef readonly object function, name, enqueue, kernel, needs_plan, run
-    cdef readonly int kind, growth
+    cdef readonly object function, name, enqueue, kernel, aliases, needs_plan, run
+    cdef readonly int kind, takes, growth
     cdef readonly double weight
     cdef readonly bint fuses, data_decide, is_query
     cdef readonly dict roles

@@ -18,6 +18,10 @@ Function = Callable[..., Any]
 # The kinds of op: it gives new arrays, it gives views of its arguments, or it changes its first argument.
 COMPUTE, VIEW, WRITE = range(3)
 
+# What it takes: arrays; a sequence of them, which must not be stacked into one; only sizes and fill values, as
+# ``np.zeros`` does; an array to imitate; or anything that ``np.array`` can convert.
+ARRAYS, SEQUENCE, SIZES, PROTOTYPE, ANYTHING = range(5)
+
 # How the work grows with the operands: as their broadcast size, as the square of that, as the product of their sizes,
 # or as in ``np.dot`` and ``np.matmul``.
 LINEAR, SQUARE, OUTER, DOT, MATMUL = range(5)
@@ -37,6 +41,8 @@ class Op:
         enqueue: Takes the function's arguments, checks them, and plans its kernels. It gives NotImplemented for
             arguments that it cannot take, and NumPy is then called on the awaited data.
         kernel: The op's main kernel, from which ``weight`` and ``fuses`` take their defaults.
+        takes: The sort of its first arguments, which tells the namespaces how to turn them into handles.
+        aliases: For a ``COMPUTE`` op. Takes the arguments, and tells whether it would view or change one of them.
         growth: With ``weight``, the cost of one element in additions, this bounds the cost of a call without planning
             it. A weight of 0 means that the first argument's elements are not read.
         sized: The parameters whose values multiply the work, such as the ``reps`` of ``np.tile``.
@@ -54,6 +60,8 @@ class Op:
         enqueue: Function,
         *,
         kernel: OpDef | None = None,
+        takes: int = ARRAYS,
+        aliases: Function | None = None,
         growth: int = LINEAR,
         weight: float | None = None,
         sized: str = "",
@@ -70,6 +78,8 @@ class Op:
         self.kind = kind
         self.enqueue = enqueue
         self.kernel = kernel
+        self.takes = takes
+        self.aliases = aliases
         self.growth = growth
         self.weight = weight
         self.needs_plan = needs_plan

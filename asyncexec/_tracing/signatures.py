@@ -16,7 +16,7 @@ import numpy as np
 from .._array.keys import key_of
 from .._base import trees
 from .._base.device_spec import Device, DeviceSpec
-from .._handle.handle import Handle
+from .._handle.handle import Handle, asarray
 from .._state.variable import Variable
 from .tracer import ARRAYS
 
@@ -96,7 +96,7 @@ def _constant_key(path: trees.Path, item: Any) -> Any:
 
 def _is_plain_function(item: Any) -> bool:
     """One that carries no state: it has no closure and is bound to no object. NumPy's count when lifted too."""
-    if getattr(item, "__module__", None) in _LIFTED or isinstance(item, np.ufunc):
+    if getattr(item, "__module__", None) in _LIFTED or isinstance(item, np.ufunc) or item is asarray:
         return callable(item)
     if type(item) is types.BuiltinFunctionType:
         return isinstance(item.__self__, types.ModuleType | None)

@@ -25,7 +25,9 @@ FUNCTIONS = [
 ]
 
 
-@pytest.mark.parametrize("function", sorted(set(FUNCTIONS) - set(WITHOUT_ARRAYS), key=sweeps.name_of), ids=sweeps.name_of)
+@pytest.mark.parametrize(
+    "function", sorted(set(FUNCTIONS) - set(WITHOUT_ARRAYS), key=sweeps.name_of), ids=sweeps.name_of
+)
 def test_a_function_of_the_table(function, monkeypatch):
     assert function in GRIDS, "add a grid for it to tests/support/grids.py"
     monkeypatch.setattr(sweeps, "CALLS", int(os.environ.get("ASYNCEXEC_SWEEP_CALLS", 25)))

@@ -34,10 +34,11 @@ LINES = [
     *(f"a {sign}= {y}; a" for sign in ("+", "-", "*", "/") for y in ("b", "2", "a.T", "b * 2 + 1")),
     *(f"i {sign}= j; i" for sign in _BITWISE),
     *(f"a.{name}({axis})" for name in _REDUCTIONS for axis in ("", "axis=1")),
-    *"-a, +a, abs(c), ~m, -s, a @ b, a @ v, v @ v, a * 2 + b / 3 - v, a.T, a.mT, c.real, c.imag, c.conj()".split(", "),
-    *"a.ravel(), a.T.ravel(), a.flatten(), a.copy(), s.copy(), a.squeeze(), a.diagonal(), a.trace()".split(", "),
-    *"a.dot(v), a.round(2), i.nonzero(), v.argsort(), v.argpartition(1), v.repeat(2), v.take(i)".split(", "),
-    *"a.reshape(-1), a.T.reshape(-1), a.astype('f4'), s.astype(int), a.view('i8'), v.compress(m)".split(", "),
+    *("-a", "+a", "abs(c)", "~m", "-s", "a @ b", "a @ v", "v @ v", "a * 2 + b / 3 - v"),
+    *("a.T", "a.mT", "c.real", "c.imag", "c.conj()"),
+    *("a.ravel()", "a.T.ravel()", "a.flatten()", "a.copy()", "s.copy()", "a.squeeze()", "a.diagonal()", "a.trace()"),
+    *("a.dot(v)", "a.round(2)", "i.nonzero()", "v.argsort()", "v.argpartition(1)", "v.repeat(2)", "v.take(i)"),
+    *("a.reshape(-1)", "a.T.reshape(-1)", "a.astype('f4')", "s.astype(int)", "a.view('i8')", "v.compress(m)"),
     *("a.reshape(2, 8)", "a.swapaxes(0, 1)", "a.transpose(1, 0)", "a.clip(0.2, 0.5)", "divmod(b, a)", "divmod(7, j)"),
     *("a[1]", "a[1, 2]", "a[1:, ::2]", "a[..., None]", "a[k]", "a[i]", "a[i, j]", "a[:, i]", "a[[0, 2]]", "v[::-1]"),
     *("v[m]", "a[m]", "a[:, m]", "a[a > 0.5]", "a[m, 1]"),
@@ -83,7 +84,7 @@ def function_calls(function, count):
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
         for grid in GRIDS[function]:
-            valid = list(sweeps.valid_calls(grid[0], [grid], 4 * count))
+            valid = list(sweeps.valid_calls(grid[0], [grid], 4 + 4 * count))
             for args, kwargs, _ in sorted(valid, key=lambda call: not _is_ordinary(*call))[:count]:
                 yield grid[0], args, kwargs
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..._base.interruptions import raise_if_foreign
 from ..._base.ndarrays import (
     broadcast_elements,
     call_with,
@@ -15,55 +16,72 @@ from ..._base.ndarrays import (
     is_stretched,
     is_writable,
     may_overlap,
+    writable_alias,
 )
-from ..._base.op_def import CHEAP
-from ..._placement.scope import current_scope
+from ..._placement.scope import Scope, current_scope
 from ..._runtime.executor import current_runtime
 from ..._runtime.runtime import Runtime
 from .. import op as records
 from ..op import Op
 from ..pacing import ALONE, BLAS, FUSABLE, runs_here
 from ..state import HandleState, wrap_fresh
-from .operands import product_cost, runtime_for, version_of
-from .writes import claim, write
+from .elementwise import compute
+from .operands import product_cost, runtime_for
+from .writes import claim, compute_into, write
+
+if TYPE_CHECKING:
+    import cython
+else:
+    from ..._base import directives as cython
 
 # As C numbers, where this is compiled.
-_WRITE, _SQUARE, _OUTER, _DOT = records.WRITE, records.SQUARE, records.OUTER, records.DOT
+_COMPUTE, _WRITE, _SIZES, _ANYTHING = records.COMPUTE, records.WRITE, records.SIZES, records.ANYTHING
+_SQUARE, _OUTER, _DOT = records.SQUARE, records.OUTER, records.DOT
 _ORDINARY, _SIZE, _DTYPE, _OUT = records.ORDINARY, records.SIZE, records.DTYPE, records.OUT
-_ALONE, _FUSABLE, _BLAS, _LONGEST_LIST = ALONE, FUSABLE, BLAS, CHEAP
+_ALONE, _FUSABLE, _BLAS = ALONE, FUSABLE, BLAS
 
 _NDARRAY, _METHOD = np.ndarray, type(np.ndarray.sum)
-_CONSTANT_TYPES = frozenset({bool, complex, str, type, slice, type(...), type(np._NoValue)})
-_DEEPEST_LIST = 8
+_CONSTANT_TYPES = frozenset({complex, type, slice, type(...), type(np._NoValue)})
+_DEEPEST_LIST, _MOST_LISTED = 8, 2**16
 
 
+@cython.freelist(8)
+@cython.cclass
+class Source:
+    """An array among a call's arguments, and the one before it."""
+
+    __slots__ = ("data", "earlier", "handle", "root")
+
+    handle: HandleState | None
+    data: Any
+    root: Any  # the buffer that the data lie in
+    earlier: Source | None
+
+
+@cython.freelist(2)
+@cython.cclass
 class Operands:
-    """The arrays among a call's arguments, gathered while each handle is replaced by its data."""
+    """What is learned of a call's arguments while each handle is replaced by its data."""
 
-    def __init__(self) -> None:
-        self.is_fit = True  # else some argument is pending, or is nothing that the ready path knows
-        self.is_stale = False  # the first has only its layout, which serves for views
-        self.first: HandleState | None = None
-        # Three entries for each array: the handle or None, the data, and the buffer that those lie in.
-        self.arrays: list[Any] = []
-        self.versions = 0
-        self.target: HandleState | None = None  # given as ``out``
-        self.target_root: Any = None
-        self.largest: Any = None
-        self.broadcast = 1.0  # a bound on the size of the direct arguments broadcast together
-        self.listed = 0.0  # the elements inside lists
-        self.product = 1.0
-        self.factor = 1.0  # of the arguments that are sizes
+    is_fit: bool  # else some argument is pending, or is nothing that the ready path knows
+    is_stale: bool  # the first has only its layout, which serves for views
+    first: HandleState | None
+    sources: Source | None
+    versions: int
+    target: HandleState | None  # what it writes to
+    target_root: Any
+    largest: Any
+    broadcast: float  # a bound on the size of the arguments broadcast together
+    listed: float  # the elements inside lists
+    product: float  # of all arguments' sizes
+    factor: float  # of the arguments that are sizes themselves
 
     def take(self, item: Any, role: int) -> Any:
         """What NumPy is to get in place of an argument."""
         if item is None:
             return None
         if role == _ORDINARY:
-            listed = self.listed
-            data = self._data(item, 0)
-            self.product *= max(1.0, self.listed - listed)
-            return data
+            return self._data(item, 0)
         if role == _SIZE:
             data = self._data(item, 0)
             self.factor *= _size_in(data) if self.is_fit else 1
@@ -75,33 +93,42 @@ class Operands:
             item = claim(item)
             self.target_root = self.target._root
             self.is_fit = self.is_fit and item is not None
+            self.broadcast = max(self.broadcast, elements(item))
         elif item is not False:
             self.is_fit = False
         return item
 
     def _data(self, item: Any, depth: int) -> Any:
         cls = type(item)
-        if isinstance(item, HandleState):
+        if cls is int or cls is float or cls is bool or cls is str or item is None:
+            self.listed += depth > 0
+        elif isinstance(item, HandleState):
             handle = item
             self.versions += handle._version()
             return self.add(handle, handle._ready(), depth)
-        if cls is list or cls is tuple:
-            if depth == _DEEPEST_LIST or self.listed + len(item) > _LONGEST_LIST * _DEEPEST_LIST:
-                self.is_fit = False
-                return item
-            entries = []
-            for entry in item:
-                entries.append(self._data(entry, depth + 1))
-                if not self.is_fit:
-                    break
-            return entries if cls is list else tuple(entries)
-        if cls is int or cls is float or item is None or is_number(item) or cls in _CONSTANT_TYPES:
-            self.listed += depth > 0
-        elif is_plain(item):
+        elif cls is list or cls is tuple:
+            return self._entries(item, depth)
+        elif is_plain(item) or is_number(item):
             self.add(None, item, depth)
-        elif not isinstance(item, np.dtype):
+        elif cls not in _CONSTANT_TYPES and not isinstance(item, np.dtype):
             self.is_fit = False
         return item
+
+    def _entries(self, sequence: Any, depth: int) -> Any:
+        listed, entries = self.listed, None
+        self.is_fit = self.is_fit and depth < _DEEPEST_LIST and listed + len(sequence) <= _MOST_LISTED
+        for position in range(len(sequence)):
+            if not self.is_fit:
+                break
+            entry = sequence[position]
+            data = self._data(entry, depth + 1)
+            if data is not entry:
+                if entries is None:
+                    entries = list(sequence)
+                entries[position] = data
+        if not depth:
+            self.product *= max(1.0, self.listed - listed)
+        return sequence if entries is None else entries if type(sequence) is list else tuple(entries)
 
     def add(self, handle: HandleState | None, data: Any, depth: int) -> Any:
         if data is None:
@@ -109,13 +136,15 @@ class Operands:
             return None
         if self.first is None:
             self.first = handle
+        if type(data) is not _NDARRAY:
+            self.listed += depth > 0
+            return data
+        self._add_source(handle, data, data if handle is None else handle._root)
         count = elements(data)
-        if type(data) is _NDARRAY:
-            self.arrays.append(handle)
-            self.arrays.append(data)
-            self.arrays.append(data if handle is None else handle._root)
         if depth:
             self.listed += count
+        elif self.largest is None:
+            self.largest, self.product, self.broadcast = data, self.product * max(1, count), max(self.broadcast, count)
         else:
             self.product *= max(1, count)
             self.broadcast *= broadcast_elements(self.largest, data) / max(1, elements(self.largest))
@@ -123,21 +152,34 @@ class Operands:
                 self.largest = data
         return data
 
+    def _add_source(self, handle: HandleState | None, data: Any, root: Any) -> None:
+        source = Source.__new__(Source)
+        source.handle, source.data, source.root, source.earlier = handle, data, root, self.sources
+        self.sources = source
+
     def cost(self, op: Op, given: list[Any]) -> float:
         count = max(self.broadcast, self.listed) * self.factor
         if op.growth == _SQUARE:
             count *= count
         elif op.growth == _OUTER:
-            count = self.product
+            count = max(count, self.product)
         elif op.growth >= _DOT:
             is_plain_product = len(given) >= 2 and not self.listed
             return product_cost(given[0], given[1], op.growth) if is_plain_product else self.product
         return op.weight * count
 
+    def handles(self) -> tuple[Any, ...]:
+        found, source = [], self.sources
+        while source is not None:
+            found.append(source.handle)
+            source = source.earlier
+        return tuple(found)
+
     def is_current(self) -> bool:
-        versions = 0
-        for position in range(0, len(self.arrays), 3):
-            versions += version_of(self.arrays[position])
+        versions, source = 0, self.sources
+        while source is not None:
+            versions += 0 if source.handle is None else source.handle._version()
+            source = source.earlier
         return versions == self.versions
 
     def wrap(self, result: Any, runtime: Runtime) -> Any:
@@ -153,32 +195,43 @@ class Operands:
             return None
         entries = []
         for entry in result:
-            entries.append(self.wrap(entry, runtime))
-            if entries[-1] is None:
+            made = self.wrap(entry, runtime)
+            if made is None:
                 return None
+            entries.append(made)
+            if type(entry) is _NDARRAY:
+                self._add_source(made, entry, None)  # NumPy may give one array twice
         return cls(entries) if cls is list or cls is tuple else cls(*entries)
 
     def _wrap_array(self, result: Any, runtime: Runtime) -> Any:
         """Where NumPy gives back an argument, or a view of one, so does this."""
         viewed: HandleState | None = None
-        root = None
-        for position in range(0, len(self.arrays), 3):
-            handle = self.arrays[position]
-            if result is self.arrays[position + 1]:
-                return handle
-            if self.arrays[position + 2] is not None and may_overlap(result, self.arrays[position + 2]):
-                if handle is None or (viewed is not None and viewed._storage is not handle._storage):
+        root, source = None, self.sources
+        while source is not None:
+            if result is source.data:
+                return source.handle
+            if source.root is not None and may_overlap(result, source.root):
+                if source.handle is None or (viewed is not None and viewed._storage is not source.handle._storage):
                     return None  # memory that the caller may write, or that two storages share
-                viewed, root = handle, self.arrays[position + 2]
+                viewed, root = source.handle, source.root
+            source = source.earlier
         if viewed is not None:
             return viewed._of_view(result, root)
-        if self.is_stale or not is_writable(result) or is_stretched(result):
+        if self.is_stale or is_stretched(result):
             return None
-        made = wrap_fresh(result, runtime)
-        self.arrays.append(made)  # for a function that gives one array twice
-        self.arrays.append(result)
-        self.arrays.append(None)
-        return made
+        if is_writable(result):
+            return wrap_fresh(result, runtime)
+        root = writable_alias(result)  # a view's own flag says whether it may be written
+        return wrap_fresh(root, runtime)._of_view(result, root)
+
+
+def _new_operands() -> Operands:
+    operands = Operands.__new__(Operands)
+    operands.is_fit, operands.broadcast, operands.product, operands.factor = True, 1, 1, 1
+    if not cython.compiled:  # a compiled class starts with its fields cleared
+        operands.first = operands.sources = operands.target = operands.largest = None
+        operands.is_stale, operands.versions, operands.listed = False, 0, 0
+    return operands
 
 
 def _size_in(argument: Any) -> float:
@@ -196,13 +249,16 @@ def _size_in(argument: Any) -> float:
 
 
 def _is_numeric(dtype: Any) -> bool:
+    if dtype is float or dtype is int or dtype is bool:
+        return True
     try:
         return np.dtype(dtype).kind in "biufc"
-    except Exception:
+    except Exception as error:
+        raise_if_foreign(error)
         return False
 
 
-def call(op: Op, function: Any, args: tuple[Any, ...], options: Any) -> Any:
+def call(op: Op, function: Any, args: tuple[Any, ...], options: dict[str, Any] | None) -> Any:
     """Call ``function``, which is ``op.run`` or a method that does the same. NotImplemented declines the call."""
     scope = current_scope()
     if not scope.is_usual:
@@ -210,51 +266,38 @@ def call(op: Op, function: Any, args: tuple[Any, ...], options: Any) -> Any:
     roles = op.positional_roles
     if roles is None:
         roles = op.find_positional_roles()
-    operands = Operands()
-    given = []
-    if args and isinstance(args[0], HandleState):
-        handle: Any = args[0]
-        if op.kind == _WRITE:
-            given.append(operands.take(handle, _OUT))
-        else:
-            operands.versions = handle._version()
-            data = handle._ready()
-            if data is None and op.weight == 0:
-                data, operands.is_stale = handle._layout(), True
-            if data is None:
-                return NotImplemented
-            given.append(operands.add(handle, data, 0))
+    operands, given, start = _new_operands(), list(args), 0
+    if args and isinstance(args[0], HandleState) and (op.kind == _WRITE or op.weight == 0):
+        given[0], start = operands.take(args[0], _OUT) if op.kind == _WRITE else _data_or_layout(operands, args[0]), 1
     elif op.kind == _WRITE:
         return NotImplemented
-    for position in range(len(given), len(args)):
-        given.append(operands.take(args[position], roles[position] if position < len(roles) else _ORDINARY))
-    if options:
-        options = {name: operands.take(item, op.roles.get(name, _ORDINARY)) for name, item in options.items()}
-    if not operands.is_fit:
-        return NotImplemented
-
-    handle = operands.first if operands.target is None else operands.target
-    runtime = _open_runtime(scope) if handle is None else runtime_for(handle)
-    if runtime is None or (op.data_decide and (scope.strict or not runtime.has_only_host)):
-        return NotImplemented  # what is refused, and where later ops are placed, must not depend on timing
-    if operands.target is not None:
-        operands.broadcast = max(operands.broadcast, elements(operands.target._numpy))
-    work = _BLAS if op.growth >= _DOT else _FUSABLE if op.fuses else _ALONE
-    try:
-        if op.needs_plan is not None and op.needs_plan(*given, **(options or {})):
+    for position in range(start, len(args)):
+        given[position] = operands.take(args[position], roles[position] if position < len(roles) else _ORDINARY)
+        if not operands.is_fit:
             return NotImplemented
-    except TypeError:
+    if options:
+        options = _with_data(operands, op, options)
+    runtime = _runtime_of(operands, op, scope) if operands.is_fit else None
+    if runtime is None or (op.needs_plan is not None and _needs_plan(op, given, options)):
         return NotImplemented
+    work = _BLAS if op.growth >= _DOT else _FUSABLE if op.fuses else _ALONE
     if op.weight and not runs_here(runtime, operands.cost(op, given), work):
         return NotImplemented
-    if operands.target is not None:
-        return _write(operands, runtime, op, function, tuple(given), options)
+
+    target = operands.target
+    if target is not None:
+        # Claiming the target may have moved it to a new buffer. The old one, which a source may be, has the same data.
+        sources, root = operands.handles(), operands.target_root
+        if not write(target, runtime, root, sources, operands.versions, function, tuple(given), options):
+            return NotImplemented
+        return None if op.kind == _WRITE else target
 
     if type(function) is _METHOD and type(given[0]) is not _NDARRAY:
         function = getattr(type(given[0]), function.__name__, function)
     try:
         result = call_with(function, tuple(given), options)
-    except Exception:
+    except Exception as error:
+        raise_if_foreign(error)
         return NotImplemented
     if op.is_query:
         return result
@@ -265,19 +308,57 @@ def call(op: Op, function: Any, args: tuple[Any, ...], options: Any) -> Any:
     return made
 
 
-def _open_runtime(scope: Any) -> Runtime | None:
-    """For a call that has no handle to follow."""
-    if scope.before_op is not None:
-        scope.before_op()
-    runtime = current_runtime(scope)
-    return runtime if runtime.runs_inline and runtime.has_ready_path else None
+def _data_or_layout(operands: Operands, handle: HandleState) -> Any:
+    operands.versions += handle._version()
+    data = handle._ready()
+    if data is None:
+        data, operands.is_stale = handle._layout(), True
+    return operands.add(handle, data, 0)
 
 
-def _write(operands: Operands, runtime: Runtime, op: Op, function: Any, given: tuple[Any, ...], options: Any) -> Any:
-    target = operands.target
-    assert target is not None
-    # Claiming the target may have moved it to a new buffer. The old one, which a source may be, has the same data.
-    sources = tuple(operands.arrays[::3])
-    if not write(target, runtime, operands.target_root, sources, operands.versions, function, given, options):
-        return NotImplemented
-    return None if op.kind == _WRITE else target
+def _with_data(operands: Operands, op: Op, options: dict[str, Any]) -> dict[str, Any]:
+    changed = options
+    for name, item in options.items():
+        data = operands.take(item, op.roles.get(name, _ORDINARY))
+        if data is not item:
+            changed = {**changed, name: data}
+    return changed
+
+
+def _runtime_of(operands: Operands, op: Op, scope: Scope) -> Runtime | None:
+    handle = operands.first if operands.target is None else operands.target
+    if handle is not None:
+        runtime = runtime_for(handle)
+    elif op.kind == _COMPUTE and (operands.sources is not None or op.takes == _SIZES or op.takes == _ANYTHING):
+        if scope.before_op is not None:
+            scope.before_op()
+        runtime = current_runtime(scope)
+        if not (runtime.runs_inline and runtime.has_ready_path):
+            return None
+    else:
+        return None  # views of NumPy's arrays are NumPy's, and so is arithmetic on Python's numbers
+    if runtime is not None and op.data_decide and (scope.strict or not runtime.has_only_host):
+        return None  # what is refused, and where later ops are placed, must not depend on timing
+    return runtime
+
+
+def _needs_plan(op: Op, given: list[Any], options: dict[str, Any] | None) -> bool:
+    try:
+        return bool(op.needs_plan(*given, **(options or {})))  # type: ignore[misc]
+    except Exception as error:
+        raise_if_foreign(error)
+        return True  # the plan raises NumPy's error
+
+
+def call_ufunc(handle: HandleState, op: Op, inputs: tuple[Any, ...], options: dict[str, Any] | None) -> Any:
+    """``handle`` is among the arguments, and ``out`` is a tuple if it is given. NotImplemented declines the call."""
+    if not options:
+        if op.is_simple and inputs[-1] is not None and type(inputs[0]) is not list and type(inputs[-1]) is not list:
+            result = compute(handle, op, inputs[0], inputs[1] if len(inputs) == 2 else None)
+            return NotImplemented if result is None else result
+    elif "out" in options and len(options["out"]) == 1:
+        out = options["out"][0]
+        if op.is_simple and len(options) == 1 and compute_into(handle, op, inputs, out):
+            return out
+        options = {**options, "out": out}
+    return call(op, op.run, inputs, options)
