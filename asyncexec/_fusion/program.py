@@ -183,6 +183,15 @@ class Program:
         result: Run = run
         return result
 
+    def compile_for(self, domain: Shape, inputs: Sequence[Any], outputs: Sequence[NDArray[Any]]) -> None:
+        """Generate the code for such a run now, and wait for it."""
+        run = self._kernel.prepare(tuple(domain), inputs, outputs)
+        if run is not None:
+            variant = self._variants.setdefault(run.variation, Variant())
+            if not variant.requested:
+                COMPILER.request(variant, functools.partial(self._generate, run.variation))
+                COMPILER.wait()
+
     def _generated_kernel(self, variation: bytes, work: float) -> Any:
         variant = self._variants.get(variation) or self._variants.setdefault(variation, Variant())
         if not variant.requested and variant.has_earned_code(work):
