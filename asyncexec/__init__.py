@@ -32,7 +32,8 @@ from ._runtime.executor import Executor, current_executor, current_policy, set_d
 from ._runtime.groups import group
 from ._serving.batching import batched
 from ._serving.requests import request
-from ._serving.threads import check_cancelled, stream, to_thread
+from ._serving.streams import stream
+from ._serving.threads import check_cancelled, to_thread
 from ._state.checkpoints import restore, save
 from ._state.old_pickles import register_old_modules as _register_old_modules
 from ._state.variable import Variable
@@ -108,10 +109,11 @@ _LAZY = {
     "propagate_devices": "._tracing.propagation",
     "while_loop": "._tracing.control_flow",
 }
-_LAZY_MODULES = ("array_api", "numpy")
+_LAZY_MODULES = ("array_api", "asgi", "numpy")
 
 if _typing.TYPE_CHECKING:
     from . import array_api as array_api
+    from . import asgi as asgi
     from . import numpy as numpy
     from ._jit.decorator import jit
     from ._profiling.profile import profile

@@ -60,9 +60,15 @@ def throttle(timeout: float | None = None) -> None:
     _block_on(steps, timeout, "too much work is pending", "Await ae.throttle().")
 
 
-def request(*, timeout: float | None = None, max_wait: float | None = None, priority: float = 0) -> _BlockingRequest:
-    """``ae.request`` as a plain context manager. After the timeout each op or wait raises ``TimeoutError``."""
-    return _BlockingRequest(timeout, max_wait, priority)
+def request(
+    *, timeout: float | None = None, max_wait: float | None = None, priority: float = 0, name: str | None = None
+) -> _BlockingRequest:
+    """``ae.request`` as a plain context manager, for threaded servers. Its arguments and errors are the same.
+
+    Nothing can interrupt a thread, so after the timeout each op, wait and ``check_cancelled()`` in the block raises
+    ``TimeoutError``.
+    """
+    return _BlockingRequest(timeout, max_wait, priority, name)
 
 
 def save(path: _checkpoints.PathLike, variables: _abc.Mapping[str, _Variable], timeout: float | None = None) -> None:

@@ -15,9 +15,9 @@ def public(obj):
     return {name for name in dir(obj) if not name.startswith("_")}
 
 
-@pytest.mark.parametrize("module", [ae, ae.sync, ae.devices], ids=lambda module: module.__name__)
+@pytest.mark.parametrize("module", [ae, ae.sync, ae.devices, ae.asgi], ids=lambda module: module.__name__)
 def test_a_module_shows_only_what_the_reference_names(module):
-    assert public(module) - {"array_api", "numpy"} == set(module.__all__)
+    assert public(module) - {"array_api", "asgi", "numpy"} == set(module.__all__)
     assert not {name for name in module.__all__ if not re.search(rf"\b{name}\b", REFERENCE)}
 
 

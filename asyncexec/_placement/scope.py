@@ -22,14 +22,17 @@ _FIELDS = (
 class RunningCall(Protocol):
     """A call of ``to_thread``, as the code inside it knows it."""
 
+    def current(self) -> Any:
+        """The call itself, or the running step of a stream, unless that has ended."""
+
     def is_pending_on(self, runtime: Any) -> bool: ...
 
     def holds_up_close(self) -> bool: ...
 
-    def leave_place(self) -> None:
-        """It begins to wait. This and ``return_to_place`` do nothing on any thread but its own."""
+    def begin_wait(self) -> None:
+        """Others may compute in its place. This and ``end_wait`` do nothing on any thread but its own."""
 
-    def return_to_place(self) -> None: ...
+    def end_wait(self) -> None: ...
 
 
 class Scope:

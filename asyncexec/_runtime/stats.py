@@ -26,11 +26,14 @@ class Stats:
     dropped: int
     pending_nodes: int
     pending_bytes: int
+    set_aside: int
     copies: int
     copied_bytes: int
     devices: Mapping[str, DeviceStats]
     waiting_requests: int
     rejected_requests: int
+    waiting_calls: int
+    running_calls: int
 
 
 def read_stats(runtime: Runtime) -> Stats:
@@ -46,11 +49,14 @@ def read_stats(runtime: Runtime) -> Stats:
         dropped=scheduler.ended[DROPPED],
         pending_nodes=scheduler.budget.nodes,
         pending_bytes=scheduler.budget.bytes,
+        set_aside=len(scheduler.aside.nodes),
         copies=runtime.copies,
         copied_bytes=runtime.copied_bytes,
         devices=MappingProxyType({home.device.name: _device_stats(home) for home in runtime.homes}),
-        waiting_requests=scheduler.budget.waiting_requests,
+        waiting_requests=len(scheduler.budget.waiting_requests),
         rejected_requests=scheduler.budget.rejected_requests,
+        waiting_calls=len(scheduler.budget.waiting_calls),
+        running_calls=len(scheduler.budget.running_calls),
     )
 
 

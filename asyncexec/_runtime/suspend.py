@@ -164,13 +164,13 @@ def _standing_aside(scope: Scope, wake: Callable[[], object]) -> Iterator[list[N
         if stops:
             stops[0].check()
         if call is not None:
-            call.leave_place()
+            call.begin_wait()
         try:
             with _NO_DUTIES if pool is None else pool.vacated():
                 yield stopped
         finally:
             if call is not None:
-                call.return_to_place()
+                call.end_wait()
     finally:
         for stop in stops:
             stop.unsubscribe(on_stop)

@@ -3,7 +3,7 @@ cimport cython
 
 @cython.final
 cdef class Budget:
-    cdef public long long max_nodes, max_bytes, nodes, bytes, unbegun_calls, waiting_requests, rejected_requests
+    cdef public long long max_nodes, max_bytes, nodes, bytes, rejected_requests
     cdef public list wanting_room
-    cdef public dict calls, computing_calls
+    cdef public dict calls, waiting_calls, running_calls, computing_calls, waiting_requests
     cdef public object line, admitted

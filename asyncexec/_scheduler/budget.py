@@ -35,7 +35,8 @@ class Budget:
         "max_nodes",
         "nodes",
         "rejected_requests",
-        "unbegun_calls",
+        "running_calls",
+        "waiting_calls",
         "waiting_requests",
         "wanting_room",
     )
@@ -49,18 +50,20 @@ class Budget:
         # Throttled callers pass one at a time, so that each one's work counts before the next is judged.
         self.line: deque[Turn] = deque()
         self.admitted: Event | None = None
-        # The call lock guards the rest.
+        # The rest belongs to the layer that serves requests. Dicts are sets that any thread may change or copy.
         self.calls: dict[PendingCall, None] = {}
-        self.computing_calls: dict[Any, None] = {}  # those that are on a thread, and are not waiting there
-        self.unbegun_calls = 0  # these hold back throttled callers, but never an op, which a running call may need
-        self.waiting_requests = 0
+        # Those that have not begun hold back throttled callers, but never an op, which a running call may need.
+        self.waiting_calls: dict[PendingCall, None] = {}
+        self.running_calls: dict[Any, None] = {}  # those that have a thread
+        self.computing_calls: dict[Any, None] = {}  # those of them that are not waiting, paused or blocked
+        self.waiting_requests: dict[object, None] = {}
         self.rejected_requests = 0
 
     def is_full(self) -> bool:
         return self.nodes >= self.max_nodes or self.bytes >= self.max_bytes
 
     def is_under_half(self) -> bool:
-        return 2 * (self.nodes + self.unbegun_calls) < self.max_nodes and 2 * self.bytes < self.max_bytes
+        return 2 * (self.nodes + len(self.waiting_calls)) < self.max_nodes and 2 * self.bytes < self.max_bytes
 
     def join_line(self, turn: Turn) -> None:
         """Behind all of its priority or a higher one."""
@@ -70,16 +73,6 @@ class Budget:
                 break
             position -= 1
         self.line.insert(position, turn)
-
-    def add_call(self, call: PendingCall) -> None:
-        self.calls[call] = None
-        if (caller := call.caller_group) is not None and caller.account is not None:
-            caller.account.calls += 1
-
-    def remove_call(self, call: PendingCall) -> None:
-        del self.calls[call]
-        if (caller := call.caller_group) is not None and caller.account is not None:
-            caller.account.calls -= 1
 
     def wake_waiters(self, woken: list[Waiters]) -> None:
         if self.wanting_room and not self.is_full():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from .signal import Event
 
@@ -16,15 +17,23 @@ _TURN_SECONDS = 1.0
 class Account:
     """The age of a request, or of a call of ``to_thread`` outside any, and the time that its work has taken."""
 
-    __slots__ = ("call_seconds", "calls", "node_seconds", "outer", "rank", "turn_ends")
+    __slots__ = ("call_seconds", "kind", "node_seconds", "outer", "queued_seconds", "rank", "turn_ends")
 
     def __init__(self, outer: Account | None) -> None:
         self.outer = outer
         self.rank: int = _next_rank() if outer is None else outer.rank
         self.turn_ends = _TURN_SECONDS
+        self.kind: Any = None  # what has been learnt of such requests, if it is one
         self.node_seconds = 0.0  # guarded by the runtime's lock
-        self.call_seconds = 0.0  # guarded by the call lock
-        self.calls = 0  # those that are pending, likewise
+        self.call_seconds = self.queued_seconds = 0.0  # guarded by the lock of the calls' pool
+
+    def outermost(self) -> Account:
+        return self if self.outer is None else self.outer.outermost()
+
+    def note_wait(self, seconds: float) -> None:
+        self.queued_seconds += seconds
+        if self.outer is not None:
+            self.outer.note_wait(seconds)
 
     def busy_seconds(self) -> float:
         return self.node_seconds + self.call_seconds
@@ -65,7 +74,8 @@ class PendingCall:
     """Pending work that is no node: a call of ``to_thread``, a step of a stream, or an item in a batch."""
 
     ended: Event
-    caller_group: Group | None
+    priority: float
+    account: Account | None
 
     def cancel(self, reason: str) -> None:
         raise NotImplementedError

@@ -6,15 +6,15 @@ import asyncio
 import contextlib
 import functools
 import math
-import threading
 from collections.abc import Callable, Iterator
-from contextvars import Token
+from contextvars import ContextVar, Token
 from time import monotonic
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 from .._base.call_site import user_site
 from .._base.errors import OverloadError
+from .._base.locks import fork_safe_lock
 from .._placement.scope import Scope, current_scope, enter_scope, leave_scope
 from .._runtime import waits
 from .._runtime.call_lock import CALL_LOCK, holds_call_lock
@@ -25,51 +25,97 @@ from .._runtime.suspend import after_this_step, await_on, block_on, loop_turn_is
 from .._runtime.timers import checked_seconds
 from .._scheduler.group import Account, Group, Stop
 from .calls import raise_if_stopped
-from .forecast import Admission, forecast_for
+from .forecast import forecast_for
+
+# Only for the token that it gives, which no other context can reset.
+_entered: ContextVar[None] = ContextVar("asyncexec.request")
+_COUNTING = fork_safe_lock()
 
 
-def request(*, timeout: float | None = None, max_wait: float | None = None, priority: float = 0) -> Request:
-    """Admission, a group and a timeout in one, for ``async with``.
+def request(
+    *, timeout: float | None = None, max_wait: float | None = None, priority: float = 0, name: str | None = None
+) -> Request:
+    """Run the body of an ``async with`` block as one request: admission, a group and a timeout in one.
 
-    Raises ``OverloadError`` before the body starts if it is not admitted within ``max_wait``, or if the work ahead of
-    it would use up its ``timeout``. Later it raises ``TimeoutError``.
+    The request is admitted once pending work is under half of the executor's limits. It is refused at once if the work
+    ahead of it would use up its timeout, so a timeout alone sheds load. Among requests of one priority the oldest goes
+    first, but a small one does not wait for large ones. When the block is left by an exception, the timeout included,
+    its pending work stops. In code that blocks, use ``sync.request``, and in an ASGI application
+    ``asgi.RequestMiddleware``.
+
+    Args:
+        timeout: The seconds that the request may take, its wait for admission included.
+        max_wait: The seconds that it may wait for admission.
+        priority: Requests with a higher number are admitted first, and their calls and ops run first.
+        name: What kind of request this is, such as a route. The executor learns what requests cost for each name, and
+            profiles show it. By default each line that calls ``request`` is a kind of its own.
+
+    Returns:
+        An async context manager, to be entered once, and left in the same task. It gives itself, with two figures for
+        logs: ``queued_seconds`` and ``busy_seconds``.
+
+    Raises:
+        OverloadError: It was not admitted, and the body never started. This is a ``TimeoutError`` too, so catch it
+            first.
+        TimeoutError: The timeout passed, and cancelled the body.
+        ExecutorClosedError: The executor is closed.
+        RuntimeError: It was entered twice, or inside a kernel, or was left in another context than it was entered in.
+
+    Example:
+        >>> import asyncio, numpy as np, asyncexec as ae
+        >>> async def handle(values):
+        ...     try:
+        ...         async with ae.request(timeout=30, name="median"):
+        ...             return 200, float(await ae.to_thread(np.median, values))
+        ...     except ae.OverloadError:
+        ...         return 503, None
+        ...     except TimeoutError:
+        ...         return 504, None
+        >>> asyncio.run(handle([1, 5, 2]))
+        (200, 2.0)
     """
-    return Request(timeout, max_wait, priority)
+    return Request(timeout, max_wait, priority, name)
 
 
 class _Request:
     _runtime: Runtime
     _group: Group
-    _token: Token[Scope]
+    _account: Account | None = None
+    _tokens: tuple[Token[Scope], Token[None]] | None = None
+    _stop: Stop | None = None  # for code that no task's cancellation can reach
+    _expires = math.inf
+    _plain_seconds = 0.0  # its forecast, if one was made
 
-    def __init__(self, timeout: float | None, max_wait: float | None, priority: float) -> None:
+    def __init__(self, timeout: float | None, max_wait: float | None, priority: float, name: str | None) -> None:
         self._timeout = math.inf if timeout is None else checked_seconds("timeout", timeout)
         self._max_wait = math.inf if max_wait is None else checked_seconds("max_wait", max_wait)
         self._priority = checked_priority(priority)
-        self._site = user_site()
-        self._account: Account | None = None
-        self._admission: Admission | None = None
-        self._arrived = self._queued_seconds = 0.0
+        if name is not None and not isinstance(name, str):
+            raise TypeError(f"name must be a string, not {name!r}")
+        self._name = user_site() if name is None else name
 
     @property
     def queued_seconds(self) -> float:
-        """Its wait for admission."""
-        return self._queued_seconds
+        """The seconds that it has waited for admission, and that its calls have waited for a thread or a batch."""
+        return 0.0 if self._account is None else self._account.queued_seconds
 
     @property
     def busy_seconds(self) -> float:
-        """The time that the executor's threads have spent in its work so far."""
+        """The seconds that the executor's threads have spent in its work so far, with its share of each batch."""
         return 0.0 if self._account is None else self._account.busy_seconds()
 
     def _arrive(self) -> None:
         if self._account is not None:
             raise RuntimeError("a request is entered only once: call request() again")
         waits.refuse_in_kernel("request")
-        scope = current_scope()
+        scope, name = current_scope(), self._name
         outer = open_group(scope)
         self._runtime = current_runtime(scope)
-        self._account = Account(outer.account if outer else None)
-        self._group = Group(outer, self._priority, self._account)
+        self._forecast = forecast_for(self._runtime)
+        self._account = account = Account(outer.account if outer else None)
+        # Code objects are slow to hash, and those of different files compare equal.
+        account.kind = self._forecast.kind_of(name if isinstance(name, str) else (id(name[0]), name[1]))
+        self._group = Group(outer, self._priority, account)
         self._arrived = monotonic()
 
     def _seconds_left(self) -> float:
@@ -79,53 +125,100 @@ class _Request:
         """An estimate on the safe side. To ask the scheduler would hold up the event loop for every request."""
         runtime = self._runtime
         scheduler, budget = runtime.scheduler, runtime.scheduler.budget
-        nodes = len(scheduler.inbox) + budget.nodes + budget.unbegun_calls
+        nodes = len(scheduler.inbox) + budget.nodes + len(budget.waiting_calls)
         is_roomy = 2 * nodes < budget.max_nodes and 2 * (budget.bytes + runtime.unheard_bytes) < budget.max_bytes
         return not is_roomy or bool(budget.line or budget.admitted)
 
     @contextlib.contextmanager
     def _in_line(self) -> Iterator[float]:
         """Around the wait for admission. Gives the seconds that it may take."""
-        budget = self._runtime.scheduler.budget
+        waiting = self._runtime.scheduler.budget.waiting_requests
         patience = min(self._max_wait, self._timeout)
-        with CALL_LOCK:
-            budget.waiting_requests += 1
+        assert self._account is not None
         try:
+            waiting[self._account] = None
             yield patience
         except TimeoutError:
             raise_if_stopped()  # the timeout of a request around this one
             raise self._rejection(f"too much work was still pending after {patience:g} s") from None
         finally:
-            self._queued_seconds = monotonic() - self._arrived
-            with CALL_LOCK:
-                budget.waiting_requests -= 1
+            waiting.pop(self._account, None)
+            self._account.note_wait(monotonic() - self._arrived)
 
     def _rejection(self, reason: str) -> OverloadError:
-        with CALL_LOCK:
+        with _COUNTING:
             self._runtime.scheduler.budget.rejected_requests += 1
         return OverloadError(f"the request was not admitted: {reason}")
 
-    def _admit(self, **changes: Any) -> None:
-        runtime, left = self._runtime, self._seconds_left()
+    def _admit(self, seconds_left: float) -> None:
+        runtime, forecast, account = self._runtime, self._forecast, self._account
         if runtime.closed and not current_scope().in_kernel():
             raise runtime.closed_error()
-        assert self._account is not None
-        if self._account.outer is None:  # or the request around it has answered for its work
-            admission = forecast_for(runtime).admission(runtime, self._site, self._group, left)
-            if admission.is_hopeless:
+        assert account is not None
+        if account.outer is None and seconds_left < math.inf:  # or the request around it has answered for its work
+            self._plain_seconds = forecast.plain_seconds(runtime, account.kind, self._priority, seconds_left)
+            if forecast.is_hopeless(self._plain_seconds, seconds_left):
                 raise self._rejection(
-                    f"with the work ahead of it, it would take about {admission.seconds:.3g} s, "
+                    f"with the work ahead of it, it would take about {self._plain_seconds * forecast.stretch:.3g} s, "
                     f"and its timeout is {self._timeout:g} s"
                 )
-            admission.begin()
-            self._admission = admission
-        self._token = enter_scope(group=self._group, **changes)
+            self._seconds_at_admission = seconds_left
+        if self._stop is None:
+            self._tokens = enter_scope(group=self._group), _entered.set(None)
+            return
+        before_op = functools.partial(self._before_op, current_scope().before_op)
+        self._tokens = enter_scope(group=self._group, stop=self._stop, before_op=before_op), _entered.set(None)
+        if seconds_left < math.inf:
+            self._expires = self._arrived + self._timeout
+            # The timer ends a wait, and stops the ops that are only ever called under the call lock.
+            runtime.coordinator.timers.set(self._expire, self._expires)
 
-    def _leave(self, failed: bool) -> None:
-        leave_scope(self._token)
-        if self._admission is not None:
-            self._admission.end(failed)
+    def _before_op(self, outer: Callable[[], object] | None) -> None:
+        if monotonic() >= self._expires:
+            if not holds_call_lock():  # under it, this may be the second node of an op
+                self._expire()
+            raise_if_stopped()
+        if outer is not None:
+            outer()
+
+    def _expire(self) -> None:
+        if math.isfinite(self._expires):
+            self._end_code(self._timeout_error)
+
+    def _end_code(self, make_error: Callable[[], BaseException]) -> None:
+        assert self._stop is not None
+        with CALL_LOCK:  # so that the several nodes of one op are all refused, or none is
+            self._stop.make_error = self._stop.make_error or make_error
+            self._expires = -math.inf
+        self._stop.set()
+
+    def _lift_timeout(self) -> None:
+        if self._expires > -math.inf:
+            self._expires = math.inf
+        self._runtime.coordinator.timers.cancel(self._expire)
+
+    def _leave(self, error_type: type[BaseException] | None) -> None:
+        if self._tokens is None:
+            return
+        (scope_token, token), self._tokens = self._tokens, None
+        failed, account = error_type is not None, self._account
+        leave_scope(scope_token)
+        if self._stop is not None:
+            self._lift_timeout()
         leave_group(self._group, failed)
+        if account is not None and account.outer is None:
+            self._forecast.learn_cost(account, failed)
+            if self._plain_seconds:
+                elapsed = self._seconds_at_admission - self._seconds_left()
+                self._forecast.learn_stretch(self._plain_seconds, self._seconds_at_admission, elapsed, failed)
+        try:
+            _entered.reset(token)
+        except ValueError:
+            if error_type is None or issubclass(error_type, Exception):  # else it is being torn down, from anywhere
+                raise RuntimeError(
+                    "a request was entered in one context and left in another, so its timeout did not cover the code "
+                    "in between. FastAPI does that with a `def` dependency: use asyncexec.asgi.RequestMiddleware."
+                ) from None
 
     def _timeout_error(self) -> TimeoutError:
         return TimeoutError(f"the request timed out after {self._timeout:g} s")
@@ -139,6 +232,17 @@ class _Deadline:
         trio = running_trio()
         self._scope = None if trio is None else trio.move_on_after(seconds)
         self._timeout = None if trio is not None or seconds == math.inf else asyncio.timeout(seconds)
+
+    def has_passed(self) -> bool:
+        if self._scope is not None:
+            return bool(self._scope.cancel_called)
+        return self._timeout is not None and self._timeout.expired()
+
+    def lift(self) -> None:
+        if self._scope is not None:
+            self._scope.deadline = math.inf
+        elif self._timeout is not None and not self._timeout.expired():
+            self._timeout.reschedule(None)
 
     async def __aenter__(self) -> None:
         if self._scope is not None:
@@ -158,6 +262,8 @@ class _Deadline:
 
 
 class Request(_Request):
+    """What ``request`` gives."""
+
     _deadline: _Deadline
 
     if not TYPE_CHECKING:
@@ -169,75 +275,53 @@ class Request(_Request):
 
     async def __aenter__(self) -> Self:
         self._arrive()
-        if loop_turn_is_due() and not self._runtime.scheduler.budget.line:
-            await yield_to_loop()  # or a client that retries at once after each refusal would freeze the loop
-        if self._may_have_to_wait():
-            with self._in_line() as patience:
-                async with _Deadline(patience):
-                    await await_on(waits.throttled(self._runtime, after_this_step, self._priority), may_yield=False)
-        self._deadline = _Deadline(self._seconds_left())
-        self._admit()
-        await self._deadline.__aenter__()
+        try:
+            if self._may_have_to_wait():
+                with self._in_line() as patience:
+                    async with _Deadline(patience):
+                        steps = waits.throttled(self._runtime, after_this_step, self._priority)
+                        await await_on(steps, may_yield=False)
+            left = self._seconds_left()
+            self._admit(left)
+            self._deadline = _Deadline(left)
+            await self._deadline.__aenter__()
+        except BaseException as error:
+            self._leave(type(error))
+            if isinstance(error, OverloadError) and loop_turn_is_due():
+                await yield_to_loop()  # or a client that retries at once after each refusal would freeze the loop
+            raise
         return self
 
     async def __aexit__(
         self, error_type: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        self._leave(error_type is not None)
         try:
             await self._deadline.__aexit__(error_type, error, traceback)
         except TimeoutError as timeout:
             raise self._timeout_error() from timeout.__cause__
+        finally:
+            self._leave(error_type)
 
 
 class BlockingRequest(_Request):
-    _timer: threading.Timer | None = None
+    """What ``sync.request`` gives."""
 
     def __enter__(self) -> Self:
         self._arrive()
-        if self._may_have_to_wait():
-            steps = waits.throttled(self._runtime, lambda end_turn: end_turn(), self._priority)
-            with self._in_line() as patience:
-                block_on(steps, patience, "too much work is pending", "Use `async with ae.request()`.")
-        if self._timeout == math.inf:
-            self._admit()
-            return self
-        outer = current_scope()
-        self._stop = Stop(outer.stop)
-        self._expires = self._arrived + self._timeout
-        self._admit(stop=self._stop, before_op=functools.partial(self._before_op, outer.before_op))
-        # The timer ends a wait, and stops the ops that are only ever called under the call lock.
-        timer = threading.Timer(min(self._seconds_left(), threading.TIMEOUT_MAX), self._expire)
-        timer.name, timer.daemon = "asyncexec timeout", True
         try:
-            timer.start()
-        except BaseException:
-            self._leave(True)
+            if self._may_have_to_wait():
+                steps = waits.throttled(self._runtime, lambda end_turn: end_turn(), self._priority)
+                with self._in_line() as patience:
+                    block_on(steps, patience, "too much work is pending", "Use `async with ae.request()`.")
+            if self._timeout < math.inf:
+                self._stop = Stop(current_scope().stop)
+            self._admit(self._seconds_left())
+        except BaseException as error:
+            self._leave(type(error))
             raise
-        self._timer = timer
         return self
-
-    def _before_op(self, outer: Callable[[], object] | None) -> None:
-        if monotonic() >= self._expires:
-            if not holds_call_lock():  # under it, this may be the second node of an op
-                self._expire()
-            raise_if_stopped()
-        if outer is not None:
-            outer()
-
-    def _expire(self) -> None:
-        with CALL_LOCK:
-            if self._stop.make_error is not None or not self._group.open:
-                return
-            self._stop.make_error = self._timeout_error
-            self._expires = -math.inf
-        self._stop.set()
 
     def __exit__(
         self, error_type: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        self._leave(error_type is not None)
-        if self._timer is not None:
-            self._timer.cancel()
-            if self._runtime.may_wait():
-                self._timer.join()
+        self._leave(error_type)

@@ -130,7 +130,7 @@ async def test_concurrent_requests_share_a_batch_and_each_get_their_own_embeddin
         first = post(client)
         await until(lambda: model.results)
         others = [post(client, texts) for texts in requests]
-        await until(lambda: ae.current_executor()._runtime.scheduler.budget.unbegun_calls == len(requests))
+        await until(lambda: ae.current_executor().stats().waiting_calls == len(requests))
         model.release.set()
         assert_embeds(await first)
         for response, texts in zip(await asyncio.gather(*others), requests, strict=True):

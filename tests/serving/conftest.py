@@ -3,6 +3,7 @@ import threading
 import anyio
 import pytest
 
+from asyncexec._serving import slots
 from tests.support.stall import PATIENCE
 
 
@@ -10,6 +11,19 @@ from tests.support.stall import PATIENCE
 def run(request):
     """As a decorator, runs an async function at once, under each library in turn."""
     return lambda main: anyio.run(main, backend=request.param)
+
+
+@pytest.fixture
+def no_rescue(monkeypatch):
+    """Waiting long never lets a call begin, so one that begins had a slot."""
+    monkeypatch.setattr(slots, "_BLOCKED_SECONDS", 600)
+    monkeypatch.setattr(slots, "_TURN_SECONDS", 600)
+
+
+@pytest.fixture
+def nothing_is_long(monkeypatch):
+    """However slow the machine, no call is passed for its length."""
+    monkeypatch.setattr(slots, "_LONG_SECONDS", 600)
 
 
 class Gate:

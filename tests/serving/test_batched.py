@@ -1,5 +1,6 @@
 import asyncio
 import contextvars
+import dataclasses
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,8 +9,8 @@ import numpy as np
 import pytest
 
 import asyncexec as ae
-from asyncexec.devices import Cpu
-from tests.support.cases import RequestError
+from asyncexec.devices import Cpu, Emulated
+from tests.support.cases import RequestError, growth
 from tests.support.tasks import start, until
 
 pytestmark = pytest.mark.usefixtures("executor")
@@ -19,7 +20,7 @@ pytestmark = pytest.mark.usefixtures("executor")
 def behind_a_batch(run, gate):
     """Calls ``fn`` batched on the items, which all arrive while another batch runs. Gives outcomes and batches."""
 
-    def call(fn, items, cancelled=(), **options):
+    def call(fn, items, cancelled=(), first=None, **options):
         outcomes, batches = {}, []
 
         @ae.batched(**options)
@@ -32,7 +33,7 @@ def behind_a_batch(run, gate):
         @run
         async def main():
             async with anyio.create_task_group() as tasks:
-                await start(tasks, function(None))
+                await start(tasks, function(first))
                 await until(gate.reached.is_set)
                 scopes = [await start(tasks, function(item), outcomes, key) for key, item in enumerate(items)]
                 for key in cancelled:
@@ -151,6 +152,7 @@ async def test_a_batch_is_in_no_callers_context_or_group(gate):
     assert await stayer == ("fresh", 3)
 
 
+@pytest.mark.usefixtures("no_rescue", "nothing_is_long")
 async def test_a_batch_runs_at_its_callers_highest_priority(use_executor, gate):
     use_executor([Cpu(1)])
     order = []
@@ -204,3 +206,130 @@ async def test_misuse_is_named():
     assert recursive.__doc__ == "Its own words."
     with pytest.raises(RuntimeError, match="cannot call itself"):
         await recursive(1)
+
+
+def test_only_items_with_equal_keys_share_a_batch_and_the_oldest_goes_first(behind_a_batch):
+    words = ["a", "bb", "c", "ddd", "ee", "f", "g"]
+    results, batches = behind_a_batch(list, words, first="", key=len, max_batch_size=3)
+    assert results == words and batches == [["a", "c", "f"], ["bb", "ee"], ["ddd"], ["g"]]
+
+
+def test_a_batchs_cost_stays_within_the_limit_and_a_costlier_item_runs_alone(behind_a_batch):
+    costs = [4, 6, 1, 20, 0, 5, 5, 1]
+    results, batches = behind_a_batch(list, costs, first=0, cost=float, max_batch_cost=10)
+    assert results == costs and batches == [[4, 6], [1], [20], [0, 5, 5], [1]]
+
+
+async def test_a_batch_that_is_full_by_size_or_cost_does_not_wait_behind_another_key():
+    options = {"max_batch_size": 3, "max_delay": 600, "key": type, "cost": abs, "max_batch_cost": 10}
+    sizes = ae.batched(lambda batch: [len(batch)] * len(batch), **options)
+    lonely = asyncio.create_task(sizes(0.5))
+    assert await asyncio.gather(*map(sizes, [1, 1, 1])) == [3, 3, 3]
+    assert await asyncio.gather(*map(sizes, [4, 6])) == [2, 2]
+    assert not lonely.done()
+    lonely.cancel()
+
+
+async def test_a_bad_key_or_cost_fails_only_its_caller():
+    echo = ae.batched(list, key=lambda pair: pair[0], cost=lambda pair: pair[1], max_batch_cost=5)
+    items = [(0, 1), ([], 1), (0, "1"), (0, -1), (0, float("nan")), ()]
+    good, *bad = await asyncio.gather(*map(echo, items), return_exceptions=True)
+    assert good == (0, 1) and list(map(type, bad)) == [TypeError, TypeError, ValueError, ValueError, IndexError]
+    await ae.drain()
+    with pytest.raises(ValueError, match="needs cost"):
+        ae.batched(max_batch_cost=1)
+    with pytest.raises(TypeError, match="key must be a function"):
+        ae.batched(key="shape")
+
+
+async def test_callers_share_a_batch_only_under_equal_scopes_which_then_apply(use_executor):
+    use_executor([Cpu(1), Emulated()])
+
+    @ae.batched(max_batch_size=2, max_delay=600)
+    def look(batch):
+        return [(*batch, ae.current_device()[-5:], ae.current_policy().name, np.geterr()["over"])] * 2
+
+    scopes = [ae.group, lambda: ae.device("GPU:0"), lambda: ae.device_policy("warn"), lambda: np.errstate(over="raise")]
+
+    async def call(number):
+        with scopes[number]():
+            return await look(number)
+
+    expected = [
+        (0, 0, "", "SILENT", "warn"),
+        (1, 1, "GPU:0", "SILENT", "warn"),
+        (2, 2, "", "WARN", "warn"),
+        (3, 3, "", "SILENT", "raise"),
+    ]
+    assert await asyncio.gather(*map(call, [0, 1, 2, 3] * 2)) == expected * 2
+
+
+@dataclasses.dataclass
+class Record:
+    values: object
+
+
+@pytest.mark.parametrize("make", [list, np.array, ae.asarray, bytearray], ids=lambda make: make.__name__)
+@pytest.mark.parametrize("wrap", [Record, lambda values: Record({"values": (values,)})], ids=["flat", "nested"])
+async def test_each_attempt_gets_the_items_as_they_were_at_the_call(make, wrap):
+    def values_of(item):
+        return item.values["values"][0] if type(item.values) is dict else item.values
+
+    @ae.batched(max_batch_size=4, max_delay=600)
+    def bump(batch):
+        for item in batch:
+            values_of(item)[0] += 1
+        if any(values_of(item)[0] > 50 for item in batch):
+            raise RequestError
+        return [int(values_of(item)[0]) for item in batch]
+
+    items = [wrap(make([number])) for number in (1, 2, 99, 3)]
+    calls = [bump(item) for item in items]
+    values_of(items[0])[0] = 40
+    results = await asyncio.gather(*calls, return_exceptions=True)
+    assert [type(result) is RequestError or result for result in results] == [2, 3, True, 4]
+    assert [int(values_of(item)[0]) for item in items] == [40, 2, 99, 3]
+
+
+async def test_batches_that_would_wait_for_each_other_are_refused():
+    both = threading.Barrier(2, timeout=10)
+
+    def ask(other, batch):
+        return batch if batch == ["inner"] else [(both.wait(), other.sync("inner"))[1]]
+
+    left, right = ae.batched(lambda batch: ask(right, batch)), ae.batched(lambda batch: ask(left, batch))
+    outcomes = await asyncio.gather(left("outer"), right("outer"), return_exceptions=True)
+    assert sorted(type(outcome).__name__ for outcome in outcomes) == ["RuntimeError", "str"]
+
+
+async def test_the_wait_for_a_batch_counts_as_queued():
+    echo = ae.batched(list, max_delay=0.05)
+    async with ae.request() as request:
+        await echo(0)
+    assert request.queued_seconds >= 0.05
+
+
+@pytest.mark.parametrize("what", ["served", "cancelled", "cancelled calls"])
+def test_a_backlog_takes_time_in_proportion(what):
+    def serve(count):
+        release = threading.Event()
+        echo = ae.batched(lambda batch: release.wait() and batch, max_batch_size=2, key=lambda item: item % 50)
+
+        async def handle(number):
+            async with ae.request(timeout=600):
+                await (ae.to_thread(release.wait) if what == "cancelled calls" else echo(number))
+
+        async def main():
+            tasks = [asyncio.create_task(handle(number)) for number in range(count)]
+            await asyncio.sleep(0)
+            if what != "served":
+                for task in tasks:
+                    task.cancel()
+                await asyncio.wait(tasks)
+            release.set()
+            await asyncio.wait(tasks)
+            await ae.drain()
+
+        asyncio.run(main())
+
+    assert growth(serve, 500) < 25

@@ -1,4 +1,5 @@
 import asyncio
+import contextvars
 import threading
 import time
 
@@ -142,7 +143,7 @@ async def test_busy_seconds_counts_calls_and_a_share_of_batches_but_no_other_wai
             await ae.to_thread(time.sleep, 0.02)
         await nap(0)
     assert inner.busy_seconds >= 0.02 and outer.busy_seconds >= inner.busy_seconds + 0.02
-    assert outer.queued_seconds == 0
+    assert outer.queued_seconds >= inner.queued_seconds > 0
 
 
 async def test_busy_seconds_counts_the_requests_own_kernels():
@@ -206,3 +207,56 @@ async def test_a_mid_sized_op_of_a_new_request_goes_before_those_of_an_older_lar
         small.append(x.sum())
         stall.release()
         assert all(await older)
+
+
+async def test_costs_are_learnt_for_each_name(use_executor, gate):
+    use_executor([Cpu(1)])
+
+    async def handle(name, work, **options):
+        async with ae.request(name=name, **options):
+            await ae.to_thread(work)
+
+    await handle("large", lambda: time.sleep(0.3))
+    await handle("small", int)
+    async with anyio.create_task_group() as tasks:
+        for _ in range(100):
+            tasks.start_soon(handle, "large", gate)
+        await anyio.wait_all_tasks_blocked()
+        with pytest.raises(ae.OverloadError):
+            await handle("large", int, timeout=10)
+        await handle("small", int, timeout=10)
+        gate.open()
+    with pytest.raises(TypeError, match="name"):
+        ae.request(name=3)
+
+
+async def test_a_request_that_is_left_in_another_context_raises():
+    request = ae.request(timeout=600)
+    await asyncio.create_task(request.__aenter__())
+    with pytest.raises(RuntimeError, match="one context and left in another"):
+        await request.__aexit__(None, None, None)
+    blocking = ae.sync.request(timeout=600)
+    contextvars.copy_context().run(blocking.__enter__)
+    with pytest.raises(RuntimeError, match="one context and left in another"):
+        contextvars.copy_context().run(blocking.__exit__, None, None, None)
+
+
+def test_a_timeout_cancels_the_calls_of_a_task_group(run):
+    stopped = []
+
+    def forever():
+        give_up = time.monotonic() + PATIENCE
+        with pytest.raises(ae.Cancelled):
+            while time.monotonic() < give_up:
+                ae.check_cancelled()
+        stopped.append(1)
+
+    @run
+    async def main():
+        with pytest.raises(TimeoutError):
+            async with ae.request(timeout=0.3), anyio.create_task_group() as tasks:
+                tasks.start_soon(ae.to_thread, forever)
+                tasks.start_soon(ae.to_thread, forever)
+        await ae.drain()
+
+    assert stopped == [1, 1]

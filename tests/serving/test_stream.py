@@ -1,6 +1,9 @@
 import asyncio
+import contextlib
 import contextvars
+import dataclasses
 import itertools
+import sqlite3
 import threading
 
 import anyio
@@ -8,9 +11,10 @@ import numpy as np
 import pytest
 
 import asyncexec as ae
+from asyncexec._serving import streams
 from asyncexec.devices import Cpu
 from tests.support.cases import RequestError, counted
-from tests.support.tasks import start, until
+from tests.support.tasks import outcome, start, until
 
 pytestmark = pytest.mark.usefixtures("executor")
 
@@ -155,3 +159,79 @@ async def test_an_idle_stream_does_not_hold_up_close():
     with pytest.raises(ae.ExecutorClosedError):
         await anext(numbers)
     assert counter.closed_on is not None
+
+
+def test_a_stream_keeps_one_thread_to_itself_and_idle_ones_starve_no_call(run):
+    def rows():
+        connection = sqlite3.connect(":memory:")  # which refuses any other thread
+        try:
+            while True:
+                yield connection.execute("select ?", [threading.get_ident()]).fetchone()[0]
+        finally:
+            connection.close()
+
+    @run
+    async def main():
+        async with contextlib.AsyncExitStack() as stack:
+            opened = [await stack.enter_async_context(ae.stream(rows)) for _ in range(40)]
+            owned = [await anext(values) for values in opened]
+            others = {await ae.to_thread(threading.get_ident) for _ in range(20)}
+            assert [await anext(values) for values in opened] == owned
+            assert len(set(owned)) == 40 and not others & set(owned)
+            assert ae.current_executor().stats().running_calls == 0
+
+
+@pytest.mark.parametrize("ending", ["exhausted", "closed", "dropped", "failed", "executor"])
+async def test_a_stream_is_closed_on_its_own_thread_however_it_ends(executor, ending):
+    threads = []
+
+    def generate():
+        threads.append(threading.get_ident())
+        try:
+            yield
+            assert ending != "failed"
+        finally:
+            threads.append(threading.get_ident())
+
+    values = ae.stream(generate)
+    await anext(values)
+    if ending == "dropped":
+        del values
+    elif ending == "executor":
+        await executor.aclose()
+    else:
+        await outcome(values.aclose() if ending == "closed" else anext(values))
+    await until(lambda: len(threads) == 2)
+    assert threads[0] == threads[1]
+    await until(lambda: not executor._runtime.call_pool.open_streams)
+
+
+async def test_past_the_limit_a_stream_is_refused_until_another_closes(monkeypatch):
+    monkeypatch.setattr(streams, "MOST_OPEN_STREAMS", 3)
+    opened = [ae.stream(itertools.count) for _ in range(5)]
+    outcomes = await asyncio.gather(*map(anext, opened[:4]), return_exceptions=True)
+    assert outcomes[:3] == [0, 0, 0] and type(outcomes[3]) is ae.OverloadError
+    await opened[0].aclose()
+    assert await anext(opened[4]) == 0
+
+
+async def test_a_stream_for_which_no_thread_can_start_is_not_left_open(executor, gate, monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    await ae.to_thread(int)  # an idle thread reads the inbox, and then needs another
+    with monkeypatch.context() as patch:
+        patch.setattr(threading.Thread, "start", refuse)
+        opened = [ae.stream(itertools.count) for _ in range(4)]
+        outcomes = await asyncio.gather(*map(anext, opened), return_exceptions=True)
+    assert {type(outcome) for outcome in outcomes} <= {int, RuntimeError} and outcomes.count(0) <= 1
+    for values in opened:
+        await values.aclose()
+    await ae.drain()
+    assert not executor._runtime.call_pool.open_streams
+
+
+async def test_handles_in_a_yielded_dataclass_come_back_as_arrays():
+    Row = dataclasses.make_dataclass("Row", ["values"], frozen=True)
+    [row] = [row async for row in ae.stream(lambda: (yield Row(ae.asarray(np.ones(2)) * 2)))]
+    assert type(row.values) is np.ndarray and row.values.tolist() == [2, 2]

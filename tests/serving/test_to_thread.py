@@ -207,6 +207,7 @@ async def test_a_call_goes_on_until_the_task_that_awaits_it_is_cancelled():
     assert await task is None
 
 
+@pytest.mark.usefixtures("no_rescue", "nothing_is_long")
 def test_calls_start_by_priority_then_age_and_a_cancelled_one_never(run, use_executor, gate):
     use_executor([Cpu(1)])
     order = []
@@ -228,6 +229,7 @@ def test_calls_start_by_priority_then_age_and_a_cancelled_one_never(run, use_exe
     assert order == list("daeb")
 
 
+@pytest.mark.usefixtures("no_rescue", "nothing_is_long")
 async def test_as_many_compute_at_once_as_the_host_has_workers(use_executor):
     use_executor([Cpu(3)])
     inside, counts, together = [], [], threading.Barrier(3, timeout=PATIENCE)

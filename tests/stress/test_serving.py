@@ -142,7 +142,7 @@ def checked_service(caplog, workers, **options):
         runtime = executor._runtime
         runtime.call(lambda: validate(runtime.scheduler))
         budget = runtime.scheduler.budget
-        assert (budget.calls, budget.unbegun_calls, budget.waiting_requests) == ({}, 0, 0)
+        assert not (budget.calls or budget.waiting_calls or budget.running_calls or budget.waiting_requests)
     assert lasting_threads() <= threads
     logged = [record.exc_info[1] for record in caplog.records if record.exc_info]
     assert all(type(error) is PlannedError for error in logged), caplog.text
