@@ -40,9 +40,8 @@ def chrome_trace(recording: Recording) -> str:
         events.append({"ph": "M", "name": "thread_name", **thread, "args": {"name": row.worker}})
         for span in row.spans:
             start, end = round(span.start * 1e6), round(span.end * 1e6)
-            kind = "op" if span.trace.source is None else "copy"
             events.append(
-                {"ph": "X", "name": span.name, "cat": kind, **thread, "ts": start, "dur": end - start}
+                {"ph": "X", "name": span.name, "cat": span.category, **thread, "ts": start, "dur": end - start}
                 | {"args": span.facts()}
             )
     # Viewers paste traces into HTML, where "</script>" in a name would end the script.

@@ -7,13 +7,15 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
-from .recording import Recording, Row, Span
+from .recording import AnySpan, Recording, Row
 from .text import duration, printable
 
 _PLOT_WIDTH, _ROW_HEIGHT, _MARGIN, _AXIS_HEIGHT = 800, 26, 12, 30
 _CHAR_WIDTH = 7.3  # of a 12 px monospace font
 _OP_COLOURS = ("#2b6cb0", "#2f855a", "#805ad5", "#0e8a96", "#b83280", "#7a6a1f")
 _COPY_COLOUR, _OTHER_COLOUR, _FAILED_COLOUR = "#d9660b", "#667080", "#c81e1e"
+_CALL_KEY = "#3f5b2a", "call, step or batch"
+_SERVING_KEYS = {"request": ("#24344d", "request"), "wait": ("#98a2b3", "waiting")}
 
 
 def timeline_svg(recording: Recording) -> str:
@@ -73,27 +75,29 @@ def _ticks(length: float) -> list[float]:
     return [number * step for number in range(int(length / step) + 1)]
 
 
-def _op_colours(spans: list[Span]) -> dict[str, str]:
+def _op_colours(spans: list[AnySpan]) -> dict[str, str]:
     """The ops that took longest get a colour each."""
     seconds: dict[str, float] = defaultdict(float)
     for span in spans:
-        if span.trace.source is None:
+        if span.category == "op":
             seconds[span.name] += span.end - span.start
     return dict(zip(sorted(seconds, key=lambda name: -seconds[name]), _OP_COLOURS, strict=False))
 
 
-def _key(span: Span, colours: dict[str, str]) -> tuple[str, str]:
+def _key(span: AnySpan, colours: dict[str, str]) -> tuple[str, str]:
     """The span's colour, and what the legend calls that."""
-    if span.trace.failed:
+    if span.failed:
         return _FAILED_COLOUR, "failed"
-    if span.trace.source is not None:
+    if span.category == "copy":
         return _COPY_COLOUR, "copy (_Send)"
+    if span.category != "op":
+        return _SERVING_KEYS.get(span.category, _CALL_KEY)
     return (colours[span.name], span.name) if span.name in colours else (_OTHER_COLOUR, "other ops")
 
 
-def _bars(spans: list[Span], x_of: Callable[[float], float]) -> list[list[Span]]:
+def _bars(spans: list[AnySpan], x_of: Callable[[float], float]) -> list[list[AnySpan]]:
     """Spans that share one pixel make one bar, so the picture's size does not grow with the number of nodes."""
-    bars: list[list[Span]] = []
+    bars: list[list[AnySpan]] = []
     for span in spans:
         if bars and x_of(span.end) - x_of(bars[-1][0].start) < 1:
             bars[-1].append(span)
@@ -102,8 +106,8 @@ def _bars(spans: list[Span], x_of: Callable[[float], float]) -> list[list[Span]]
     return bars
 
 
-def _bar(spans: list[Span], x_of: Callable[[float], float], top: int, colours: dict[str, str]) -> str:
-    main = max(spans, key=lambda span: (span.trace.failed, span.end - span.start))
+def _bar(spans: list[AnySpan], x_of: Callable[[float], float], top: int, colours: dict[str, str]) -> str:
+    main = max(spans, key=lambda span: (span.failed, span.end - span.start))
     x = x_of(spans[0].start)
     width = max(x_of(spans[-1].end) - x - 0.5, 1.0)  # a hairline parts neighbours
     facts = [f"{main.name}: {duration(main.end - main.start)}", *(f"{k}: {v}" for k, v in main.facts().items())]

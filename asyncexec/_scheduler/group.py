@@ -17,13 +17,14 @@ _TURN_SECONDS = 1.0
 class Account:
     """The age of a request, or of a call of ``to_thread`` outside any, and the time that its work has taken."""
 
-    __slots__ = ("call_seconds", "kind", "node_seconds", "outer", "queued_seconds", "rank", "turn_ends")
+    __slots__ = ("call_seconds", "kind", "node_seconds", "outer", "queued_seconds", "rank", "requests", "turn_ends")
 
     def __init__(self, outer: Account | None) -> None:
         self.outer = outer
         self.rank: int = _next_rank() if outer is None else outer.rank
         self.turn_ends = _TURN_SECONDS
         self.kind: Any = None  # what has been learnt of such requests, if it is one
+        self.requests: tuple[Any, ...] = ()  # for profiles: the request that it is, or those that share its batch
         self.node_seconds = 0.0  # guarded by the runtime's lock
         self.call_seconds = self.queued_seconds = 0.0  # guarded by the lock of the calls' pool
 

@@ -204,6 +204,11 @@ class BatchQueue:
             batch.append(ticket)
         self.running = dict.fromkeys(batch)
         call.group.priority = max(call.group.priority, batch[0].priority)
+        if call.record is not None:
+            labels = (label for ticket in batch if ticket.account is not None for label in ticket.account.requests)
+            call.account.requests = tuple({label[1]: label for label in labels}.values())
+            call.record.made = min(call.began_at, *(ticket.arrived for ticket in batch))
+            call.record.figures["items"] = len(batch)
 
     def after_batch(self, error: BaseException | None) -> None:
         """An ``error`` here is the call's own, such as the lack of a thread, and would meet the next call too."""
@@ -219,6 +224,7 @@ class BatchQueue:
 class BatchCall(Call):
     """In a fresh context and in no caller's group, but as old as its first caller."""
 
+    record_kind = "batch"
     _shared_seconds = 0.0
 
     def __init__(self, queue: BatchQueue, first: Ticket, is_exempt: bool) -> None:

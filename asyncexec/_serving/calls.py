@@ -20,6 +20,7 @@ from .._placement.scope import Scope, current_scope, enter_scope
 from .._runtime.call_lock import CALL_LOCK
 from .._runtime.groups import cancel_work
 from .._runtime.pool import this_worker
+from .._runtime.records import ServingRecord
 from .._runtime.suspend import Steps
 from .._scheduler.group import Account, Group, Stop
 from .._scheduler.node import RUNNING
@@ -37,13 +38,15 @@ _cpu_clock_of: Callable[[int], int | None] = getattr(time, "pthread_getcpuclocki
 
 
 class Call(SlotHolder):
+    record: ServingRecord | None = None
+    record_kind = "call"
     batch_queue: Any = None  # that of the batch which this is, or which waits for this
     waits_elsewhere = False  # its next wait is for a batch
     _is_awaited = True
     _has_ended = False
     _thread = 0
     _waits = 0  # several, if it runs an event loop of its own
-    _next_look = 0.0
+    _next_look = _waiting_since = 0.0
 
     def __init__(
         self,
@@ -63,6 +66,8 @@ class Call(SlotHolder):
         self.made_at = perf_counter()
         self._work: tuple[Callable[[], Any], Context] | None = function, context
         self._outcome: list[tuple[Any, BaseException | None]] = []  # whoever pops it has it
+        if profiles := pool.runtime.profiles:
+            self.record = ServingRecord(self.record_kind, signature[0], profiles, self.made_at)
 
     # For the caller.
 
@@ -150,6 +155,9 @@ class Call(SlotHolder):
             if self._thread:
                 self.kind.learn(self.seconds_used(), self._outcome[0][1] is not None)
         self.account.note_wait((self.began_at or now) - self.made_at)
+        if self.record is not None:
+            error, self.record.requests = self._outcome[0][1], self.account.requests
+            self.record.publish(self.began_at, now, None if error is None else type(error))
         self._thread, self.parent = 0, None
         self.pool.after_unlock.append(self._announce)
 
@@ -233,6 +241,8 @@ class Call(SlotHolder):
             pool.slots.resume(self)
             self.computing_since = perf_counter()
             self.account.note_wait(self.computing_since - now)
+        if self.record is not None:
+            self.record.waits.append(("giving way", now, self.computing_since))
         raise_if_stopped()
 
     def begin_wait(self) -> None:
@@ -240,7 +250,7 @@ class Call(SlotHolder):
             return
         self._waits += 1
         if self._waits == 1:
-            pool = self.pool
+            pool, self._waiting_since = self.pool, perf_counter()
             is_elsewhere = self.waits_elsewhere or pool.are_workers_idle()
             pool.update(lambda: pool.slots.begin_wait(self, perf_counter(), is_elsewhere))
 
@@ -250,7 +260,10 @@ class Call(SlotHolder):
         self._waits -= 1
         if not self._waits:
             with self.pool.lock:
-                self.pool.slots.end_wait(self, perf_counter())
+                self.pool.slots.end_wait(self, now := perf_counter())
+            if self.record is not None:
+                reason = "waiting for a batch" if self.waits_elsewhere else "waiting for results"
+                self.record.waits.append((reason, self._waiting_since, now))
 
 
 def enter_call_scope(pool: CallPool, group: Group, stop: Stop, call: Any) -> None:

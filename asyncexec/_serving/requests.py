@@ -5,10 +5,11 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import functools
+import itertools
 import math
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar, Token
-from time import monotonic
+from time import monotonic, perf_counter
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
@@ -20,6 +21,7 @@ from .._runtime import waits
 from .._runtime.call_lock import CALL_LOCK, holds_call_lock
 from .._runtime.executor import current_runtime
 from .._runtime.groups import checked_priority, leave_group, open_group
+from .._runtime.records import ServingRecord
 from .._runtime.runtime import Runtime
 from .._runtime.suspend import after_this_step, await_on, block_on, loop_turn_is_due, running_trio, yield_to_loop
 from .._runtime.timers import checked_seconds
@@ -29,6 +31,7 @@ from .forecast import forecast_for
 
 # Only for the token that it gives, which no other context can reset.
 _entered: ContextVar[None] = ContextVar("asyncexec.request")
+_next_number = itertools.count(1).__next__
 _COUNTING = fork_safe_lock()
 
 
@@ -83,6 +86,7 @@ class _Request:
     _account: Account | None = None
     _tokens: tuple[Token[Scope], Token[None]] | None = None
     _stop: Stop | None = None  # for code that no task's cancellation can reach
+    _record: ServingRecord | None = None
     _expires = math.inf
     _plain_seconds = 0.0  # its forecast, if one was made
 
@@ -115,6 +119,9 @@ class _Request:
         self._account = account = Account(outer.account if outer else None)
         # Code objects are slow to hash, and those of different files compare equal.
         account.kind = self._forecast.kind_of(name if isinstance(name, str) else (id(name[0]), name[1]))
+        account.requests = ((name, _next_number()),)
+        if profiles := self._runtime.profiles:
+            self._record = ServingRecord("request", name, profiles, perf_counter(), account.requests)
         self._group = Group(outer, self._priority, account)
         self._arrived = monotonic()
 
@@ -163,6 +170,8 @@ class _Request:
                     f"and its timeout is {self._timeout:g} s"
                 )
             self._seconds_at_admission = seconds_left
+        if self._record is not None:
+            self._record.start = perf_counter()
         if self._stop is None:
             self._tokens = enter_scope(group=self._group), _entered.set(None)
             return
@@ -198,6 +207,9 @@ class _Request:
         self._runtime.coordinator.timers.cancel(self._expire)
 
     def _leave(self, error_type: type[BaseException] | None) -> None:
+        if (record := self._record) is not None:
+            record.figures = {"queued seconds": self.queued_seconds, "busy seconds": self.busy_seconds}
+            record.publish(record.start, perf_counter(), error_type)
         if self._tokens is None:
             return
         (scope_token, token), self._tokens = self._tokens, None
@@ -298,6 +310,7 @@ class Request(_Request):
         try:
             await self._deadline.__aexit__(error_type, error, traceback)
         except TimeoutError as timeout:
+            error_type = TimeoutError
             raise self._timeout_error() from timeout.__cause__
         finally:
             self._leave(error_type)

@@ -171,6 +171,8 @@ class _Producer:
 
 
 class _Step(Call):
+    record_kind = "step"
+
     def __init__(self, producer: _Producer, function: Callable[[], Any]) -> None:
         # A first step, which may read a whole prompt, is unlike the later ones.
         name, code, size = producer.signature
@@ -227,9 +229,12 @@ class _Closing(_Step):
 
     def submit(self, scope: Scope) -> None:
         self.pool.budget.calls[self] = None
+        self.pool.inbox.append(self.enter_line)  # with no call in between, at which Ctrl-C could strike
         self.pool.post(self.enter_line)
 
     def enter_line(self) -> None:
+        if self.began_at or self._has_ended:
+            return
         if self._producer.has_thread:
             self.pool.slots.add(self, self.made_at)
         else:
@@ -242,6 +247,7 @@ class _Closing(_Step):
 
     def _withdraw(self) -> None:
         self.pool.after_unlock.append(self.stop.set)
+        self.enter_line()
 
     def run_unasked(self) -> None:
         self.run_here()
@@ -250,6 +256,8 @@ class _Closing(_Step):
 
 class Stream(Generic[T]):
     """What ``stream`` gives: an async iterator, and an async context manager that closes the generator."""
+
+    _is_over = True  # for the finaliser of one whose making was interrupted
 
     def __init__(self, producer: _Producer) -> None:
         self._producer = producer
