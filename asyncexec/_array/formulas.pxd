@@ -1,8 +1,10 @@
 cimport cython
 
 from .._base.call_site cimport user_site
+from .._base.environment cimport Environment, current_environment, is_catching_warnings
 from .._base.ndarrays cimport broadcasts_to, elements, float_kind, is_row_major, rank
-from .._base.numpy_warnings cimport current_errstate, is_catching_warnings
+from .._base.numpy_warnings cimport current_errstate
+from .._base.thread_modes cimport float_mode, swap_float_mode
 from .._fusion.builder cimport Builder, Form, ignored_in
 from .._fusion.direct cimport call_small
 
@@ -32,6 +34,7 @@ cdef class Operations:
 cdef class Formula:
     cdef readonly object data, storage, owner, errstate, site
     cdef readonly Operation operation
+    cdef readonly Environment environment
     cdef readonly Formula first, second
     cdef readonly tuple shape
     cdef readonly int steps
@@ -45,11 +48,11 @@ cdef int _kind(Formula formula) except -2
 
 @cython.locals(
     first_kind=int, second_kind=int, operation=Operation, largest=Formula, shape=tuple, cost=double, count=double, length=double,
-    step=Formula,
+    step=Formula, environment=Environment,
 )
 cpdef Formula combine(Operations operations, Formula first, Formula second, double most_cost)
 
-cdef bint _can_join(Formula formula, tuple shape, object errstate) except -1
+cdef bint _can_join(Formula formula, tuple shape, object errstate, Environment environment) except -1
 cdef bint _holds_much_more(Formula formula, double count) except -1
 cpdef open_formula(Formula formula, object storage)
 

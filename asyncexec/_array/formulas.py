@@ -12,9 +12,11 @@ from typing import Any
 import numpy as np
 
 from .._base.call_site import Site, site_text, user_site, warn_at
+from .._base.environment import Environment, current_environment, is_catching_warnings
 from .._base.ndarrays import broadcasts_to, elements, float_kind, is_row_major, rank
-from .._base.numpy_warnings import call_in_errstate, current_errstate, is_catching_warnings
+from .._base.numpy_warnings import call_in_errstate, call_quietly, current_errstate
 from .._base.op_def import ufunc_cost
+from .._base.thread_modes import float_mode, swap_float_mode
 from .._fusion.builder import WORTH_BUILDING, Builder, Form, form_of, ignored_in
 from .._fusion.direct import call_small
 from .._runtime.call_lock import CALL_LOCK
@@ -77,6 +79,7 @@ class Formula:
     __slots__ = (
         "cost",
         "data",
+        "environment",
         "errstate",
         "first",
         "operation",
@@ -98,6 +101,7 @@ class Formula:
     cost: float
     owner: Any  # a weak reference to the storage of its result
     errstate: object
+    environment: Environment
     site: Site | None  # None once it has been computed, and has given its warnings
 
 
@@ -126,10 +130,11 @@ def combine(operations: Operations, first: Formula, second: Formula | None, most
     if second is not None and first.operation is None:
         largest = second if second.operation is not None or elements(second.data) > elements(first.data) else first
     shape = largest.data.shape if largest.operation is None else largest.shape
-    errstate = current_errstate()
-    if is_catching_warnings():  # that block may be over by the time of the warnings
+    errstate, environment = current_errstate(), current_environment()
+    # Whoever catches warnings wants them before that block is over.
+    if is_catching_warnings() or environment.may_raise or environment.has_users_allocator or ignored_in(errstate) < 0:
         return None
-    if not _can_join(first, shape, errstate) or not _can_join(second, shape, errstate) or ignored_in(errstate) < 0:
+    if not _can_join(first, shape, errstate, environment) or not _can_join(second, shape, errstate, environment):
         return None
     count = 1.0
     for length in shape:
@@ -143,17 +148,19 @@ def combine(operations: Operations, first: Formula, second: Formula | None, most
     if step.steps > _MAX_STEPS or step.cost > most_cost:
         return None
     step.operation, step.first, step.second = operation, first, second
-    step.shape, step.errstate, step.site = shape, errstate, user_site()
+    step.shape, step.errstate, step.environment, step.site = shape, errstate, environment, user_site()
     step.data = step.storage = step.owner = None
     return step
 
 
-def _can_join(formula: Formula | None, shape: tuple[int, ...], errstate: object) -> bool:
+def _can_join(formula: Formula | None, shape: tuple[int, ...], errstate: object, environment: Environment) -> bool:
     if formula is None:
         return True
     if formula.operation is None:
         return is_row_major(formula.data) and broadcasts_to(formula.data, shape)
-    return formula.errstate is errstate and (formula.shape is shape or formula.shape == shape)
+    if formula.errstate is not errstate or formula.environment.float_mode != environment.float_mode:
+        return False
+    return formula.shape is shape or formula.shape == shape
 
 
 def _holds_much_more(formula: Formula | None, count: float) -> bool:
@@ -299,7 +306,11 @@ class Pass:
             if result is None:
                 site = self.steps[position].site
                 try:
-                    result = call_in_errstate(self._errstate, ufunc, arguments, site)
+                    result = (
+                        call_in_errstate(self._errstate, ufunc, arguments, site)
+                        if site
+                        else call_quietly(ufunc, arguments)
+                    )
                 except Exception as error:
                     _note(error, ufunc.__name__, site)
                     raise
@@ -338,7 +349,12 @@ def compute_formula(formula: Formula, target: Any, pool: Any, may_share: bool, j
     """Give it to its storage, or else write it to ``target``, which takes the call lock."""
     while formula.operation is not None:
         one_pass = Pass(formula, target)
-        one_pass.run(pool, may_share, jit)
+        mode = float_mode()
+        try:
+            swap_float_mode(formula.environment.float_mode)
+            one_pass.run(pool, may_share, jit)
+        finally:
+            swap_float_mode(mode)
         with CALL_LOCK:
             if target is not None or one_pass.is_current():
                 one_pass.publish()

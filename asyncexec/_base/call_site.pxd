@@ -1,3 +1,5 @@
+from .environment cimport current_environment
+
 cdef dict _is_library
 
 cpdef object user_frame()

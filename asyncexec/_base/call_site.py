@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import sys
-import warnings
 from types import CodeType, FrameType
 from typing import Any
 
 import numpy as np
 
-# A code object and an instruction offset. Finding the line takes a scan, so that waits until someone asks.
-Site = tuple[CodeType, int]
+from .environment import Environment, current_environment, module_name
+
+# A code object, an instruction offset, the module's globals, and what was in force there. Finding the line takes a
+# scan, so that waits until someone asks. The first two identify the call.
+Site = tuple[CodeType, int, dict[str, Any], Environment]
 
 _LIBRARY_FOLDERS = (os.path.dirname(os.path.dirname(__file__)) + os.sep, os.path.dirname(np.__file__) + os.sep)
 
@@ -38,11 +39,11 @@ def _is_library_file(filename: str) -> bool:
 
 def user_site() -> Site:
     frame = user_frame()
-    return frame.f_code, frame.f_lasti
+    return frame.f_code, frame.f_lasti, frame.f_globals, current_environment()
 
 
 def file_and_line(site: Site) -> tuple[str, int]:
-    code, offset = site
+    code, offset = site[0], site[1]
     lines = [line for start, end, line in code.co_lines() if start <= offset < end and line is not None]
     return code.co_filename, lines[0] if lines else code.co_firstlineno
 
@@ -52,18 +53,11 @@ def site_text(site: Site) -> str:
     return f"{filename}:{line}"
 
 
-def warn_at(site: Site, text: str, category: type[Warning]) -> None:
-    """Warn as if from that line, so that filters by module and the rule of once for each line apply."""
+def warn_at(site: Site, warning: str | Warning, category: type[Warning] = UserWarning) -> None:
+    """Warn as that line would have, by the filters that were in force there."""
     filename, line = file_and_line(site)
-    names = _module_names(filename)
-    registry = names.setdefault("__warningregistry__", {})
-    warnings.warn_explicit(text, category, filename, line, names.get("__name__", filename), registry)
+    site[3].warn(warning if isinstance(warning, Warning) else category(warning), filename, line, site[2])
 
 
-@functools.lru_cache(maxsize=1024)
-def _module_names(filename: str) -> dict[str, Any]:
-    for module in list(sys.modules.values()):
-        names: dict[str, Any] = getattr(module, "__dict__", {})
-        if names.get("__file__") == filename:
-            return names
-    return {}
+def is_error_at(site: Site, text: str, category: type[Warning]) -> bool:
+    return site[3].action(text, category, module_name(site[2]), file_and_line(site)[1]) == "error"

@@ -1,10 +1,27 @@
+cimport cython
+
 from .call_site cimport user_site
+from .warning_listener cimport call_listening
 
 cdef object _errstate
-cdef dict _logged, _logging_states
+cdef int _MOST_ATTEMPTS
+cdef dict _calls, _logging_states
+
+
+@cython.final
+cdef class _Call:
+    cdef readonly list heard
+    cdef object site
+    cdef bint has_raised
+
+    @cython.locals(attempt=int)
+    cdef object run(self, object state, object function, object arguments)
+
 
 cpdef object call_for_user(object function, object arguments, object site)
-cdef object _call_logging(object state, object function, object arguments)
-cpdef bint is_catching_warnings() except -1
+
+@cython.locals(call=_Call)
+cpdef object call_in_errstate(object state, object function, object arguments, object site)
+
 cpdef object current_errstate()
 cpdef object errstate_in(object context)

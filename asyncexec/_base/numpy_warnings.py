@@ -1,13 +1,12 @@
-"""NumPy's floating-point warnings, moved from the library's line to the user's.
+"""NumPy's warnings, moved from the library's line to the user's, and from the worker's filters to that line's.
 
-NumPy warns at the innermost Python frame. So while a kernel runs, its mode "warn" is swapped for "log", and what was
-logged is warned of afterwards. ``np.errstate`` would take longer than a small op, hence NumPy's private names.
+NumPy warns at the innermost Python frame, or a fixed number of frames above. So a kernel's warnings are noted, and
+given afterwards. For floating-point errors its mode "warn" is swapped for "log"; ``np.errstate`` would take longer than
+a small op, hence NumPy's private names. A listener hears the others.
 """
 
 from __future__ import annotations
 
-import _warnings
-import warnings
 from collections.abc import Callable, Sequence
 from contextvars import Context, copy_context
 from threading import get_ident
@@ -16,48 +15,92 @@ from typing import Any
 import numpy as np
 from numpy._core.umath import _extobj_contextvar as _errstate
 
-from .call_site import Site, user_site, warn_at
+from .call_site import Site, is_error_at, user_site, warn_at
+from .warning_listener import call_listening
 
 _DEFAULT_STATE = Context().run(_errstate.get)
+with np.errstate(all="ignore"):
+    _IGNORING_STATE = _errstate.get()
+_MOST_ATTEMPTS = 3
 
-_logged: dict[int, list[str]] = {}  # by thread
+_calls: dict[int, _Call | None] = {}  # by thread
 _logging_states: dict[object, Any] = {}
 
 
 class _Log:
     def write(self, message: str) -> None:
-        _logged.setdefault(get_ident(), []).append(message.removeprefix("Warning: ").strip())
+        call = _calls.get(get_ident())
+        if call is not None:
+            call.heard.append((RuntimeWarning, message.removeprefix("Warning: ").strip()))
+
+
+class _Call:
+    """One call's warnings."""
+
+    __slots__ = ("has_raised", "heard", "site")
+
+    def __init__(self, site: Site | None) -> None:
+        self.site = site
+        self.heard: list[tuple[type[Warning], str]] = []
+        self.has_raised = False
+
+    def __call__(self, category: type[Warning], text: str) -> None:
+        if is_error_at(self.site or user_site(), text, category):
+            self.has_raised = True
+            raise category(text)  # at once, since NumPy would then leave its output as it was
+        self.heard.append((category, text))
+
+    def run(self, state: object, function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
+        # A context of its own: Python 3.11 crashes if a finaliser sets a variable while another is being set.
+        context = copy_context()
+        logging_state = _logging_states.get(state)
+        if logging_state is None:
+            logging_state = context.run(_logging_state_for, state)
+        context.run(_errstate.set, logging_state)
+        thread = get_ident()
+        outer = _calls.get(thread)
+        try:
+            _calls[thread] = self
+            for attempt in range(_MOST_ATTEMPTS):
+                try:
+                    return call_listening(self, context, function, arguments)
+                except Warning:
+                    # Another thread may have put an "error" filter ahead of the listener.
+                    if self.has_raised or self.site is None or self.site[3].has_warnings_in_force():
+                        raise
+                    if attempt + 1 == _MOST_ATTEMPTS:
+                        raise
+                    self.heard.clear()
+        finally:
+            if outer is None:
+                _calls.pop(thread, None)
+            else:
+                _calls[thread] = outer
 
 
 def call_for_user(function: Callable[..., Any], arguments: Sequence[Any], site: Site | None) -> Any:
     """``site`` is None if the user's frame is on this thread's stack."""
-    try:
-        return _call_logging(_errstate.get(), function, arguments)
-    finally:
-        if _logged:
-            for message in _logged.pop(get_ident(), ()):
-                warn_at(site or user_site(), message, RuntimeWarning)
+    return call_in_errstate(_errstate.get(), function, arguments, site)
 
 
 def call_in_errstate(state: object, function: Callable[..., Any], arguments: Sequence[Any], site: Site | None) -> Any:
-    """For a call that was put off. Without a site it gives no warnings."""
+    call = _Call(site)
     try:
-        return _call_logging(state, function, arguments)
+        return call.run(state, function, arguments)
     finally:
-        if _logged:
-            for message in _logged.pop(get_ident(), ()):
-                if site is not None:
-                    warn_at(site, message, RuntimeWarning)
+        for category, text in call.heard:
+            warn_at(site or user_site(), text, category)
 
 
-def _call_logging(state: object, function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
-    # In a context of its own: Python 3.11 crashes if a finaliser sets a variable in the middle of another such change.
+def call_quietly(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
+    """For a trial on dummies, or a call that has given its warnings before."""
     context = copy_context()
-    logging_state = _logging_states.get(state)
-    if logging_state is None:
-        logging_state = context.run(_logging_state_for, state)
-    context.run(_errstate.set, logging_state)
-    return context.run(function, *arguments)
+    context.run(_errstate.set, _IGNORING_STATE)
+    return call_listening(_forget, context, function, arguments)
+
+
+def _forget(category: type[Warning], text: str) -> None:
+    pass
 
 
 def _logging_state_for(state: object) -> Any:
@@ -80,11 +123,6 @@ def _enter(state: Any) -> Any:
 def modes_of(state: object) -> Any:
     """What ``np.geterr()`` gives in that state."""
     return copy_context().run(_enter, state)
-
-
-def is_catching_warnings() -> bool:
-    """Whether a ``warnings.catch_warnings`` block is open. Each puts a copy in place of the first list of filters."""
-    return warnings.filters is not _warnings.filters
 
 
 def current_errstate() -> object:

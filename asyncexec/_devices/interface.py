@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from .._base.array_spec import DType, Result, Shape
+from .._base.call_site import Site
 from .._base.device_spec import HOST, DeviceSpec
 from .._base.op_def import Attrs, CustomKernel, OpDef
 
@@ -31,6 +32,7 @@ class BatchCall(NamedTuple):
     kept: list[bool]  # for each result: whether anyone outside the batch can read it
     context: Context  # the caller's, which holds its np.errstate
     results: Sequence[Result]  # as inferred
+    site: Site  # where it was called
 
 
 class Backend(abc.ABC):

@@ -265,5 +265,7 @@ cdef void run_share(Job *job, Scratch *scratch, npy_intp share) noexcept nogil:
     frame.arguments = frame.values + job.plain.value_count
     frame.outputs = frame.arguments + job.plain.value_count
     frame.slots = <char *>((<uintptr_t>(frame.outputs + job.output_count) + 63) & ~<uintptr_t>63)
+    cdef uint64_t own_mode = exchange_float_mode(job.float_mode)
     for block in range(share * job.blocks_per_share, min((share + 1) * job.blocks_per_share, job.blocks)):
         run_block(job, scratch, &frame, block)
+    exchange_float_mode(own_mode)

@@ -9,6 +9,7 @@ from libc.stdint cimport SIZE_MAX, int64_t, uint8_t, uintptr_t
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy, memmove, strcpy
 
+from .._base.thread_modes cimport has_users_allocator
 from .native cimport *
 
 import numpy as np
@@ -269,6 +270,8 @@ cdef class BufferPool:
 
     def empty(self, shape, dtype):
         """An ordinary array that owns its data."""
+        if has_users_allocator():
+            return np_empty(shape, dtype)
         previous = PyDataMem_SetHandler(self.capsule)
         try:
             return np_empty(shape, dtype)
@@ -276,7 +279,9 @@ cdef class BufferPool:
             PyDataMem_SetHandler(previous)
 
     def call(self, function, /, *args, **kwargs):
-        """Call it with NumPy's allocations, in the present context, coming from the pool."""
+        """Call it with NumPy's allocations, in the present context, coming from the pool, unless the user has a handler."""
+        if has_users_allocator():
+            return function(*args, **kwargs)
         previous = PyDataMem_SetHandler(self.capsule)
         try:
             return function(*args, **kwargs)

@@ -106,6 +106,7 @@ cdef struct Job:
     int *direct  # by value: the output that its step may write to, or -1
     int64_t *flags  # by step
     int watched
+    uint64_t float_mode  # of the thread that started the run
     bint copying  # the second pass, from temporaries to their targets
     int axes
     npy_intp *shape

@@ -103,6 +103,7 @@ cdef class Run:
             slots = max(slots, job.fast.slot_count)
         cut_blocks(job, self.kernel.widest, self.whole_rows)
         job.watched = ~ignore
+        job.float_mode = get_float_mode()
         job.slot_count = slots + job.packed_count + MAX_OPERANDS
         job.scratch_bytes = (
             (2 * job.plain.value_count + job.output_count) * sizeof(View) + 64 + job.slot_count * job.slot_bytes

@@ -63,6 +63,7 @@ class Batch:
                 kept,
                 node.context,
                 [(array_type.shape, array_type.dtype) for array_type in node.plan.types],
+                node.site,
             )
             for node, kept in zip(self.nodes, self._kept, strict=True)
         ]

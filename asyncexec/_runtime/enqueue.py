@@ -60,7 +60,7 @@ def enqueue(
     node.context = copy_context()
     if site is None:
         site = user_site()
-    node.code, node.offset = site
+    node.code, node.offset, node.module, node.environment = site
     node.caller = current_caller()
     group = node.group = None if scope.group is None else _owner(scope)
     node.priority = 0 if group is None else group.priority

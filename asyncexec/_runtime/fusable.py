@@ -55,7 +55,7 @@ def writes_in_place(node: Node) -> bool:
 def fits(node: Node, domain: Shape) -> bool:
     """Whether ``node`` can run on blocks of ``domain``, together with the nodes that it waits for."""
     fusable = node.plan.fusable
-    if fusable is None or node.runs_alone:
+    if fusable is None or node.runs_alone or node.environment.has_users_allocator:
         return False
     if fusable.reduces or fusable.domain != domain:
         if len(domain) < 2 or not 1 < domain[-1] <= MAX_ROW:

@@ -1,6 +1,7 @@
 cimport cython
 
 from .._base.ndarrays cimport is_row_major, lease
+from .._base.thread_modes cimport swap_float_mode
 from .._fusion.builder cimport Builder
 from .._scheduler.node cimport Cell, Node, ViewArgument
 from .._scheduler.ready_queue cimport ReadyQueue
@@ -31,7 +32,7 @@ cdef class FusedRun:
     cdef list _plans, _targets, _kept, _outputs, _results, _spare
     cdef Builder _builder
     cdef int _ignored, _live
-    cdef object _control, _run
+    cdef object _control, _run, _float_mode
 
     @cython.locals(node=Node, fusable=Fusable, cell=Cell, target=Cell, view=ViewArgument, position=Py_ssize_t, builder=Builder)
     cdef list _wire(self, Node first, Node writer)

@@ -9,6 +9,7 @@ import numpy as np
 from .._base.array_spec import Shape
 from .._base.call_site import warn_at
 from .._base.ndarrays import is_row_major, lease
+from .._base.thread_modes import swap_float_mode
 from .._devices.buffers import is_sole_owner
 from .._fusion.builder import Builder
 from .._fusion.program import Control
@@ -44,11 +45,12 @@ def is_mid_formula(scheduler: Scheduler, queue: ReadyQueue) -> bool:
 
 
 class _Joins:
-    def __init__(self, domain: Shape) -> None:
+    def __init__(self, domain: Shape, float_mode: int) -> None:
         self.domain = domain
+        self.float_mode = float_mode
 
     def __call__(self, node: Node) -> bool:
-        return fits(node, self.domain) and not writes_in_place(node)
+        return fits(node, self.domain) and not writes_in_place(node) and node.environment.float_mode == self.float_mode
 
 
 def claim_fused(scheduler: Scheduler, first: Node) -> FusedRun | None:
@@ -63,7 +65,7 @@ def claim_fused(scheduler: Scheduler, first: Node) -> FusedRun | None:
             return None
         first.run = first
     else:
-        nodes = claim_run(scheduler, first, _Joins(domain), MAX_NODES)
+        nodes = claim_run(scheduler, first, _Joins(domain, first.environment.float_mode), MAX_NODES)
         for node in nodes:
             node.run = first  # marks the members
         writer = _last_write(scheduler, nodes, first, domain)
@@ -96,6 +98,8 @@ def _last_write(scheduler: Scheduler, nodes: list[Node], first: Node, domain: Sh
         return None
     if not fits(writer, domain) or writer.plan.fusable.domain != domain or not writes_in_place(writer):
         return None
+    if writer.environment.float_mode != first.environment.float_mode:
+        return None
     for cell in writer.inputs:
         if cell.node is not None and cell.node.run is not first:
             return None
@@ -116,6 +120,7 @@ class FusedRun:
         self.caller = first.caller
         self.assistants = 0  # that were at work when it ended
         self._domain = domain
+        self._float_mode = first.environment.float_mode
         self._plans = [node.plan for node in nodes]
         self._builder = Builder()  # with an op for each node
         self._targets: list[int] = []  # for a write of all of another node's result, the complement of that one's
@@ -206,10 +211,13 @@ class FusedRun:
             self._control.clear_pause()
             self._run.resume()
         else:
+            mode = swap_float_mode(self._float_mode)
             try:
                 self._run = self._start(pool)
             except MemoryError:
                 pass  # alone, the node at fault gets the error
+            finally:
+                swap_float_mode(mode)
         if self._run is None:
             self._let_go()
             pool.hand_back(self.nodes)

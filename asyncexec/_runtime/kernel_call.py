@@ -13,6 +13,7 @@ from .._base.device_spec import short_name
 from .._base.ndarrays import elements
 from .._base.numpy_warnings import call_for_user
 from .._base.op_def import CHEAP
+from .._base.thread_modes import swap_float_mode
 from .._devices.buffers import lease_if_fresh
 from .._fusion.direct import call_small
 from .._placement.scope import enter_scope
@@ -32,15 +33,19 @@ _NO_TURN = contextlib.nullcontext()
 
 def run_node(node: Node) -> Outcome:
     """For the executor's own threads, which get no signals: whatever is raised is the node's failure."""
+    environment = node.environment
+    mode = swap_float_mode(environment.float_mode)
     try:
-        return _run_node(node)
+        return _run_node(node, environment.has_users_allocator)
     except Exception as error:
         return failure_of(node, node.plan, error)
+    finally:
+        swap_float_mode(mode)
 
 
-def _run_node(node: Node) -> Outcome:
+def _run_node(node: Node, needs_context: bool) -> Outcome:
     plan: Plan = node.plan
-    if plan.ufunc is not None and plan.cost <= _CHEAP:
+    if plan.ufunc is not None and plan.cost <= _CHEAP and not needs_context:
         operands = node.operands()
         result = call_small(plan.ufunc, operands[0], operands[1] if len(operands) == 2 else None)
         if result is not None:
@@ -89,7 +94,7 @@ def _enter_kernel_scope(node: Node, no_blocking: bool) -> None:
 
 
 def _run_built_in(node: Node, plan: Plan, operands: list[Any]) -> Any:
-    site = node.code, node.offset
+    site = node.site
     if plan.is_short:
         return call_for_user(plan.kernel, operands, site)
     with blas_turn() if plan.is_heavy_blas else _NO_TURN:

@@ -51,7 +51,7 @@ cdef class ViewArgument:
 
 @cython.final
 cdef class Node:
-    cdef public object arguments, inputs, caller, code, context, group, plan, queue, record, run, skipped_for, stages
+    cdef public object arguments, inputs, caller, code, context, environment, module, group, plan, queue, record, run, skipped_for, stages
     cdef public Value fallback
     cdef public tuple outputs
     cdef public Node newer, older, parent

@@ -212,7 +212,7 @@ class Stages:
 @cython.trashcan(True)
 @cython.cclass
 class Node:
-    """One pending call. ``plan``, ``context``, ``code``, ``offset``, ``record`` and ``run`` are the runtime's."""
+    """One pending call. ``plan``, ``context``, ``record``, ``run`` and the parts of ``site`` are the runtime's."""
 
     __slots__ = (
         "arguments",
@@ -220,12 +220,14 @@ class Node:
         "code",
         "context",
         "demanded",
+        "environment",
         "fallback",
         "group",
         "id",
         "inputs",
         "may_hold_up",
         "missing",
+        "module",
         "newer",
         "offset",
         "older",
@@ -253,6 +255,7 @@ class Node:
     code: Any  # with ``offset``, the user's line
     context: Any
     demanded: bool  # a running kernel waits for it
+    environment: Any  # what was in force at that line
     fallback: Value | None  # of a write that replaces all of its target: that target, which is left set aside
     group: Group | None
     id: int
@@ -260,6 +263,7 @@ class Node:
     may_hold_up: bool  # it counts among the scheduler's ``opaque_nodes``
     missing: int  # inputs that are not settled, or that it may not overwrite yet
     newer: Node | None
+    module: Any  # the globals of the user's code
     offset: int
     older: Node | None
     opaque: bool  # it is, or waits for, work that may itself wait for anything, such as a user's kernel
@@ -281,8 +285,8 @@ class Node:
     tolerant: bool
 
     @property
-    def site(self) -> tuple[Any, int]:
-        return self.code, self.offset
+    def site(self) -> tuple[Any, int, Any, Any]:
+        return self.code, self.offset, self.module, self.environment
 
     def can_stop(self) -> bool:
         """Whether a node can still be cancelled or dropped."""

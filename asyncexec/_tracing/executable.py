@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .._array.apply import after_call, apply
+from .._base.call_site import warn_at
+from .._base.environment import current_environment
+from .._base.errors import PlacementWarning
 from .._placement.scope import changed_scope, current_scope
 from .._runtime.call_lock import CALL_LOCK
 from .._runtime.enqueue import make_room
@@ -68,7 +71,7 @@ class Executable:
 
     def warn(self) -> None:
         for origin, text in self._program.warnings:
-            origin.warn(text)
+            warn_at(origin.site_in(current_environment()), text, PlacementWarning)
 
     def enqueue(self, arguments: Sequence[Value], into: list[Value] | None = None) -> list[Value]:
         """Never waits. Gives the results, the variables' next values, and a value that settles when all has ended."""

@@ -16,7 +16,8 @@ cpdef bint is_symbol(Value value) except -1
 
 @cython.final
 cdef class Origin:
-    cdef readonly object scope, site, module, context
+    cdef readonly object scope, site, context
+    cdef readonly bint has_own_filters
 
 
 @cython.final

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import abc
-import warnings
 from collections.abc import Generator, Sequence
 from contextvars import ContextVar
 from typing import Any, Protocol
 
-from .._base.call_site import Site, file_and_line
-from .._base.errors import PlacementWarning
+from .._base.call_site import Site
+from .._base.environment import Environment, with_float_mode_of
 from .._placement.scope import Scope
 from .._runtime.plan import ArrayType, DeviceState, Plan
 from .._scheduler.failure import Failure
@@ -54,20 +53,22 @@ def is_symbol(value: Value) -> bool:
 class Origin:
     """Where a traced call was made, and what was in force there."""
 
-    __slots__ = ("context", "module", "scope", "site")
+    __slots__ = ("context", "has_own_filters", "scope", "site")
 
     def __init__(
-        self, scope: Scope, site: Site, module: dict[str, Any], context: tuple[tuple[ContextVar[Any], Any], ...]
+        self, scope: Scope, site: Site, has_own_filters: bool, context: tuple[tuple[ContextVar[Any], Any], ...]
     ) -> None:
         self.scope = scope  # only its request and policy
         self.site = site
-        self.module = module
-        self.context = context  # the variables that the traced code had set by then, as np.errstate does
+        self.has_own_filters = has_own_filters  # the traced code had changed the warning filters by then
+        self.context = context  # the variables that it had set, as np.errstate does
 
-    def warn(self, text: str) -> None:
-        registry = self.module.setdefault("__warningregistry__", {})
-        name = self.module.get("__name__", "<string>")
-        warnings.warn_explicit(text, PlacementWarning, *file_and_line(self.site), name, registry)
+    def site_in(self, environment: Environment) -> Site:
+        """For a call of the function that is made in ``environment``."""
+        code, offset, module, own = self.site
+        if own is environment:
+            return self.site
+        return code, offset, module, with_float_mode_of(own, environment) if self.has_own_filters else environment
 
 
 class Runner(Protocol):

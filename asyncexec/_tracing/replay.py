@@ -15,6 +15,7 @@ from .._array.apply import are_computed
 from .._array.inline import cost_of, run_inline
 from .._array.pacing import MOST_INLINE
 from .._base.op_def import CHEAP, NO_ATTRS, OpDef
+from .._base.thread_modes import swap_float_mode
 from .._placement.scope import Scope, current_scope, enter_scope
 from .._runtime.call_lock import CALL_LOCK
 from .._runtime.copies import copy_of
@@ -55,6 +56,7 @@ class Replay:
     def __init__(self, runtime: Runtime, node: Node) -> None:
         self._runtime = runtime
         self._node = node
+        self._environment = node.environment
         self._scope = Scope(kernel=node)
         self._depth = 1  # this node, and those that wait for it as their child
         while parent := node.parent:
@@ -112,7 +114,7 @@ class Replay:
             known.pop(symbol, None)
         outcome: list[Value] | Plan = plan
         if self._runs_here(plan, operands):
-            outcome = run_inline(plan, operands, step.origin.site)
+            outcome = run_inline(plan, operands, step.origin.site_in(self._environment))
         del written
         results = self._enqueue(outcome, step, operands) if isinstance(outcome, Plan) else outcome
         for symbol, value in zip(step.outputs, results, strict=True):
@@ -130,7 +132,7 @@ class Replay:
         return is_alone and cost <= MOST_INLINE and plan.claim is None
 
     def _enqueue(self, plan: Plan, step: PlannedCall, operands: list[Any]) -> list[Value]:
-        scope, site = self._scope, step.origin.site
+        scope, site = self._scope, step.origin.site_in(self._environment)
         start = enqueue if step.routine is None else enqueue_routine
         with CALL_LOCK:
             for position, target in plan.copies:
@@ -196,7 +198,11 @@ class _Stage:
 
     def lead(self, pool: WorkerPool) -> list[Outcome]:
         start = time.perf_counter()
-        command = self._context.run(self._driver.advance, self._node, self._plan, self._values)
+        mode = swap_float_mode(self._node.environment.float_mode)
+        try:
+            command = self._context.run(self._driver.advance, self._node, self._plan, self._values)
+        finally:
+            swap_float_mode(mode)
         trace = self._node.record
         if trace is not None and not trace.worker:
             trace.ran(threading.current_thread().name.removeprefix("asyncexec "), start, time.perf_counter())

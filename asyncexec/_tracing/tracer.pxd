@@ -1,6 +1,6 @@
 cimport cython
 
-from .._base.call_site cimport user_frame
+from .._base.call_site cimport user_site
 from .._placement.scope cimport Scope
 from .._scheduler.node cimport Value
 from .interruptions cimport Interruptions
@@ -15,7 +15,7 @@ cdef class Tracer:
     cdef readonly list parameters
     cdef readonly dict captured, loaded, stored
     cdef public set arguments
-    cdef object _what, _watch
+    cdef object _what, _watch, _environment
     cdef Tracer _outer
     cdef long long _start
     cdef Interruptions _interruptions

@@ -16,8 +16,9 @@ from .._array.storage import Storage
 from .._array.transfers import move
 from .._array.watches import Watch
 from .._base import trees
-from .._base.call_site import user_frame
+from .._base.call_site import user_site
 from .._base.device_spec import DeviceSpec
+from .._base.environment import Environment, current_environment
 from .._base.op_def import Attrs, OpDef
 from .._handle.handle import Handle, wrap
 from .._placement.scope import Scope, current_scope, enter_scope, leave_scope
@@ -59,6 +60,7 @@ class Tracer:
         self._stand_ins: list[ref[Value]] = []
         self._sources: list[Value] = []  # the real values behind its inputs
         self._context = dict(copy_context().items())
+        self._environment: Environment = current_environment() if outer is None else outer._environment
         self._rules: dict[str, Scope] = {}
 
     @property
@@ -208,8 +210,9 @@ class Tracer:
         rules = self._rules.get(scope.rules)
         if rules is None:
             rules = self._rules[scope.rules] = Scope(request=scope.request, policy=scope.policy)
-        frame = user_frame()
-        return Origin(rules, (frame.f_code, frame.f_lasti), frame.f_globals, context)
+        site = user_site()
+        has_own_filters = site[3] is not self._environment and not self._environment.has_warnings_in_force()
+        return Origin(rules, site, has_own_filters, context)
 
     # The hooks. A task that the traced code has started, or code that interrupts it, also finds this tracer.
 

@@ -127,9 +127,27 @@ def test_errors_show_where_on_the_worker_they_were_raised(remote):
         ae.op(fail_oddly)(remote.put([1])).resolve()
 
 
-def test_floating_point_warnings_come_back(remote):
-    with pytest.warns(RuntimeWarning, match="divide by zero encountered in log"):
-        np.log(remote.put([0.0])).resolve()
+@pytest.mark.parametrize("mode", ["warn", "call", "log", "print", "ignore"])
+def test_floating_point_errors_are_handled_as_numpy_does(remote, mode, capfd):
+    class Handler(list):
+        write = list.append
+
+        def __call__(self, *details):
+            self.append(details)
+
+    def reports(x):
+        with warnings.catch_warnings(record=True, action="default") as caught, np.errstate(all=mode, call=Handler()):
+            for _ in range(2):
+                np.asarray(x / 0)
+                np.asarray(np.log(x))
+            return (
+                np.geterrcall(),
+                [(str(each.message), each.filename, each.lineno) for each in caught],
+                capfd.readouterr(),
+            )
+
+    x = np.array([0.0, 1.0])
+    assert reports(remote.put(x)) == reports(x)
 
 
 def test_dates_and_records_live_on_a_worker(remote):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextvars
 import math
 import pickle
-import warnings
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._base.array_spec import DType, Result, Shape, is_string
+from ..._base.call_site import Site, user_site, warn_at
 from ..._base.device_spec import DeviceSpec
 from ..._base.errors import DeviceError
 from ..._base.op_def import Attrs, CustomKernel, OpDef
@@ -22,7 +23,7 @@ from ..in_order import all_failed
 from ..interface import BatchCall, Driver, Earlier, Kernel
 from . import worker
 from .link import Link
-from .worker import Input, Pickled, RemoteCall, Report, Stored
+from .worker import FloatError, Input, Pickled, RemoteCall, Report, Stored
 
 # Dask remembers how each value was made, to make it again if a worker dies. It forgets that for what was made from
 # scattered data. So a task's steps are scattered if they must not run twice, and now and then to bound that memory.
@@ -62,7 +63,7 @@ class RemoteKernel:
 
     def __call__(self, *operands: Any) -> Any:
         """A batch of one call."""
-        call = BatchCall(self._op, self, list(operands), [], contextvars.copy_context(), ())
+        call = BatchCall(self._op, self, list(operands), [], contextvars.copy_context(), (), user_site())
         [outcome] = self._driver.run_batch([call])
         if isinstance(outcome, BaseException):
             raise outcome
@@ -155,16 +156,30 @@ class DaskDriver(Driver):
                 error = pickle.loads(report.error)
                 error.__cause__ = DeviceError(f"on the Dask worker at {self._address}:\n{report.trace.rstrip()}")
                 return error
-            for kind in report.float_errors:
-                call.context.run(warnings.warn, f"{kind} encountered in {call.op.name}", RuntimeWarning)
+            for float_error in report.float_errors:
+                call.context.run(_handle, float_error, call.site)
             for warning in report.warnings:
-                call.context.run(warnings.warn, pickle.loads(warning))
+                call.context.run(warn_at, call.site, pickle.loads(warning))
             strings = (position for position, (_, dtype) in enumerate(call.results) if is_string(dtype))
             for position in call.kernel.on_host.union(strings):  # type: ignore[attr-defined]
                 results[position] = results[position] and self.download(results[position])
         except Exception as error:
             return error
         return results
+
+
+def _handle(error: FloatError, site: Site) -> None:
+    """As NumPy does under the present ``np.errstate``."""
+    handler: Any = np.geterrcall()
+    if not isinstance(error, str):
+        handler(*error)
+        return
+    text = error.removeprefix("Warning: ").strip()
+    mode = next(mode for kind, mode in np.geterr().items() if text.startswith(kind))
+    if mode == "warn":
+        warn_at(site, text, RuntimeWarning)
+    else:
+        (handler if mode == "log" else sys.stderr).write(error)
 
 
 def _step(call: BatchCall, inputs: dict[Remote, Input]) -> RemoteCall:
@@ -180,10 +195,8 @@ def _step(call: BatchCall, inputs: dict[Remote, Input]) -> RemoteCall:
         # It fails on the worker, in its turn, so that the calls that depend on it do not run.
         problem = f"{op.name} cannot be sent to a Dask worker, since it cannot be pickled: {error}"
         kernel, operands, mutates = pickle.dumps(worker.refuse), [problem], 0
-    # Warnings are raised again here, where the program's filters are.
-    modes = {
-        kind: mode if mode in ("ignore", "raise") else "call" for kind, mode in call.context.run(np.geterr).items()
-    }
+    # All else is done here, where the program's filters and handler are.
+    modes = {kind: "log" if mode in ("warn", "print") else mode for kind, mode in call.context.run(np.geterr).items()}
     return RemoteCall(
         op.name, kernel, op.custom is not None, op.outputs is None, mutates, operands, call.kept, modes, call.results
     )

@@ -65,13 +65,25 @@ class RemoteCall(NamedTuple):
     results: Sequence[Result]  # empty if the client checks them
 
 
+# What NumPy passes to an error handler: a line for its ``write``, or the kind and the flag for a call of it.
+FloatError = str | tuple[str, int]
+
+
+class _Handler(list[FloatError]):
+    def write(self, line: str) -> None:
+        self.append(line)
+
+    def __call__(self, kind: str, flag: int) -> None:
+        self.append((kind, flag))
+
+
 class Report(NamedTuple):
     """What the client learns of one step. The arrays stay."""
 
     results: list[tuple[Shape, DType] | None]
     error: bytes | None
     trace: str
-    float_errors: list[str]
+    float_errors: list[FloatError]
     warnings: Sequence[bytes] = ()
 
 
@@ -86,12 +98,11 @@ class Outputs:
 
 def run_steps(payload: bytes, *inputs: Stored) -> Outputs:
     steps: list[RemoteCall] = pickle.loads(payload)
-    float_errors: list[list[str]] = [[] for _ in steps]
+    float_errors = [_Handler() for _ in steps]
     caught: list[list[Warning]] = [[] for _ in steps]
 
     def run(position: int) -> Sequence[Any]:
-        noting = np.errstate(call=lambda kind, flag: float_errors[position].append(kind), **steps[position].errstate)
-        with noting, catching(caught[position]):
+        with np.errstate(call=float_errors[position], **steps[position].errstate), catching(caught[position]):
             return _run_step(steps[position], inputs)
 
     outcomes = run_in_order([step.operands for step in steps], [step.kept for step in steps], run)
@@ -104,7 +115,7 @@ def run_steps(payload: bytes, *inputs: Stored) -> Outputs:
             specs = [None if array is None else (array.shape, array.dtype) for array in outcome]
             distinct = {(type(warning), str(warning)): warning for warning in warned}.values()
             warnings = [_pickled(warning, UserWarning(repr(warning))) for warning in distinct]
-            outputs.reports.append(Report(specs, None, "", list(dict.fromkeys(noted)), warnings))
+            outputs.reports.append(Report(specs, None, "", list(noted), warnings))
             outputs.arrays += [Stored(array) for array in outcome if array is not None]
     return outputs
 
