@@ -8,3 +8,4 @@ from ._namespace import fill as _fill
 
 globals().update(_LEGACY)
 _fill(globals(), _original)
+__path__: list[str] = []  # so that NumPy's modules under it can be imported
