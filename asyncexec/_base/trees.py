@@ -27,6 +27,7 @@ Path = tuple[Any, ...]
 Combine = Callable[[Any, list[Any], list[Any]], Any]
 
 _BUILT_IN = (tuple, list, dict)
+_are_containers: dict[type, bool] = {}
 
 
 class _Attribute(str):
@@ -36,7 +37,12 @@ class _Attribute(str):
 
 
 def is_container(cls: type) -> bool:
-    return issubclass(cls, _BUILT_IN) or hasattr(cls, "__dataclass_fields__")
+    answer = _are_containers.get(cls)
+    if answer is None:
+        if len(_are_containers) > 256:
+            _are_containers.clear()
+        answer = _are_containers[cls] = issubclass(cls, _BUILT_IN) or hasattr(cls, "__dataclass_fields__")
+    return answer
 
 
 def is_dataclass(item: Any) -> bool:
@@ -142,7 +148,7 @@ class _Replacement:
         elif issubclass(type(item), tuple):
             new = _tuple_like(item, [self.of(entry, depth + 1) for entry in item])
         else:
-            new = copy.copy(item)
+            new = item.copy() if type(item) is list or type(item) is dict else copy.copy(item)
             made[key] = item, new  # before its entries, which may lead back to it
             for step, entry in zip(_steps(item), list(_entries(item)), strict=True):
                 if (changed := self.of(entry, depth + 1)) is not entry:
@@ -212,6 +218,8 @@ def _set(container: Any, step: Any, entry: Any) -> None:
 
 
 def _tuple_like(model: tuple[Any, ...], entries: Iterable[Any]) -> tuple[Any, ...]:
+    if type(model) is tuple:
+        return tuple(entries)
     twin = tuple.__new__(type(model), entries)  # a subclass's own constructor may take anything
     if hasattr(model, "__dict__"):
         vars(twin).update(vars(model))

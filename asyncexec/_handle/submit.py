@@ -11,8 +11,10 @@ import numpy as np
 from .._array.accessors import Slot
 from .._array.apply import apply
 from .._array.array import Array, values
+from .._base import trees
 from .._base.op_def import CustomKernel, OpDef
 from .handle import Handle, wrap
+from .user_kernel import mixes_dtypes
 
 
 class _BoundCall(NamedTuple):
@@ -26,26 +28,13 @@ class _BoundCall(NamedTuple):
         if len(arrays) == 1:  # only this call itself
             return self.function(*self.args, **self.kwargs)
 
-        def fill(item: Any) -> Any:
-            return arrays[item.position] if type(item) is Slot else item
-
-        return self.function(*map_leaves(fill, self.args), **map_leaves(fill, self.kwargs))
+        args, kwargs = trees.replace((self.args, self.kwargs), Slot, lambda slot: arrays[slot.position], _may_change)
+        return self.function(*args, **kwargs)
 
 
-def map_leaves(function: Callable[[Any], Any], item: Any) -> Any:
-    """Apply ``function`` to all that nested tuples, lists and dicts hold.
-
-    A container in which nothing changes stays the same object: the function may mean to append to it.
-    """
-    cls = type(item)
-    is_record = isinstance(item, tuple) and hasattr(cls, "_make") and cls is not Slot
-    if cls not in (tuple, list, dict) and not is_record:
-        return function(item)
-    old = list(item.values() if cls is dict else item)
-    new = [map_leaves(function, entry) for entry in old]
-    if all(one is other for one, other in zip(old, new, strict=True)):
-        return item
-    return dict(zip(item, new, strict=True)) if cls is dict else cls._make(new) if is_record else cls(new)
+def _may_change(item: Any) -> bool:
+    """The function gets such a dataclass itself, since what it assigns to a copy would be lost."""
+    return trees.is_dataclass(item) and not item.__dataclass_params__.frozen
 
 
 def is_async(function: Callable[..., Any]) -> bool:
@@ -62,7 +51,8 @@ def _run(*operands: Any) -> list[Any]:
 
 def _one_result(result: Any) -> Any:
     """NumPy would stack several arrays into one of a common dtype, in silence."""
-    if isinstance(result, tuple) and any(isinstance(item, np.ndarray | Array) for item in result):
+    is_several = isinstance(result, tuple) and any(isinstance(item, np.ndarray | Array) for item in result)
+    if is_several or mixes_dtypes(result):
         raise TypeError(
             "the function returned several arrays, and submit() gives one handle. "
             "Use ae.op(fn, outputs=(...)) or ae.to_thread(fn, ...), or stack them."
@@ -89,7 +79,25 @@ _SUBMIT_ASYNC = _submit_op(CustomKernel(_run_async, is_async=True))
 
 
 def submit(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Handle:
-    """Run ``fn`` on a host worker once the handles among its arguments are ready. Gives a handle for its result."""
+    """Run ``fn`` on a host worker once the handles among its arguments are ready.
+
+    >>> import numpy as np, asyncexec as ae
+    >>> ae.submit(np.polyfit, [0, 1, 2], ae.asarray([1.0, 3.0, 5.0]), 1).round(6).tolist()
+    [2.0, 1.0]
+
+    Args:
+        fn: A function or an ``async def``, which gives one array or number.
+        args: Its arguments. It gets a NumPy array for each handle, variable or NumPy array, as that was at this call,
+            also inside tuples, lists, dicts and frozen dataclasses. All else reaches it as it is.
+        kwargs: Likewise.
+
+    Returns:
+        A handle for the result, whose shape and dtype are unknown until it is computed.
+
+    Raises:
+        TypeError: ``fn`` is not callable.
+        ValueError: An array lies in more than 128 nested containers.
+    """
     if not callable(fn):
         raise TypeError(f"submit() takes a function, not {type(fn).__name__}")
     arrays: list[Any] = []
@@ -100,5 +108,5 @@ def submit(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Handle:
         arrays.append(item)
         return Slot(len(arrays) - 1)
 
-    call = _BoundCall(fn, map_leaves(take, args), map_leaves(take, kwargs))
+    call = _BoundCall(fn, *trees.replace((args, kwargs), (Array, np.ndarray), take, _may_change))
     return wrap(apply(_SUBMIT_ASYNC if is_async(fn) else _SUBMIT, [*values(*arrays), call])[0])

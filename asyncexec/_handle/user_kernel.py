@@ -101,6 +101,11 @@ class Adapter(NamedTuple):
         for output, entry, length in zip(self.contract.outputs, entries, self.out_layout, strict=True):
             if length is not None and (not isinstance(entry, list | tuple) or len(entry) != length):
                 raise ValueError(f"infer of {self.contract.name} promised a list of {length} arrays for {output!r}")
+            if length is None and mixes_dtypes(entry):
+                raise TypeError(
+                    f"the kernel of {self.contract.name} gave arrays of several dtypes for the one output {output!r}. "
+                    "Name an output for each, with ae.op(fn, outputs=(...))."
+                )
         return flatten(entries, self.out_layout)
 
     def _checked(self, results: list[Any], promised: list[Result]) -> list[Any]:
@@ -113,6 +118,13 @@ class Adapter(NamedTuple):
                     f"but infer promised {describe(shape, dtype)}"
                 )
         return results
+
+
+def mixes_dtypes(result: Any) -> bool:
+    """Whether it is a list or tuple of arrays that NumPy would, in silence, cast to one dtype and stack."""
+    if not isinstance(result, list | tuple):
+        return False
+    return len({item.dtype for item in result if getattr(item, "shape", ()) and hasattr(item, "dtype")}) > 1
 
 
 def _spec_of(item: Any) -> ArraySpec:

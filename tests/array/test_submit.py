@@ -1,6 +1,7 @@
 import asyncio
 import collections
 import contextvars
+import dataclasses
 import functools
 import threading
 
@@ -170,3 +171,23 @@ def test_close_finishes_async_functions(executor):
     y = ae.submit(asyncio.sleep, 0.05, 3)
     executor.close()
     assert int(y) == 3
+
+
+def test_shared_lists_take_no_exponential_time_and_depth_has_a_limit(executor):
+    shared = deep = [ae.asarray(1.0)]
+    for _ in range(100):
+        shared, deep = [shared, shared], [[deep]]
+    assert int(ae.submit(len, shared)) == 2
+    with pytest.raises(ValueError, match="nested 128 deep"):
+        ae.submit(len, deep)
+
+
+def test_a_frozen_dataclass_is_a_container_and_any_other_reaches_the_function(executor):
+    frozen = dataclasses.make_dataclass("Frozen", ["x"], frozen=True)(ae.asarray([1.0]))
+    model = dataclasses.make_dataclass("Model", ["x"])(np.ones(1))
+
+    def fit(frozen, model):
+        model.x = model.x + frozen.x
+        return type(frozen.x) is np.ndarray
+
+    assert ae.submit(fit, frozen, model).item() and model.x.tolist() == [2]

@@ -210,3 +210,18 @@ def test_a_kernels_error_names_the_op_and_the_line(executor):
 def test_mistakes_are_named_at_once(executor, mistake, error, text):
     with pytest.raises(error, match=text):
         mistake()
+
+
+@pytest.mark.parametrize("container", [tuple, list])
+@pytest.mark.parametrize("way", ["one output", "one of two outputs", "submit"])
+def test_arrays_of_several_dtypes_are_not_stacked(executor, container, way):
+    def parts(x):
+        return container(np.frexp(x))
+
+    calls = {
+        "one output": ae.op(parts),
+        "one of two outputs": lambda x: ae.op(lambda x: (x, parts(x)), outputs=("same", "parts"))(x)[1],
+        "submit": lambda x: ae.submit(parts, x),
+    }
+    with pytest.raises(TypeError, match="several"):
+        calls[way](ae.asarray([1.5, 40.0])).resolve()

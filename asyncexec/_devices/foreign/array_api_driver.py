@@ -14,10 +14,11 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._base import trees
 from ..._base.array_spec import DType, Shape
 from ..._base.errors import DeviceError
 from .array_api_functions import GUARDED
-from .calls import Compute, NumpyCall, map_nested, residents_in
+from .calls import Compute, NumpyCall, residents_in
 from .kernels import LibraryDriver
 from .layout import Buffer, Resident
 from .probes import agrees, awkward_values
@@ -104,7 +105,7 @@ class ArrayApiDriver(LibraryDriver):
 
     def _try_miniatures(self, call: NumpyCall, args: Any, options: dict[str, Any]) -> bool:
         """Libraries lack functions for some dtypes, and only say so when called."""
-        args, options = map_nested(Resident.miniature, Resident, (args, options))
+        args, options = trees.replace((args, options), Resident, Resident.miniature)
         if call.function is np.var or call.function is np.std:
             options = {**options, "ddof": 0}
         with np.errstate(all="ignore"):
@@ -113,7 +114,7 @@ class ArrayApiDriver(LibraryDriver):
             except Exception:
                 return True  # these arguments say nothing about the library
             try:
-                args, options = map_nested(self.send, np.ndarray, (args, options))
+                args, options = trees.replace((args, options), np.ndarray, self.send)
                 self._try(super().translate(call, args, options))
             except Exception:
                 return False

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from ..._base import trees
 from ..._base.array_spec import DType
 from .layout import Order, Resident
 from .library import Library
@@ -44,20 +45,6 @@ class Table(dict[Any, Translation]):
         return register
 
 
-def map_nested(change: Callable[[Any], Any], cls: type, item: Any) -> Any:
-    """Change the instances of ``cls`` in nested tuples, lists and dicts."""
-    if type(item) is cls:
-        return change(item)
-    if type(item) is tuple or type(item) is list:
-        return type(item)([map_nested(change, cls, entry) for entry in item])
-    if type(item) is dict:
-        return {name: map_nested(change, cls, entry) for name, entry in item.items()}
-    return item
-
-
-def residents_in(item: Any) -> Iterator[Resident]:
-    if type(item) is Resident:
-        yield item
-    elif type(item) in (tuple, list, dict):
-        for entry in item.values() if type(item) is dict else item:
-            yield from residents_in(entry)
+def residents_in(item: Any) -> list[Resident]:
+    """One for each position, since a call on the same array twice is planned as any other."""
+    return [leaf for leaf in trees.leaves_by_path(item).values() if type(leaf) is Resident]

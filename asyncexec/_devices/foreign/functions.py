@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from ..._base import trees
 from ..._base.array_spec import DType
-from .calls import Compute, NumpyCall, Table, Translation, map_nested, residents_in
+from .calls import Compute, NumpyCall, Table, Translation, residents_in
 from .layout import Resident
 from .selection import index_array, selected
 from .unsupported import require
@@ -75,14 +76,14 @@ def counterpart(
         given = {key: item for key, item in given.items() if item is not _NO_VALUE and renamed[key][0] != "-"}
         require(given.keys() >= set(positional) and type(given[positional[0]]) is Resident)
         require(not any(isinstance(item, np.ndarray) for item in given.values()) and given.get("axis") != ())
-        arrays = list(residents_in(given))
+        arrays = residents_in(given)
         dtype = cast(call, arrays)
         require(all(array.dtype.kind in kinds for array in arrays) and call.library.can_hold(dtype))
         require(dtype is None or dtype.kind == "c" or all(array.dtype.kind != "c" for array in arrays))
         function = operator.attrgetter(name)(call.xp)
 
         def compute() -> Any:
-            loaded = map_nested(lambda array: call.library.load(array, dtype), Resident, given)
+            loaded = trees.replace(given, Resident, lambda array: call.library.load(array, dtype))
             leading = [loaded.pop(key) for key in positional]
             result = function(*leading, **{renamed[key]: item for key, item in loaded.items()})
             if finite:

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._base import trees
 from ..._base.array_spec import DType, Result, Shape
 from . import views
-from .calls import NumpyCall, map_nested, residents_in
+from .calls import NumpyCall, residents_in
 from .layout import Order, Resident, memory_order
 from .selection import assign_selected
 from .stand_in import StandIn
@@ -45,7 +46,7 @@ class Interpreter:
         self.written: list[Any] = []  # buffers
 
     def wrap(self, item: Any) -> Any:
-        return map_nested(lambda resident: StandIn(self, resident), Resident, item)
+        return trees.replace(item, Resident, lambda resident: StandIn(self, resident))
 
     def peek(self, resident: Resident) -> Any:
         require(not self._dry)
@@ -83,7 +84,7 @@ class Interpreter:
         arrays: Any = [None] * len(forecast.dtypes) if self._dry else compute()
         if not self._dry and forecast.container is None:
             arrays = [arrays]
-        inputs = list(residents_in((args, options)))
+        inputs = residents_in((args, options))
         results = [
             Resident.dense(None, dtype, shape) if array is None else library.store(array, dtype, order, inputs)
             for array, dtype, shape, order in zip(
@@ -118,7 +119,7 @@ class Interpreter:
             return
         if views.is_basic(key):
             target = views.select(target, key)
-            require(target.size and (target.ndim or not np.ndim(map_nested(Resident.miniature, Resident, value))))
+            require(target.size and (target.ndim or not np.ndim(trees.replace(value, Resident, Resident.miniature))))
             self._library.assign(target, self._library.conform(value, target.dtype, target.shape))
         else:
             assign_selected(self._library, target, key, value)
@@ -132,7 +133,7 @@ class Interpreter:
     def _forecast(self, function: Any, args: Any, options: dict[str, Any]) -> Forecast:
         require(not self._ended)
         self._calls += 1
-        inputs = list(residents_in((args, options)))
+        inputs = residents_in((args, options))
         require(self._dry or all(resident.size for resident in inputs))
         key = (self._calls, function, *[(item.dtype, item.shape, item.strides) for item in inputs])
         forecast = self._forecasts.get(key)
@@ -145,7 +146,7 @@ class Interpreter:
 
     def _ask_numpy(self, function: Any, args: Any, options: dict[str, Any]) -> Forecast:
         require(self._library.knows(function) and "where" not in options)
-        args, options = map_nested(Resident.miniature, Resident, (args, options))
+        args, options = trees.replace((args, options), Resident, Resident.miniature)
         if function is operator.getitem:
             args = (args[0], views.miniature_key(args[1]))
         try:
@@ -172,7 +173,7 @@ _WARNS = frozenset({"ddof", "correction"})
 
 
 def unwrap(item: Any) -> Any:
-    return map_nested(operator.attrgetter("resident"), StandIn, item)
+    return trees.replace(item, StandIn, operator.attrgetter("resident"))
 
 
 def _dtype_or_scalar(item: Any) -> Any:

@@ -7,7 +7,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from .calls import map_nested, residents_in
+from ..._base import trees
+from .calls import residents_in
 from .layout import Order, Resident
 from .unsupported import require
 
@@ -30,7 +31,7 @@ MAKERS = _ALWAYS_VIEWS | {operator.getitem, np.reshape, np.ravel, np.ndarray.fla
 def answer(function: Any, args: Any, options: dict[str, Any]) -> Any:
     if function is np.may_share_memory:
         return args[0].buffer is args[1].buffer
-    return function(*map_nested(Resident.phantom, Resident, args), **options)
+    return function(*trees.replace(args, Resident, Resident.phantom), **options)
 
 
 def make(interpreter: Interpreter, function: Any, args: Any, options: dict[str, Any]) -> Any:
@@ -44,7 +45,7 @@ def make(interpreter: Interpreter, function: Any, args: Any, options: dict[str, 
             return None
         view = select(base, rest[0])
         return view if view.ndim or Ellipsis in rest[0] else interpreter.relaid(view)
-    require(not any(residents_in((rest, options))))
+    require(not residents_in((rest, options)))
     if function is np.reshape:
         return _reshape(interpreter, base, *rest, **options)
     if function not in _ALWAYS_VIEWS:
