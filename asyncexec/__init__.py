@@ -25,9 +25,9 @@ from ._handle.handle import Handle, asarray
 from ._handle.submit import submit
 from ._handle.user_op import Op, op
 from ._handle.waiting import as_completed, drain, gather, throttle, wait
+from ._placement.managers import current_device, device, device_policy, no_blocking
 from ._placement.memory_types import MemoryType, resource
 from ._placement.policy import DevicePolicy
-from ._placement.scope import current_device, device, device_policy, no_blocking
 from ._runtime.executor import Executor, current_executor, current_policy, set_default_executor
 from ._runtime.groups import group
 from ._serving.batching import batched

@@ -8,10 +8,10 @@ from contextvars import ContextVar, Token
 from threading import get_ident
 from typing import Any, Protocol
 
-from .._base.device_spec import HOST, DeviceLike, DeviceSpec, as_device_spec
+from .._base.device_spec import DeviceSpec
 from .._scheduler.group import Group, Stop
 from .._scheduler.node import RUNNING, Node
-from .policy import DevicePolicy, as_policy
+from .policy import DevicePolicy
 
 _FIELDS = (
     *("runtime", "request", "policy", "group", "no_blocking", "strict", "no_blocking_thread"),
@@ -95,6 +95,7 @@ class Scope:
 
 _scope: ContextVar[Scope] = ContextVar("asyncexec.scope", default=Scope())  # noqa: B039 (it never changes)
 current_scope = _scope.get
+set_scope = _scope.set
 
 
 def enter_scope(**changes: Any) -> Token[Scope]:
@@ -121,32 +122,3 @@ def changed_scope(**changes: Any) -> Iterator[None]:
         yield
     finally:
         leave_scope(token)
-
-
-@contextlib.contextmanager
-def device(spec: DeviceLike | None) -> Iterator[None]:
-    """Request a device for the ops called inside. ``spec`` merges onto the enclosing request; None clears it."""
-    with changed_scope(request=None if spec is None else (current_scope().request or HOST).merge(as_device_spec(spec))):
-        yield
-
-
-def current_device() -> str:
-    """The name of the requested device, or ``""``."""
-    request = current_scope().request
-    return "" if request is None else request.to_string()
-
-
-def device_policy(policy: DevicePolicy | str) -> contextlib.AbstractContextManager[None]:
-    """Override the executor's policy for this thread or task."""
-    return changed_scope(policy=as_policy(policy))
-
-
-@contextlib.contextmanager
-def no_blocking(*, strict: bool = False) -> Iterator[None]:
-    """Raise ``WouldBlockError`` from whatever would block this thread. ``await`` still works.
-
-    With ``strict``, so does every call that needs a handle's value, even if that happens to be ready.
-    """
-    outer = current_scope()
-    with changed_scope(no_blocking=True, strict=bool(strict) or (outer.strict and outer.forbids_blocking())):
-        yield

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from .._base.files import is_special, replace_file
+from .._placement.managers import scope_manager
 from .._placement.scope import current_scope
 from .._runtime.executor import current_runtime
 from .exports import chrome_trace, run_metadata
@@ -64,7 +64,7 @@ def checked_suffix(path: str | os.PathLike[str]) -> str:
     return suffix
 
 
-@contextlib.contextmanager
+@scope_manager
 def profile() -> Iterator[Profile]:
     """Record the nodes that any task or thread enqueues on the current executor meanwhile."""
     runtime = current_runtime(current_scope())

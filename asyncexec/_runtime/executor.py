@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 import operator
 import os
@@ -18,6 +17,7 @@ from .._devices.cpu import Cpu
 from .._devices.discovery import default_backends
 from .._devices.interface import Backend
 from .._fusion.machine_code import why_unavailable
+from .._placement.managers import scope_manager
 from .._placement.policy import DevicePolicy, as_policy
 from .._placement.scope import Scope, changed_scope, current_scope, enter_scope, leave_scope
 from .._scheduler.cancellation import cancel_unstarted
@@ -130,7 +130,7 @@ class Executor:
         runtime = self._own_runtime()
         return runtime.call(lambda: read_stats(runtime)) if runtime.may_wait() else read_stats(runtime)
 
-    @contextlib.contextmanager
+    @scope_manager
     def activate(self) -> Iterator[Self]:
         """Make this the current executor, without closing it afterwards."""
         with changed_scope(runtime=self._runtime):

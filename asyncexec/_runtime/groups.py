@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import functools
-import inspect
 import numbers
 from collections.abc import Callable
 from contextvars import Token
 from types import TracebackType
 from typing import Any, TypeVar
 
+from .._placement.managers import decorate
 from .._placement.scope import Scope, current_scope, enter_scope, leave_scope
 from .._scheduler.cancellation import cancel_group
 from .._scheduler.group import Group
@@ -32,7 +32,7 @@ def group(priority: float = 0, *, shield: bool = False) -> GroupScope:
         shield: Whether the ops go on when an enclosing group, request or call of ``to_thread`` is cancelled.
 
     Returns:
-        A context manager for one use, which also decorates a function or an ``async def``.
+        A context manager for one use, which also decorates a function, an ``async def`` or a generator.
 
     Raises:
         TypeError: ``priority`` is not a number.
@@ -80,19 +80,7 @@ class GroupScope:
         leave_group(this, error_type is not None and error_type is not GeneratorExit)
 
     def __call__(self, function: F) -> F:
-        if inspect.isasyncgenfunction(function):
-            raise TypeError("group() cannot decorate an async generator: use `with ae.group():` between its yields")
-
-        def plain(*args: Any, **kwargs: Any) -> Any:
-            with GroupScope(self._priority, self._shield):
-                return function(*args, **kwargs)
-
-        async def awaiting(*args: Any, **kwargs: Any) -> Any:
-            with GroupScope(self._priority, self._shield):
-                return await function(*args, **kwargs)
-
-        wrapper: Any = functools.wraps(function)(awaiting if inspect.iscoroutinefunction(function) else plain)
-        return wrapper  # type: ignore[no-any-return]
+        return decorate(function, functools.partial(GroupScope, self._priority, self._shield))
 
 
 def open_group(scope: Scope) -> Group | None:

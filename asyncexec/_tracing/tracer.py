@@ -60,7 +60,7 @@ class Tracer:
         self._stand_ins: list[ref[Value]] = []
         self._sources: list[Value] = []  # the real values behind its inputs
         self._context = dict(copy_context().items())
-        self._environment: Environment = current_environment() if outer is None else outer._environment
+        self._environment: Environment = current_environment() if self._outer is None else self._outer._environment
         self._rules: dict[str, Scope] = {}
 
     @property

@@ -1,0 +1,176 @@
+"""The public scopes for devices, policies and blocking, and what lets any scope decorate any kind of function."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import inspect
+import types
+from collections.abc import AsyncGenerator, Callable, Generator, Iterator
+from contextlib import AbstractContextManager
+from typing import Any, Generic, ParamSpec, TypeVar
+
+from .._base.device_spec import HOST, DeviceLike, as_device_spec
+from .policy import DevicePolicy, as_policy
+from .scope import changed_scope, current_scope, set_scope
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+Make = Callable[[], AbstractContextManager[Any]]
+
+
+class ScopeManager(Generic[_T]):
+    """A context manager for one use, and a decorator that makes a new one for each call."""
+
+    def __init__(self, make: Callable[[], AbstractContextManager[_T]]) -> None:
+        self._make, self._manager = make, make()
+
+    def __enter__(self) -> _T:
+        return self._manager.__enter__()
+
+    def __exit__(self, *details: Any) -> None:
+        self._manager.__exit__(*details)
+
+    def __call__(self, function: _F) -> _F:
+        return decorate(function, self._make)
+
+
+def scope_manager(generator: Callable[_P, Iterator[_T]]) -> Callable[_P, ScopeManager[_T]]:
+    """As ``contextlib.contextmanager``, whose decorator would leave the scope before an ``async def`` had begun."""
+    make = contextlib.contextmanager(generator)
+
+    @functools.wraps(generator)
+    def manager(*args: _P.args, **kwargs: _P.kwargs) -> ScopeManager[_T]:
+        return ScopeManager(functools.partial(make, *args, **kwargs))
+
+    return manager
+
+
+def decorate(function: _F, make: Make) -> _F:
+    """Run the code of each call inside ``make()``. A generator's consumer stays outside."""
+
+    async def awaited(begin: Callable[[], Any]) -> Any:
+        with make():
+            return await begin()
+
+    def plain(*args: Any, **kwargs: Any) -> Any:
+        with make():
+            result = function(*args, **kwargs)
+        return awaited(lambda: result) if type(result) is types.CoroutineType else result
+
+    async def awaiting(*args: Any, **kwargs: Any) -> Any:
+        return await awaited(functools.partial(function, *args, **kwargs))
+
+    def generating(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+        with _Suspendable(make) as scope, contextlib.closing(function(*args, **kwargs)) as inner:
+            resume, sent = inner.send, None
+            while True:
+                try:
+                    items = [resume(sent)]
+                except StopIteration as stop:
+                    return stop.value
+                with scope.suspended():
+                    try:
+                        resume, sent = inner.send, (yield items.pop())
+                    except BaseException as error:
+                        resume, sent = inner.throw, error
+
+    async def streaming(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
+        with _Suspendable(make) as scope:
+            async with contextlib.aclosing(function(*args, **kwargs)) as inner:
+                resume, sent = inner.asend, None
+                while True:
+                    try:
+                        items = [await resume(sent)]
+                    except StopAsyncIteration:
+                        return
+                    with scope.suspended():
+                        try:
+                            resume, sent = inner.asend, (yield items.pop())
+                        except BaseException as error:
+                            resume, sent = inner.athrow, error
+
+    wrapper: Any = plain
+    if inspect.iscoroutinefunction(function):
+        wrapper = awaiting
+    elif inspect.isgeneratorfunction(function):
+        wrapper = generating
+    elif inspect.isasyncgenfunction(function):
+        wrapper = streaming
+    return functools.wraps(function)(wrapper)  # type: ignore[return-value]
+
+
+class _Suspendable:
+    """A generator's scope, which gives way to its consumer's at each ``yield``. That may change in between."""
+
+    def __init__(self, make: Make) -> None:
+        self._manager = make()
+        self._consumers = current_scope()
+
+    def __enter__(self) -> _Suspendable:
+        self._manager.__enter__()
+        return self
+
+    def __exit__(self, *details: Any) -> None:
+        try:
+            self._manager.__exit__(*details)
+        finally:
+            set_scope(self._consumers)
+
+    @contextlib.contextmanager
+    def suspended(self) -> Iterator[None]:
+        own = current_scope()
+        set_scope(self._consumers)
+        yield
+        self._consumers = current_scope()
+        set_scope(own)
+
+
+@scope_manager
+def device(spec: DeviceLike | None) -> Iterator[None]:
+    """Request a device for the ops that are called inside.
+
+    Like every scope, it also decorates a function, an ``async def`` or a generator of either kind.
+
+    >>> import asyncexec as ae
+    >>> with ae.device("CPU:0"):
+    ...     ae.current_device()
+    '/job:localhost/replica:0/task:0/device:CPU:0'
+
+    Args:
+        spec: A device, or a name such as ``"GPU:0"``. It merges onto the enclosing request, and None clears that.
+    """
+    with changed_scope(request=None if spec is None else (current_scope().request or HOST).merge(as_device_spec(spec))):
+        yield
+
+
+def current_device() -> str:
+    """The name of the requested device, or ``""`` if none is requested."""
+    request = current_scope().request
+    return "" if request is None else request.to_string()
+
+
+def device_policy(policy: DevicePolicy | str) -> ScopeManager[None]:
+    """Override the executor's policy for the ops that are called inside, in this thread or task.
+
+    Args:
+        policy: A ``DevicePolicy``, or its name in any case.
+
+    Raises:
+        ValueError: There is no such policy.
+    """
+    return ScopeManager(functools.partial(changed_scope, policy=as_policy(policy)))
+
+
+@scope_manager
+def no_blocking(*, strict: bool = False) -> Iterator[None]:
+    """Raise ``WouldBlockError`` from whatever would block this thread. ``await`` still works.
+
+    Args:
+        strict: Whether every call that needs a handle's value raises too, even if that happens to be ready.
+    """
+    outer = current_scope()
+    with changed_scope(no_blocking=True, strict=bool(strict) or (outer.strict and outer.forbids_blocking())):
+        yield
