@@ -5,33 +5,33 @@ curl -d '{"texts": ["Hello, world."]}' http://127.0.0.1:8000/embed
 """
 
 import argparse
-import asyncio
 import contextlib
 import itertools
 import json
 import math
 import sys
+from typing import Annotated
 
-import anyio
 import numpy as np
 
 import asyncexec as ae
+from asyncexec.asgi import RequestMiddleware
 
 try:
     import minilm
     import prometheus_client as prometheus
     import uvicorn
-    from starlette.applications import Starlette
+    from fastapi import Depends, FastAPI, Request, Response
+    from fastapi.responses import JSONResponse
+    from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+    from pydantic import BaseModel, Field, ValidationError
     from starlette.exceptions import HTTPException
     from starlette.requests import ClientDisconnect
-    from starlette.responses import JSONResponse, Response
-    from starlette.routing import Route
 except ImportError as error:
     sys.exit(f"This example needs the extra 'server' ({error.__cause__ or error}). Run: pip install -U '.[server]'")
 
 MAX_ITEMS = 32  # texts or vectors in one request
 MAX_BODY_BYTES = 2**20
-MAX_TOP = 100
 WIDTH = 384
 # A request with more text than this gains nothing from a batch, and would hold up the others in it.
 BATCHED_CHARACTERS = 1000
@@ -40,8 +40,7 @@ PASS_TOKENS = 2048
 # Requests are admitted while less than half of this is pending. A forward pass is about 460 nodes, and a request
 # that waits for its batch counts as one.
 MAX_PENDING_NODES = 4000
-EXPECTED = 'Send JSON such as {"texts": ["Hello, world."]}.'
-GAUGES = ("pending_nodes", "pending_bytes", "waiting_requests")
+GAUGES = ("pending_nodes", "pending_bytes", "set_aside", "waiting_requests", "waiting_calls", "running_calls")
 COUNTERS = ("submitted", "completed", "failed", "cancelled", "dropped", "rejected_requests")
 
 
@@ -117,172 +116,120 @@ def best(scores, top):
     return [{"id": int(i), "score": float(scores[i])} for i in sorted(ids, key=lambda i: (-scores[i], i))]
 
 
+Text = Annotated[str, Field(pattern=r"\S")]
+Number = Annotated[float, Field(gt=-1e15, lt=1e15)]  # so that no score overflows
+Vector = Annotated[list[Number], Field(min_length=WIDTH, max_length=WIDTH)]
+Some = Field(min_length=1, max_length=MAX_ITEMS)
+
+
+class Query(BaseModel, strict=True):
+    texts: Annotated[list[Text], Some] = []
+    vectors: Annotated[list[Vector], Some] = []
+    top: Annotated[int, Field(ge=1, le=100)] = 5
+
+
+async def read_query(request: Request):
+    """FastAPI would read a body of any size, and would refuse the content type that ``curl -d`` sends."""
+    body = bytearray()
+    with contextlib.suppress(ClientDisconnect):
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > MAX_BODY_BYTES:
+                raise HTTPException(413, f"The body is over {MAX_BODY_BYTES} bytes.")
+    try:
+        return Query.model_validate(json.loads(body))
+    except ValidationError as error:
+        first = error.errors()[0]
+        name, *positions = first["loc"] or ["The body"]
+        status = 413 if first["type"] == "too_long" and not positions else 422
+        raise HTTPException(status, f"{name}{''.join(f'[{i}]' for i in positions)}: {first['msg']}.") from None
+    except (ValueError, RecursionError) as error:
+        raise HTTPException(400, f"The body is not JSON in UTF-8 ({error}).") from None
+
+
 class Metrics:
     def __init__(self):
-        self.registry = registry = prometheus.CollectorRegistry()
-        self.answers = prometheus.Counter("answers", "Answers given.", ["path", "status"], registry=registry)
-        self.queued = prometheus.Histogram("queued_seconds", "Waits for admission.", ["path"], registry=registry)
-        self.busy = prometheus.Histogram("busy_seconds", "Time in the executor's threads.", ["path"], registry=registry)
-        registry.register(self)
+        self.registry = prometheus.CollectorRegistry()
+        self.registry.register(self)
+        shared = {"namespace": "asyncexec", "registry": self.registry}
+        self.answers = prometheus.Counter("answers", "Answers given.", ["path", "status"], **shared)
+        self.queued = prometheus.Histogram("queued_seconds", "Waits for admission and threads.", ["path"], **shared)
+        self.busy = prometheus.Histogram("busy_seconds", "Time in the executor's threads.", ["path"], **shared)
 
     def collect(self):
-        stats = ae.current_executor().stats()
-        families = prometheus.metrics_core
-        for names, family in (GAUGES, families.GaugeMetricFamily), (COUNTERS, families.CounterMetricFamily):
-            for name in names:
-                yield family(f"asyncexec_{name}", f"The executor's {name}.", getattr(stats, name))
+        for name, value in read_stats().items():
+            family = GaugeMetricFamily if name in GAUGES else CounterMetricFamily
+            yield family(f"asyncexec_{name}", f"The executor's {name}.", value)
+
+    async def observe(self, request, call_next):
+        response, path = await call_next(request), request.url.path
+        if path in ("/embed", "/insert", "/search"):
+            self.answers.labels(path, response.status_code).inc()
+            if response.status_code == 200:
+                self.queued.labels(path).observe(request.scope["asyncexec.request"].queued_seconds)
+                self.busy.labels(path).observe(request.scope["asyncexec.request"].busy_seconds)
+        return response
+
+
+def read_stats():
+    stats = ae.current_executor().stats()
+    return {name: getattr(stats, name) for name in (*COUNTERS, *GAUGES)}
+
+
+async def refuse(request, error):
+    return JSONResponse({"error": error.detail}, error.status_code, error.headers)
 
 
 def create_app(model, *, timeout=30, max_wait=1, capacity=10_000):
     """A request has ``timeout`` seconds to be answered, of which it may spend ``max_wait`` waiting for room."""
-    metrics = Metrics()
+    api, metrics = FastAPI(exception_handlers={HTTPException: refuse}), Metrics()
+    api.add_middleware(RequestMiddleware, timeout=timeout, max_wait=max_wait)
+    api.middleware("http")(metrics.observe)
+
+    async def embed_texts(query):
+        if not query.texts:
+            raise HTTPException(422, 'Send JSON such as {"texts": ["Hello, world."]}.')
+        return await api.state.embedder.embed(query.texts)
+
+    async def vectors_of(query):
+        return np.array(query.vectors, np.float32) if query.vectors else (await embed_texts(query))[0]
+
+    @api.post("/embed")
+    async def embed(query: Annotated[Query, Depends(read_query)]):
+        vectors, cut = await embed_texts(query)
+        return JSONResponse({"embeddings": vectors.tolist(), "truncated": cut})
+
+    @api.post("/insert")
+    async def insert(query: Annotated[Query, Depends(read_query)]):
+        return {"ids": await api.state.index.insert(await vectors_of(query))}
+
+    @api.post("/search")
+    async def search(query: Annotated[Query, Depends(read_query)]):
+        return {"matches": await api.state.index.search((await vectors_of(query), query.top))}
 
     # The executor starts here and not above, so under a server that forks each worker has its own.
     @contextlib.asynccontextmanager
     async def lifespan(app):
         async with ae.Executor(max_pending_nodes=MAX_PENDING_NODES) as executor:
             ae.set_default_executor(executor)  # handlers do not inherit this task's context
-            app.state.embedder, app.state.index = Embedder(model), Index(capacity)
+            api.state.embedder, api.state.index = Embedder(model), Index(capacity)
             yield
 
-    async def vectors_of(state, content):
-        if isinstance(content, dict) and "vectors" in content:
-            return parse_vectors(content)
-        return (await state.embedder.embed(parse_texts(content)))[0]
+    # The figures are outside the middleware, so that they can be read during an overload.
+    app = FastAPI(lifespan=lifespan, openapi_url=None)
+    app.get("/stats")(read_stats)
 
-    async def embed(state, content):
-        vectors, cut = await state.embedder.embed(parse_texts(content))
-        return {"embeddings": vectors.tolist(), "truncated": cut}
-
-    async def insert(state, content):
-        return {"ids": await state.index.insert(await vectors_of(state, content))}
-
-    async def search(state, content):
-        top = parse_top(content)
-        return {"matches": await state.index.search((await vectors_of(state, content), top))}
-
-    async def answer(work, path, state, content):
-        try:
-            async with ae.request(timeout=timeout, max_wait=max_wait) as request:
-                result = await work(state, content)
-        except ae.OverloadError:
-            return refusal(503, "The server is busy. Try again shortly.", {"Retry-After": "1"})
-        except TimeoutError:
-            return refusal(504, f"The answer was not ready in {timeout:g} s. Send less at a time.")
-        except HTTPException as error:
-            return await refuse(None, error)
-        metrics.queued.labels(path).observe(request.queued_seconds)
-        metrics.busy.labels(path).observe(request.busy_seconds)
-        return JSONResponse(result)
-
-    def route(path, work):
-        async def endpoint(http):
-            response = Response(status_code=499)  # for a client that has gone
-            try:
-                content = parse_json(await read_body(http, timeout))
-            except HTTPException as error:
-                response = await refuse(http, error)
-            else:
-                async with anyio.create_task_group() as tasks:
-                    tasks.start_soon(cancel_on_disconnect, http, tasks.cancel_scope)
-                    response = await answer(work, path, http.app.state, content)
-                    tasks.cancel_scope.cancel()
-            metrics.answers.labels(path, response.status_code).inc()
-            return response
-
-        return Route(path, endpoint, methods=["POST"])
-
-    async def stats(http):
-        counters = ae.current_executor().stats()
-        return JSONResponse({name: getattr(counters, name) for name in (*COUNTERS, *GAUGES)})
-
-    async def scrape(http):
+    @app.get("/metrics")
+    def scrape():
         return Response(prometheus.generate_latest(metrics.registry), media_type=prometheus.CONTENT_TYPE_LATEST)
 
-    async def refuse(http, error):
-        return refusal(error.status_code, error.detail, error.headers)
-
-    routes = [route("/embed", embed), route("/insert", insert), route("/search", search)]
-    routes += [Route("/stats", stats), Route("/metrics", scrape)]
-    return Starlette(routes=routes, exception_handlers={HTTPException: refuse}, lifespan=lifespan)
+    app.mount("/", api)
+    return app
 
 
 def load_app(folder=None, **options):
     """For another server: ``gunicorn --preload -k asgi 'server:load_app()'``."""
     return create_app(minilm.load(folder), **options)
-
-
-def refusal(status, message, headers=None):
-    return JSONResponse({"error": message}, status, headers)
-
-
-async def cancel_on_disconnect(request, scope):
-    """Neither uvicorn nor Starlette cancels a handler whose client has gone."""
-    while (await request.receive())["type"] != "http.disconnect":
-        pass
-    scope.cancel()
-
-
-async def read_body(request, timeout):
-    body = bytearray()
-    try:
-        async with asyncio.timeout(timeout):
-            async for chunk in request.stream():
-                body += chunk
-                if len(body) > MAX_BODY_BYTES:
-                    raise HTTPException(413, f"The body is over {MAX_BODY_BYTES} bytes.")
-    except TimeoutError:
-        raise HTTPException(408, f"The body did not arrive in {timeout:g} s.", {"Connection": "close"}) from None
-    except ClientDisconnect:
-        raise HTTPException(499, "The client has gone.") from None
-    return body
-
-
-def parse_json(body):
-    try:
-        return json.loads(body)
-    except (ValueError, RecursionError) as error:
-        raise HTTPException(400, f"The body is not JSON in UTF-8 ({error}). {EXPECTED}") from None
-
-
-def parse_list(content, name, of_what):
-    items = content.get(name) if isinstance(content, dict) else None
-    if not isinstance(items, list) or not items:
-        raise HTTPException(422, f'"{name}" must be a list of at least one {of_what}. {EXPECTED}')
-    if len(items) > MAX_ITEMS:
-        raise HTTPException(413, f"There are {len(items)} {name}, and a request may have {MAX_ITEMS}.")
-    return items
-
-
-def parse_vectors(content):
-    vectors = parse_list(content, "vectors", "list of numbers")
-    for position, vector in enumerate(vectors):
-        if not isinstance(vector, list) or len(vector) != WIDTH or not set(map(type, vector)) <= {int, float}:
-            raise HTTPException(422, f"vectors[{position}] is not a list of {WIDTH} numbers.")
-        if not all(abs(number) < 1e15 for number in vector):  # so that no score overflows
-            raise HTTPException(422, f"vectors[{position}] has a number that is not between -1e15 and 1e15.")
-    return np.array(vectors, np.float32)
-
-
-def parse_top(content):
-    top = content.get("top", 5) if isinstance(content, dict) else 5
-    if type(top) is not int or not 1 <= top <= MAX_TOP:
-        raise HTTPException(422, f'"top" must be a whole number from 1 to {MAX_TOP}.')
-    return top
-
-
-def parse_texts(content):
-    texts = parse_list(content, "texts", "string")
-    for position, text in enumerate(texts):
-        if not isinstance(text, str):
-            raise HTTPException(422, f"texts[{position}] is not a string.")
-        if not text.strip():
-            raise HTTPException(422, f"texts[{position}] is blank.")
-        try:
-            text.encode()
-        except UnicodeEncodeError:
-            raise HTTPException(422, f"texts[{position}] has half of a surrogate pair.") from None
-    return texts
 
 
 def seconds(text):

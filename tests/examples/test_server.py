@@ -169,7 +169,7 @@ async def test_a_body_that_never_ends_is_given_up_on(serve):
         _, leaves = await send_raw(client, b"{", 100)
         leaves.close()
         reader, stays = await send_raw(client, b"{", 100)
-        assert (await reader.read()).startswith(b"HTTP/1.1 408")
+        assert (await reader.readline()).startswith(b"HTTP/1.1 504")
         stays.close()
 
 
@@ -180,14 +180,17 @@ async def test_overload_is_shed_and_counted_and_the_admitted_are_answered(serve,
         await until(lambda: model.results)
         for shed in await asyncio.gather(*(post(client) for _ in range(5))):
             assert (shed.status_code, shed.headers["Retry-After"]) == (503, "1")
+        assert (await client.get("/stats")).json()["running_calls"] == 1
         model.release.set()
         assert_embeds(await admitted)
         assert_embeds(await post(client))
         families = text_string_to_metric_families((await client.get("/metrics")).text)
     samples = {(sample.name, *sample.labels.values()): sample.value for one in families for sample in one.samples}
-    assert samples["answers_total", "/embed", "503"] == samples["asyncexec_rejected_requests_total",] == 5
-    assert samples["answers_total", "/embed", "200"] == samples["busy_seconds_count", "/embed"] == 2
-    assert samples["asyncexec_waiting_requests",] == 0 < samples["busy_seconds_sum", "/embed"]
+    assert samples["asyncexec_answers_total", "/embed", "503"] == samples["asyncexec_rejected_requests_total",] == 5
+    assert samples["asyncexec_answers_total", "/embed", "200"] == samples["asyncexec_busy_seconds_count", "/embed"] == 2
+    assert all(name.startswith("asyncexec_") for name, *_ in samples)
+    assert samples["asyncexec_waiting_calls",] == samples["asyncexec_running_calls",] == 0
+    assert samples["asyncexec_waiting_requests",] == 0 < samples["asyncexec_busy_seconds_sum", "/embed"]
 
 
 async def test_inserted_vectors_are_found_as_numpy_ranks_them(serve, model):
@@ -217,24 +220,24 @@ BAD_BODIES = [
     (b"texts=hello", 400, "not JSON"),
     ('{"texts": ["café"]}'.encode("cp1252"), 400, "not JSON in UTF-8"),
     (b"[" * 500_000, 400, "not JSON"),
-    (b'["hello"]', 422, '"texts" must be a list'),
-    (b'{"text": "hello"}', 422, '"texts" must be a list'),
-    (b'{"texts": "hello"}', 422, '"texts" must be a list'),
-    (b'{"texts": []}', 422, "at least one"),
-    (b'{"texts": ["a", null]}', 422, "texts[1] is not a string"),
-    (b'{"texts": [["a", "b"]]}', 422, "texts[0] is not a string"),
-    (b'{"texts": [" "]}', 422, "texts[0] is blank"),
-    (rb'{"texts": ["\ud83d"]}', 422, "surrogate"),
-    (json.dumps({"texts": ["a"] * 33}).encode(), 413, "33 texts"),
+    (b'["hello"]', 422, "The body: Input should be a valid dictionary"),
+    (b'{"text": "hello"}', 422, 'such as {"texts"'),
+    (b'{"texts": "hello"}', 422, "texts: Input should be a valid list"),
+    (b'{"texts": []}', 422, "at least 1"),
+    (b'{"texts": ["a", null]}', 422, "texts[1]: Input should be a valid string"),
+    (b'{"texts": [["a", "b"]]}', 422, "texts[0]: Input should be a valid string"),
+    (b'{"texts": [" "]}', 422, "texts[0]: String should match"),
+    (rb'{"texts": ["\ud83d"]}', 422, "texts[0]: Input should be a valid string"),
+    (json.dumps({"texts": ["a"] * 33}).encode(), 413, "texts: List should have at most 32"),
     (json.dumps({"texts": ["a" * 2**20]}).encode(), 413, "The body is over"),
 ]
 BAD_SEARCHES = [
-    ({"vectors": [[1, 2]]}, 422, "vectors[0] is not a list of 384 numbers"),
-    ({"vectors": [["1"] * 384]}, 422, "vectors[0] is not a list of 384 numbers"),
-    ({"vectors": [[float("nan")] * 384]}, 422, "not between"),
-    ({"vectors": [[10**400] * 384]}, 422, "not between"),
-    ({"vectors": [[0] * 384] * 33}, 413, "33 vectors"),
-    ({"texts": ["a"], "top": 0}, 422, '"top" must be'),
+    ({"vectors": [[1, 2]]}, 422, "vectors[0]: List should have at least 384"),
+    ({"vectors": [["1"] * 384]}, 422, "vectors[0][0]: Input should be a valid number"),
+    ({"vectors": [[float("nan")] * 384]}, 422, "vectors[0][0]"),
+    ({"vectors": [[10**400] * 384]}, 422, "vectors[0][0]"),
+    ({"vectors": [[0] * 384] * 33}, 413, "vectors: List should have at most 32"),
+    ({"texts": ["a"], "top": 0}, 422, "top: Input should be greater"),
 ]
 
 
