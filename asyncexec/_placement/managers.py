@@ -8,44 +8,23 @@ import inspect
 import types
 from collections.abc import AsyncGenerator, Callable, Generator, Iterator
 from contextlib import AbstractContextManager
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
 from .._base.device_spec import HOST, DeviceLike, as_device_spec
 from .policy import DevicePolicy, as_policy
-from .scope import changed_scope, current_scope, set_scope
+from .scope import ScopeChange, current_scope, set_scope
 
-_P = ParamSpec("_P")
 _T = TypeVar("_T")
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 Make = Callable[[], AbstractContextManager[Any]]
 
 
-class ScopeManager(Generic[_T]):
+class ScopeManager(ScopeChange[_T]):
     """A context manager for one use, and a decorator that makes a new one for each call."""
 
-    def __init__(self, make: Callable[[], AbstractContextManager[_T]]) -> None:
-        self._make, self._manager = make, make()
-
-    def __enter__(self) -> _T:
-        return self._manager.__enter__()
-
-    def __exit__(self, *details: Any) -> None:
-        self._manager.__exit__(*details)
-
     def __call__(self, function: _F) -> _F:
-        return decorate(function, self._make)
-
-
-def scope_manager(generator: Callable[_P, Iterator[_T]]) -> Callable[_P, ScopeManager[_T]]:
-    """As ``contextlib.contextmanager``, whose decorator would leave the scope before an ``async def`` had begun."""
-    make = contextlib.contextmanager(generator)
-
-    @functools.wraps(generator)
-    def manager(*args: _P.args, **kwargs: _P.kwargs) -> ScopeManager[_T]:
-        return ScopeManager(functools.partial(make, *args, **kwargs))
-
-    return manager
+        return decorate(function, functools.partial(ScopeChange, self._changes, None))
 
 
 def decorate(function: _F, make: Make) -> _F:
@@ -128,8 +107,7 @@ class _Suspendable:
         set_scope(own)
 
 
-@scope_manager
-def device(spec: DeviceLike | None) -> Iterator[None]:
+def device(spec: DeviceLike | None) -> ScopeManager[None]:
     """Request a device for the ops that are called inside.
 
     Like every scope, it also decorates a function, an ``async def`` or a generator of either kind.
@@ -142,8 +120,11 @@ def device(spec: DeviceLike | None) -> Iterator[None]:
     Args:
         spec: A device, or a name such as ``"GPU:0"``. It merges onto the enclosing request, and None clears that.
     """
-    with changed_scope(request=None if spec is None else (current_scope().request or HOST).merge(as_device_spec(spec))):
-        yield
+
+    def changes() -> dict[str, Any]:
+        return {"request": None if spec is None else (current_scope().request or HOST).merge(as_device_spec(spec))}
+
+    return ScopeManager(changes, None)
 
 
 def current_device() -> str:
@@ -161,16 +142,18 @@ def device_policy(policy: DevicePolicy | str) -> ScopeManager[None]:
     Raises:
         ValueError: There is no such policy.
     """
-    return ScopeManager(functools.partial(changed_scope, policy=as_policy(policy)))
+    return ScopeManager({"policy": as_policy(policy)}.copy, None)
 
 
-@scope_manager
-def no_blocking(*, strict: bool = False) -> Iterator[None]:
+def no_blocking(*, strict: bool = False) -> ScopeManager[None]:
     """Raise ``WouldBlockError`` from whatever would block this thread. ``await`` still works.
 
     Args:
         strict: Whether every call that needs a handle's value raises too, even if that happens to be ready.
     """
-    outer = current_scope()
-    with changed_scope(no_blocking=True, strict=bool(strict) or (outer.strict and outer.forbids_blocking())):
-        yield
+
+    def changes() -> dict[str, Any]:
+        outer = current_scope()
+        return {"no_blocking": True, "strict": bool(strict) or (outer.strict and outer.forbids_blocking())}
+
+    return ScopeManager(changes, None)

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextvars import ContextVar, Token
 from threading import get_ident
-from typing import Any, Protocol
+from typing import Any, Generic, Protocol, TypeVar
 
 from .._base.device_spec import DeviceSpec
 from .._scheduler.group import Group, Stop
 from .._scheduler.node import RUNNING, Node
 from .policy import DevicePolicy
+
+T = TypeVar("T")
 
 _FIELDS = (
     *("runtime", "request", "policy", "group", "no_blocking", "strict", "no_blocking_thread"),
@@ -115,10 +116,26 @@ def leave_scope(token: Token[Scope]) -> None:
         pass  # left from another context, as when an abandoned task is collected: that one never saw the change
 
 
-@contextlib.contextmanager
-def changed_scope(**changes: Any) -> Iterator[None]:
-    token = enter_scope(**changes)
-    try:
-        yield
-    finally:
-        leave_scope(token)
+class ScopeChange(Generic[T]):
+    """A context manager for one use. ``changes()`` gives the fields to change, when it is entered.
+
+    It is no generator, since a signal could leave one suspended, to reset the scope whenever it is collected.
+    """
+
+    def __init__(self, changes: Callable[[], dict[str, Any]], result: T) -> None:
+        self._changes, self._result = changes, result
+        self._token: Token[Scope] | None = None
+
+    def __enter__(self) -> T:
+        if self._token is not None:
+            raise RuntimeError("this scope has been entered already: make a new one for each block")
+        self._token = enter_scope(**self._changes())
+        return self._result
+
+    def __exit__(self, *details: object) -> None:
+        assert self._token is not None
+        leave_scope(self._token)
+
+
+def changed_scope(**changes: Any) -> ScopeChange[None]:
+    return ScopeChange(changes.copy, None)

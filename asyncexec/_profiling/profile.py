@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from .._base.files import is_special, replace_file
-from .._placement.managers import scope_manager
+from .._placement.managers import decorate
 from .._placement.scope import current_scope
 from .._runtime.executor import current_runtime
 from .exports import chrome_trace, run_metadata
 from .picture import timeline_svg
 from .recording import Recording
 from .tables import summary
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 SUFFIXES = (".json", ".svg")
 
@@ -64,13 +66,25 @@ def checked_suffix(path: str | os.PathLike[str]) -> str:
     return suffix
 
 
-@scope_manager
-def profile() -> Iterator[Profile]:
+class ProfileScope:
+    """A context manager that gives a ``Profile``, and a decorator that records one for each call."""
+
+    def __enter__(self) -> Profile:
+        self._runtime, self._recording = current_runtime(current_scope()), Recording()
+        try:
+            self._recording.attach(self._runtime)
+            return Profile(self._recording)
+        except BaseException:
+            self.__exit__()
+            raise
+
+    def __exit__(self, *details: object) -> None:
+        self._recording.detach(self._runtime)
+
+    def __call__(self, function: F) -> F:
+        return decorate(function, ProfileScope)
+
+
+def profile() -> ProfileScope:
     """Record the nodes that any task or thread enqueues on the current executor meanwhile."""
-    runtime = current_runtime(current_scope())
-    recording = Recording()
-    try:
-        recording.attach(runtime)
-        yield Profile(recording)
-    finally:
-        recording.detach(runtime)
+    return ProfileScope()

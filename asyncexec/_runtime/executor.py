@@ -6,7 +6,7 @@ import math
 import operator
 import os
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextvars import Token
 from types import TracebackType
 from typing import Any, Literal, Self
@@ -17,9 +17,9 @@ from .._devices.cpu import Cpu
 from .._devices.discovery import default_backends
 from .._devices.interface import Backend
 from .._fusion.machine_code import why_unavailable
-from .._placement.managers import scope_manager
+from .._placement.managers import ScopeManager
 from .._placement.policy import DevicePolicy, as_policy
-from .._placement.scope import Scope, changed_scope, current_scope, enter_scope, leave_scope
+from .._placement.scope import Scope, current_scope, enter_scope, leave_scope
 from .._scheduler.cancellation import cancel_unstarted
 from .._scheduler.signal import Event
 from . import lifetimes
@@ -130,11 +130,9 @@ class Executor:
         runtime = self._own_runtime()
         return runtime.call(lambda: read_stats(runtime)) if runtime.may_wait() else read_stats(runtime)
 
-    @scope_manager
-    def activate(self) -> Iterator[Self]:
+    def activate(self) -> ScopeManager[Self]:
         """Make this the current executor, without closing it afterwards."""
-        with changed_scope(runtime=self._runtime):
-            yield self
+        return ScopeManager({"runtime": self._runtime}.copy, self)
 
     def close(self, cancel: bool = False, timeout: float | None = None) -> None:
         """Finish the pending work, and end the executor's threads. Closing again does no harm.

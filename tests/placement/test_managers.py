@@ -7,7 +7,10 @@ import anyio
 import pytest
 
 import asyncexec as ae
-from asyncexec._placement.scope import current_scope
+from asyncexec._placement.scope import current_scope, enter_scope
+from tests.support.interruptions import each_point
+
+COMPILED = not inspect.isfunction(enter_scope)
 
 # How to make the scope, and how to tell that it is in force.
 SCOPES = {
@@ -107,3 +110,13 @@ def test_profile_covers_an_async_def(executor):
         return len(executor._runtime.profiles)
 
     assert asyncio.run(handler()) == 1 and not executor._runtime.profiles
+
+
+@pytest.mark.skipif(not COMPILED, reason="uncompiled, a signal can arrive between any two statements")
+@pytest.mark.parametrize("name", ["device", "policy", "no_blocking", "activate"])
+def test_an_interrupt_never_leaves_a_scope_in_force(name, executor):
+    before = current_scope()
+    for point in each_point(KeyboardInterrupt):
+        with point, SCOPES[name][0](executor):
+            ae.current_device()
+        assert current_scope() is before, point.where
