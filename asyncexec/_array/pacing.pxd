@@ -3,7 +3,6 @@ cimport cython
 from .._runtime.runtime cimport Runtime
 from .._scheduler.node cimport Value
 
-cdef Py_ssize_t _MOST_AHEAD
 cdef double _CHEAP, _CALL_COST, _WATCH_INTERVAL, _MOST_FORMULA_COST, _WORTH_A_NODE
 
 cpdef bint runs_here(Runtime runtime, double cost, int kind) except -1

@@ -5,7 +5,6 @@ Costs count elementwise additions. Nothing here changes a result, so threads sha
 
 from __future__ import annotations
 
-import contextlib
 import functools
 from collections.abc import Callable
 from contextvars import copy_context
@@ -17,8 +16,8 @@ from .._placement.scope import current_scope
 from .._runtime.blas import HEAVY_COST
 from .._runtime.loop_watch import note_inline_work
 from .._runtime.runtime import Runtime
-from .._runtime.suspend import Steps, block_on, has_event_loop
-from .._scheduler.node import Cell, Value
+from .._runtime.suspend import has_event_loop
+from .._scheduler.node import Value
 
 # The kinds of op. The last waits for other large BLAS calls, and holds up a fork.
 ALONE, FUSABLE, BLAS, BLAS_IN_TURN = range(4)
@@ -40,8 +39,6 @@ _BLAS_SPINS = 8  # its threads are taken to keep their cores for so many formula
 _WATCH_INTERVAL = 2**19
 _CALL_COST = 1024  # of any op
 _FIRST_PAUSE = 8  # cheap nodes in a row
-_MOST_AHEAD = 512  # nodes
-_LONGEST_PAUSE = 1.0
 _NODE_SECONDS = 1e-5
 
 
@@ -120,28 +117,11 @@ def note_node(runtime: Runtime, cost: float, kind: int) -> None:
         runtime.fusable_cost += cost
 
 
-def _fall_back(runtime: Runtime, newest: Value) -> None:
-    """A call of ``to_thread`` stays near its workers, since cancelling takes time for each node that it is ahead."""
-    scope, cell = current_scope(), newest.pending_cell()
-    if scope.call is None or scope.no_blocking or cell is None:
-        return
-    is_far_ahead = scope.group is not None and len(runtime.scheduler.members.get(scope.group, ())) > _MOST_AHEAD
-    if is_far_ahead and not runtime.scheduler.opaque_nodes and runtime.may_wait() and not has_event_loop():
-        with contextlib.suppress(TimeoutError):  # if that is its request's, the next op raises it again
-            block_on(_until_fired(cell), _LONGEST_PAUSE)
-
-
-def _until_fired(cell: Cell) -> Steps[None]:
-    yield cell
-
-
 def keep_pace(runtime: Runtime, newest: Value) -> None:
     """Wait a moment after a stretch of cheap nodes, or each cheap op would find its input pending for ever after.
 
     The pauses double, and together take about as long as enqueuing those nodes did.
     """
-    if runtime.scheduler.budget.nodes > _MOST_AHEAD:
-        _fall_back(runtime, newest)
     count = runtime.cheap_nodes
     if count < _FIRST_PAUSE or count & (count - 1) or not runtime.runs_inline or runtime.scheduler.opaque_nodes:
         return

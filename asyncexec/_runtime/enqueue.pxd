@@ -7,6 +7,7 @@ from .._scheduler.node cimport Cell, Node, Value, next_node_id
 from .._scheduler.scheduler cimport Scheduler
 from .plan cimport Plan
 from .pool cimport WorkerPool
+from .run_ahead cimport note_enqueued, wait_if_far_ahead
 from .runtime cimport Runtime
 
 @cython.locals(pool=WorkerPool, runtime=Runtime, scheduler=Scheduler, node=Node, value=Value, cell=Cell)

@@ -19,6 +19,7 @@ from .call_lock import CALL_LOCK
 from .collector import is_collecting
 from .plan import Plan
 from .records import NodeRecord
+from .run_ahead import note_enqueued, wait_if_far_ahead
 from .runtime import Runtime
 from .suspend import Steps, block_on, running_trio
 
@@ -43,6 +44,8 @@ def enqueue(
     pool = plan.pool
     runtime = plan.home.runtime
     scheduler = runtime.scheduler
+    if limited and scope.stop is not None:
+        wait_if_far_ahead(runtime, scope)
     node = Node.__new__(Node)
     node.id = node_id = next_node_id()
     node.plan = plan
@@ -90,6 +93,8 @@ def enqueue(
         limited = _wait_for_room(runtime, scope)
     if not pool.notify():
         runtime.coordinator.notify()
+    if scope.stop is not None:
+        note_enqueued(node, plan, scope)
     return values
 
 
@@ -103,6 +108,8 @@ def _owner(scope: Scope) -> Any:
 
 def make_room(runtime: Runtime, scope: Scope) -> None:
     """Wait for room now, ahead of steps that hold the call lock and so cannot."""
+    if scope.stop is not None:
+        wait_if_far_ahead(runtime, scope)
     while _seems_full(runtime) and not runtime.closed and _wait_for_room(runtime, scope):
         pass
 

@@ -73,7 +73,7 @@ def _call(node: Node) -> Sequence[Any] | BaseException:
 def _run_kernel(node: Node, plan: Plan) -> Any:
     operands = node.operands()
     if plan.op.custom is not None:
-        _enter_kernel_scope(node, no_blocking=False)
+        enter_scope(runtime=plan.home.runtime, kernel=node, no_blocking=False)
         return plan.kernel(*operands)
     if not plan.mutates:
         return _run_built_in(node, plan, operands)
@@ -85,12 +85,6 @@ def _run_kernel(node: Node, plan: Plan) -> Any:
             if node.arguments[position].data is None:
                 node.arguments[position].data = operands[position]
         raise
-
-
-def _enter_kernel_scope(node: Node, no_blocking: bool) -> None:
-    """A pure result may be needed after its caller was cancelled, so that must not stop the kernel's own ops."""
-    apart = {"stop": None, "before_op": None, "call": None, "group": node.group} if node.pure else {}
-    enter_scope(runtime=node.plan.home.runtime, kernel=node, no_blocking=no_blocking, **apart)
 
 
 def _run_built_in(node: Node, plan: Plan, operands: list[Any]) -> Any:
@@ -109,7 +103,7 @@ async def run_async_node(node: Node) -> Outcome:
 
 async def _call_async(node: Node) -> Sequence[Any] | BaseException:
     plan: Plan = node.plan
-    _enter_kernel_scope(node, no_blocking=True)
+    enter_scope(runtime=plan.home.runtime, kernel=node, no_blocking=True)
     if sniffio := sys.modules.get("sniffio"):
         sniffio.current_async_library_cvar.set("asyncio")  # the caller's context may say trio
     try:

@@ -692,8 +692,8 @@ class Scheduler:
         self.drop_if_unwanted(node)
 
     def _log_skip(self, node: Node, failure: Failure) -> None:
-        if type(failure) is GroupCancelled and node.site not in failure.logged_sites:
-            failure.logged_sites.add(node.site)
+        if type(failure) is GroupCancelled and (node.code, node.offset) not in failure.logged_sites:
+            failure.logged_sites.add((node.code, node.offset))
             self.woken.append({functools.partial(self._hooks.on_skip, node.plan.op.name, node.site): NOBODY})
 
 

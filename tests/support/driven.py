@@ -85,7 +85,7 @@ class Driven:
         node.pure, node.tolerant, node.overwrites, node.opaque = plan.pure, plan.tolerant, plan.mutates, plan.is_opaque
         node.demanded = node.runs_alone = False
         node.parent = node.stages = node.older = node.newer = node.run = node.record = None
-        node.code, node.offset = name, 0
+        node.code, node.offset, node.module, node.environment = name, 0, None, None
         node.group, node.priority = group, 0 if group is None else group.priority
         value = Value(node.id, None)
         value.cell = self.scheduler.new_cell(value, node)
