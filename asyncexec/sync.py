@@ -9,6 +9,7 @@ import numpy.typing as _npt
 from ._array.formulas import compute_open_formulas as _compute_open_formulas
 from ._handle.handle import Handle as _Handle
 from ._handle.waiting import current_values as _current_values
+from ._handle.waiting import results as _results
 from ._placement.scope import current_scope as _current_scope
 from ._runtime import waits as _waits
 from ._runtime.executor import current_runtime as _current_runtime
@@ -22,9 +23,14 @@ __all__ = ["as_completed", "drain", "gather", "request", "restore", "save", "thr
 
 
 def gather(*handles: _Handle, timeout: float | None = None) -> list[_npt.NDArray[_typing.Any]]:
-    """The handles' arrays. Raises the first failure in argument order."""
+    """Block until all of ``handles`` are computed, and give what ``resolve`` gives for each.
+
+    Raises:
+        TimeoutError: They took more than ``timeout`` seconds.
+        Exception: The first failure among the handles, in the order of the arguments.
+    """
     _refuse_if_strict()
-    return _block_on(_waits.all_on_host(_current_values("gather", handles)), timeout)
+    return _block_on(_results(handles, _current_values("gather", handles)), timeout)
 
 
 def wait(*handles: _Handle, timeout: float | None = None) -> None:

@@ -19,6 +19,7 @@ from .._runtime.runtime import Runtime
 from .._runtime.suspend import block_on
 from .._runtime.waits import all_computed
 from .._scheduler.node import Value
+from .data_errors import raise_if_expected
 from .inline import cost_of, run_after_close, run_inline
 from .keys import NUMBER_TYPES, NoKeyError, key_of, literal_key
 from .pacing import keep_pace, note_node, runs_here
@@ -105,6 +106,8 @@ def _launch(runtime: Runtime, plan: Plan, operands: list[Any], scope: Scope) -> 
         values = enqueue(plan, operands, scope)
     note_node(runtime, plan.cost, plan.kind)
     after_call(values)
+    if plan.raises is not None:
+        raise_if_expected(plan.raises, values[0], scope)
     return values
 
 

@@ -1,10 +1,11 @@
 cimport cython
 
 from .._runtime.plan cimport ArrayType
+from .._base.ndarrays cimport Unbuffered
 from .._scheduler.node cimport Value
 
 
-cdef class Array:
+cdef class Array(Unbuffered):
     cdef object __weakref__
 
     cpdef Value _current(self)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._base.call_site import user_site, warn_at
+from .._base.ndarrays import Unbuffered
 from .._devices.host_kernels import to_array
 from .._placement.scope import current_scope
 from .._runtime.executor import current_runtime
@@ -20,9 +21,10 @@ from .stacking import NEST
 from .transfers import host_value
 
 _HUGE_BYTES = 256 * 2**20
+_PLAIN_ARRAY_TYPES = frozenset({np.ndarray, np.memmap, np.recarray})
 
 
-class Array:
+class Array(Unbuffered):
     __slots__ = ("__weakref__",)
 
     __array_priority__ = 1000
@@ -63,20 +65,17 @@ def _is_scalar(obj: Any) -> bool:
 
 
 def has_own_arithmetic(cls: type) -> bool:
-    """Whether it is a subclass of ndarray that means more than its elements, as with units or matrices."""
-    if cls is np.ndarray or not issubclass(cls, np.ndarray) or issubclass(cls, np.memmap | np.recarray):
-        return False
-    names = ("__array_ufunc__", "__array_function__", "__mul__", "__add__", "__eq__")
-    return any(getattr(cls, name) is not getattr(np.ndarray, name) for name in names) and not hasattr(cls, "mask")
+    """Whether it is a subclass of ndarray that NumPy's results keep, as with units, masks or matrices."""
+    return issubclass(cls, np.ndarray) and cls not in _PLAIN_ARRAY_TYPES
 
 
 def _snapshot(obj: Any, beside: Sequence[Any]) -> Value:
     if holds_arrays(obj):
         return apply(NEST, [operand(entry, obj) for entry in obj])[0]
     if isinstance(obj, np.ndarray):
-        if has_own_arithmetic(type(obj)):
+        if has_own_arithmetic(type(obj)) and not hasattr(obj, "_mask"):  # that has a message of its own
             raise TypeError(
-                f"a {type(obj).__name__} has its own arithmetic, which an op on handles would lose. Pass "
+                f"a {type(obj).__name__} is a subclass of ndarray, which an op on handles would lose. Pass "
                 "np.asarray() of it to use its bare elements, or await the handles and compute with their arrays."
             )
         if obj.nbytes > _HUGE_BYTES:

@@ -6,6 +6,7 @@ from time import perf_counter
 from typing import Any
 
 from .._base.call_site import Site, user_site
+from .._base.interruptions import raise_if_foreign
 from .._base.ndarrays import broadcast_elements, elements
 from .._base.numpy_warnings import call_for_user
 from .._base.op_def import CHEAP
@@ -50,6 +51,7 @@ def run_inline(plan: Plan, operands: list[Any], site: Site | None = None) -> lis
         else:
             results = [call_for_user(plan.kernel, arrays, site)]
     except Exception as error:
+        raise_if_foreign(error)
         # The node is enqueued to fail, so that the error comes on waiting, as it does in every other mode.
         # Its traceback leads to the user's frames, which hold the handle.
         return _failing(plan, error.with_traceback(None))
@@ -105,4 +107,6 @@ def _failing(plan: Plan, error: Exception) -> Plan:
     def fail(*operands: Any) -> None:
         raise errors.pop()
 
-    return plan.failing(fail)
+    failing = plan.failing(fail)
+    failing.raises = None if plan.raises is None else (type(error),)
+    return failing

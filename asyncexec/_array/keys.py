@@ -48,7 +48,7 @@ def key_of(item: Any) -> object:
         return np.dtype, item
     if isinstance(item, _BY_IDENTITY):
         return cls, item
-    if isinstance(item, np.generic) or (cls is np.ndarray and item.nbytes <= 256 and not item.dtype.hasobject):
+    if issubclass(cls, np.generic) or (cls is np.ndarray and item.nbytes <= 256 and not item.dtype.hasobject):
         return cls, item.dtype, item.shape, item.tobytes()
     if cls is dict:
         return (cls, *map(key_of, item.items()))
@@ -82,4 +82,4 @@ def snapshot_attribute(item: Any) -> Any:
         return cls(map(snapshot_attribute, item))
     if cls is dict:
         return {name: snapshot_attribute(entry) for name, entry in item.items()}
-    return item.copy(order="K") if isinstance(item, np.ndarray) else item
+    return item.copy(order="K") if issubclass(cls, np.ndarray) else item

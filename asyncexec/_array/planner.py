@@ -25,6 +25,7 @@ from .._runtime.plan import ArrayType, DeviceState, Plan
 from .._runtime.runtime import Runtime
 from .._scheduler.node import Value
 from .accessors import WHOLE, StridedAccessor
+from .data_errors import listed_errors, operand_errors
 from .keys import literal_spec, snapshot_attribute
 from .pacing import ALONE, BLAS, BLAS_IN_TURN, FUSABLE, MOST_INLINE
 
@@ -70,6 +71,9 @@ def make_plan(runtime: Runtime, op: OpDef, operands: Sequence[Any], attrs: Attrs
     custom = op.custom[device.device_type] if op.custom else None
     pool = runtime.async_pool if custom and custom.is_async else home.pool
     plan = Plan(op, attrs, home, pool, kernel, _result_types(op, home, custom, results, pinned, specs))
+    if op.custom is None and not (op.mutates or op.resources or op.restates):
+        is_elementwise = op.ufunc.signature is None if op.ufunc else op.fusion is not None and not op.drops_axes
+        plan.raises = listed_errors(op, specs, attrs) + operand_errors(specs, results[0][1], is_elementwise)
     _plan_copies(plan, inputs, specs, custom, scope)
     if home.driver.batch_limit > 1 and not op.tolerant:
         plan.claim = claim_batch

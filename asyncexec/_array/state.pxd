@@ -25,7 +25,7 @@ cdef class HandleState(Array):
     cdef tuple _shape(self)
 
     @cython.locals(scope=Scope)
-    cdef _look(self)
+    cpdef _look(self)
 
     @cython.locals(value=Value)
     cpdef object _resolve(self, object timeout=*)
@@ -62,6 +62,12 @@ cdef class HandleState(Array):
 
     cpdef bint _is_view(self) except -1
     cpdef bint _is_scalar(self) except -1
+
+    @cython.locals(path=LazyView, storage=Storage)
+    cpdef tuple _storages(self)
+
+    @cython.locals(storage=Storage)
+    cpdef bint _is_exported(self) except -1
 
     @cython.locals(path=LazyView, storage=Storage, value=Value)
     cpdef ArrayType _type(self)

@@ -203,8 +203,8 @@ class HandleState(Array):
 
     def _computed_on_host(self) -> Any:
         """The data of its current value, if they are at hand. It neither waits nor enqueues."""
-        storage = self._storage
-        value = self._value if storage is None or self._is_view() else storage.value
+        storages = self._storages()
+        value = self._value if self._value is not None or not storages else storages[-1].value
         if value is not None and not value.type.in_host_memory:
             value = value.copies and value.copies.get(value.type.runtime.host)  # type: ignore[assignment]
         return value.data if value else None
@@ -247,6 +247,17 @@ class HandleState(Array):
     def _is_view(self) -> bool:
         return self._path is not None or (self._storage is not None and self._numpy is not self._root)
 
+    def _storages(self) -> tuple[Storage, ...]:
+        """All whose writes may show in it, the base first. A scalar has none."""
+        path, storage = self._path, self._storage
+        return path.storages if path is not None else () if storage is None else (storage,)
+
+    def _is_exported(self) -> bool:
+        for storage in self._storages():
+            if storage.export is not None and storage.live_export() is not None:
+                return True
+        return False
+
     def _is_scalar(self) -> bool:
         if self._storage is None and self._path is None:
             return True
@@ -275,6 +286,8 @@ class HandleState(Array):
                 self._path.type = array_type
             elif storage is not None and storage.value is value:
                 storage.may_be_plain = not scalar and is_on_plain_host(array_type)
+            elif storage is not None and storage.export is not None:
+                storage.export.type = array_type
         return array_type  # type: ignore[no-any-return]
 
     def _node_id(self) -> int:
@@ -315,6 +328,9 @@ class HandleState(Array):
         path = self._as_path()
         lineage = path.lineage()
         storages = storages_of(lineage)
+        export = storages[0].live_export() if path.is_pure and not storages[0].borrowed else None
+        if export is not None:  # only the part that it views is copied
+            return export.snapshot(accessor_along(lineage, []).follow((export.buffer,)), path.type, self._node_id())
         operands: list[Any] = [storage.current() for storage in storages]
         base = operands[0]
         if path.parent is None and path.strided is None:
@@ -331,6 +347,8 @@ class HandleState(Array):
         return value
 
     def _keep(self, value: Value, path: LazyView) -> None:
+        if self._is_exported():
+            return  # it would not hear of the next write
         for storage in path.storages:
             storage.add_reader(self)
         self._value = value
@@ -346,7 +364,7 @@ class HandleState(Array):
             path = self._as_path()
             storage = path.storages[0]
             is_simple = path.is_pure and storage.runtime.has_only_host and current_scope().tracer is None
-            if not is_simple or not self._is_view() or self._keeps_value():
+            if not is_simple or not self._is_view() or self._keeps_value() or self._is_exported():
                 return self._current()
             base = storage.current()
             if base.data is not None and path.parent is not None:

@@ -1,6 +1,6 @@
 cimport cython
 
-from .._base.ndarrays cimport elements, is_plain, lease, leased_buffer, writable_alias
+from .._base.ndarrays cimport alias, elements, is_plain, lease, leased_buffer
 from .._runtime.plan cimport ArrayType
 from .._runtime.runtime cimport Runtime
 from .._scheduler.node cimport Value, next_node_id
@@ -15,10 +15,10 @@ cdef class Storage:
     cdef public Value value
     cdef public long long node_id
     cdef public Runtime runtime
-    cdef public object root
+    cdef public object root, export
     cdef public list readers
     cdef public int writing
-    cdef public bint may_be_plain, readable, writable, borrowed, is_changing, is_in_formula
+    cdef public bint may_be_plain, may_fail, readable, writable, borrowed, is_changing, is_in_formula
 
     @cython.locals(formula=Formula, operation=Operation)
     cpdef ArrayType type(self)
@@ -42,6 +42,7 @@ cdef class Storage:
     @cython.locals(value=Value)
     cdef bint _end_lease(self) except -1
 
+    cpdef object live_export(self)
     cpdef outdate(self)
 
 

@@ -5,14 +5,16 @@ from __future__ import annotations
 import weakref
 from typing import TYPE_CHECKING, Any
 
-from .._base.ndarrays import elements, is_plain, lease, leased_buffer, writable_alias
+from .._base.interruptions import raise_if_foreign
+from .._base.ndarrays import alias, elements, is_plain, lease, leased_buffer
 from .._base.op_def import CHEAP
-from .._devices.buffers import copy_with_strides
+from .._devices.buffers import copy_with_strides, is_sole_owner
 from .._runtime.call_lock import CALL_LOCK
 from .._runtime.plan import ArrayType
 from .._runtime.runtime import Runtime
 from .._scheduler.failure import Failure
 from .._scheduler.node import Value, next_node_id
+from .exports import Export
 from .formulas import Formula, compute_formula, compute_readers_of, open_formula
 from .pacing import may_share
 from .watches import note_write
@@ -33,15 +35,20 @@ class Storage:
     Nodes and waits know a version as a Value. The ready path needs none: it works on ``root``, the buffer itself,
     which only this storage's handles see. Anyone else gets the buffer through a lease, and while that lives the
     buffer is not written. The call lock guards every change.
+
+    The exception is an export, through which other code reads and writes the buffer at any time. While one lives the
+    storage has no value: whoever needs one gets a snapshot, and writes run on their caller.
     """
 
     __slots__ = (
         "__weakref__",
         "borrowed",
+        "export",
         "formula",
         "is_changing",
         "is_in_formula",
         "may_be_plain",
+        "may_fail",
         "node_id",
         "readable",
         "readers",
@@ -59,11 +66,13 @@ class Storage:
     runtime: Runtime
     root: Any  # the buffer of the latest version that was computed, if that is plain
     may_be_plain: bool  # it is on the host, of numbers, not pinned, and of a known shape
+    may_fail: bool  # since it was last assigned whole, it has had a write that nobody waited to see refused
     readable: bool  # ``root`` is the current version
     writable: bool  # and nobody else holds it
     writing: int  # the ready path is in the middle of so many writes
     is_changing: bool  # the general path is, and may run the kernel itself
     borrowed: bool
+    export: Export | None  # it may have died: ask ``is_exported``
     readers: list[weakref.ref[Any]] | None  # the views that keep a Value made from the current version
 
     def type(self) -> ArrayType:
@@ -71,7 +80,9 @@ class Storage:
         operation = None if formula is None else formula.operation
         if formula is not None and operation is not None:
             return self.runtime.host.plain_type(formula.shape, operation.dtype)
-        value = self.value
+        export, value = self.export, self.value
+        if export is not None:
+            return export.type
         return self.runtime.host.type_of(self.root) if value is None else value.type
 
     def current(self) -> Value:
@@ -86,6 +97,9 @@ class Storage:
                 raise RuntimeError(_BORROWED)
             if self.writing:  # a signal handler or a warning's hook has interrupted this thread's own write
                 return Value(self.node_id, self.type(), copy_with_strides(self.root))
+            export = self.live_export()
+            if export is not None:
+                return export.snapshot(export.buffer, export.type, self.node_id)
             value = self.value
             if value is None:
                 # After a Ctrl-C in ``reclaim`` the buffer may be out on a lease already, and must not get a second.
@@ -137,6 +151,7 @@ class Storage:
         try:
             compute_here(formula, None, self.runtime)
         except Exception as error:  # it comes on waiting, as a node's would
+            raise_if_foreign(error)
             with CALL_LOCK:
                 if self.formula is formula:
                     failed = Value(self.node_id, self.type())
@@ -182,11 +197,69 @@ class Storage:
             self.value = same_value() or Value(self.node_id, array_type, data)
         return data is None
 
+    def live_export(self) -> Export | None:
+        """Its export, if any array still shares the buffer. One that has died is ended here."""
+        export = self.export
+        if export is None or export.is_alive():
+            return export
+        with CALL_LOCK:
+            if self.export is export and not export.is_alive():
+                if not self.writable:
+                    self.value = Value(self.node_id, export.type, export.buffer)
+                self.export = None
+            return self.export
+
+    def pending_value(self) -> Value | None:
+        """What must be computed before it can be exported. Call with the call lock held."""
+        if self.borrowed:
+            raise RuntimeError(_BORROWED)
+        self.refresh()
+        return self.value if self.value is not None and self.value.data is None else None
+
+    def share(self, copy: Any = None) -> Any:
+        """An array through which the computed buffer is read and written. None if it must be copied first.
+
+        The caller then makes a ``copy`` of its value, outside the call lock, which it holds for this call.
+        """
+        if self.export is None:
+            array_type = self.type()
+            self.outdate()
+            note_write(self.value)
+            buffer = copy if copy is not None else self._own_buffer()
+            if buffer is None:
+                return None
+            is_root = self.may_be_plain and is_plain(buffer)
+            self.export = Export(buffer, array_type)
+            self.root = buffer if is_root else self.root
+            self.value, self.readable, self.writable = None, is_root, is_root
+        return self.export.array()
+
+    def _own_buffer(self) -> Any:
+        """The buffer, if nobody else holds it, or a copy if that is small."""
+        if self.refresh():
+            return self.root if self.reclaim() else None
+        assert self.value is not None
+        holder, array_type, same_value = [self.value.data], self.value.type, weakref.ref(self.value)
+        if elements(holder[0]) <= CHEAP:
+            return copy_with_strides(holder[0])
+        if self.value.cell is not None:
+            return None
+        try:
+            self.value = None
+            return holder[0] if same_value() is None and is_sole_owner(holder, 0) else None
+        finally:
+            self.value = same_value() or Value(self.node_id, array_type, holder[0])
+
     def lend(self) -> None:
-        """Refuse every use until ``borrowed`` is cleared. Call with the call lock held."""
-        self.current()
+        """Refuse every use until ``take_back``. Call with the call lock held."""
+        if self.pending_value() is None and self.export is None:
+            self.current()
         self.outdate()
         self.readable, self.borrowed = False, True
+
+    def take_back(self) -> None:
+        """Call with the call lock held."""
+        self.readable, self.borrowed = self.writable, False
 
     def add_reader(self, view: Any) -> None:
         """``view`` keeps a value until the next write. Call with the call lock held."""
@@ -223,16 +296,16 @@ def _as_root(data: Any) -> Any:
     flags = data.flags
     if not flags.forc and 0 in data.strides:
         return None  # a copy would have other strides
-    return data if flags.writeable else writable_alias(data)  # a view's own flag says whether it may be written
+    return data if flags.writeable else alias(data, True)  # a view's own flag says whether it may be written
 
 
 def _empty_storage(runtime: Runtime, node_id: int) -> Storage:
     storage = Storage.__new__(Storage)
     storage.runtime = runtime
     storage.node_id = node_id
-    storage.root = storage.value = storage.formula = storage.readers = None
+    storage.root = storage.value = storage.formula = storage.readers = storage.export = None
     storage.may_be_plain = storage.readable = storage.writable = False
-    storage.borrowed = storage.is_in_formula = storage.is_changing = False
+    storage.borrowed = storage.may_fail = storage.is_in_formula = storage.is_changing = False
     storage.writing = 0
     return storage
 

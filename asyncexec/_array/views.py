@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._base.array_spec import Spec
+from .._base.interruptions import raise_if_foreign
 from .._base.op_def import NO_ATTRS, Attrs, OpDef
 from .._placement.scope import current_scope
 from .._runtime.call_lock import CALL_LOCK
@@ -62,19 +63,24 @@ def view(
             try:
                 copies = aliases is not None and not aliases(array, *extras, **attrs)
                 made = None if copies else numpy_view(array, step, extras, writable)
-            except Exception:
+            except Exception as error:
+                raise_if_foreign(error)
                 made = None  # the plan raises it
             if made is not None:
                 return base._of_view(made, base._root)  # type: ignore[no-any-return]
-        parent, source = base._as_path(), base._operand()
+        parent = base._as_path()
+        is_lazy = scope.is_usual and parent.is_pure and step.is_pure()
+        # Taking a view of exported memory needs no snapshot of it.
+        source = Value(0, parent.type) if is_lazy and not copies and base._is_exported() else base._operand()
         versions = [storage.node_id for storage in parent.storages]
     if copies:
         return _by_node(source, None, ViewStep(_copying(op), step.extras, attrs), writable, keeps_scalar)
     is_pending = source.data is None and source.failure is None
-    if is_pending and scope.is_usual and source.type.runtime.has_only_host and parent.is_pure and step.is_pure():
+    if is_pending and is_lazy and source.type.runtime.has_only_host:
         path = LazyView(result_type(op, [source, *extras], attrs), None, parent, step, writable)
         if path.is_pure:
             return _on_path(path)
+    source = source if source.node_id else base._operand()
     result = _by_node(source, parent, step, writable, keeps_scalar)
     with CALL_LOCK:
         if result._path is not None and versions != [storage.node_id for storage in parent.storages]:
@@ -138,6 +144,11 @@ def _scalar_giving(op: OpDef) -> OpDef:
 _ITSELF = view_op("identity", lambda array: array, _same_dtype)
 _IF_ARRAY = ViewStep(_ITSELF, (), NO_ATTRS, functools.partial(_unless_scalar, None))
 _IF_ARRAY_AND_SAME_RANK = _IF_ARRAY._replace()
+
+
+def read_only_view(handle: HandleState) -> HandleState:
+    """Of an op's new result."""
+    return _on_path(LazyView(handle._type(), handle._storage, writable=False))
 
 
 def itself_unless_scalar(handle: HandleState, otherwise: Value, same_rank: bool) -> HandleState:

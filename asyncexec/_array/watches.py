@@ -9,6 +9,7 @@ from .._runtime.call_lock import CALL_LOCK
 from .._scheduler.node import Value
 
 _watches: dict[weakref.ref[Value], weakref.WeakSet[Watch]] = {}
+_snapshots: weakref.WeakSet[Value] = weakref.WeakSet()
 
 
 class Watch:
@@ -20,6 +21,7 @@ class Watch:
     def add(self, values: Iterable[Value]) -> None:
         with CALL_LOCK:
             for value in values:
+                self.written = self.written or value in _snapshots
                 _watches.setdefault(weakref.ref(value, _forget), weakref.WeakSet()).add(self)
 
 
@@ -27,6 +29,11 @@ def note_write(value: Value | None) -> None:
     if _watches and value is not None:
         for watch in _watches.pop(weakref.ref(value), ()):
             watch.written = True
+
+
+def note_snapshot(value: Value) -> None:
+    """Of memory that is exported. Nobody hears of a write to that, so it counts as written already."""
+    _snapshots.add(value)
 
 
 def _forget(key: weakref.ref[Value]) -> None:

@@ -14,12 +14,15 @@ cpdef object spec_for(object obj)
 @cython.final
 cdef class Write:
     cdef readonly object name, action, fusion, raises
+    cdef readonly bint is_elementwise
     cdef dict _ops
 
-    @cython.locals(path=LazyView, storage=Storage, given=list, storages=list, position=Py_ssize_t)
-    cdef list _apply(self, HandleState target, object arguments, object attrs, object cost, object tracer)
+    cdef tuple _errors(self, HandleState target, object arguments, tuple listed)
 
-    cdef object _op(self, Py_ssize_t roots, Py_ssize_t arguments, object cost)
+    @cython.locals(path=LazyView, storage=Storage, given=list, storages=list, position=Py_ssize_t)
+    cdef list _apply(self, HandleState target, object arguments, object attrs, object cost, bint fills, object tracer)
+
+    cdef object _op(self, Py_ssize_t roots, Py_ssize_t arguments, object cost, bint replaces)
 
 
 cdef object _source(HandleState handle, list storages, list given)

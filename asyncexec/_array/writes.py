@@ -1,4 +1,7 @@
-"""Writes that are nodes. Each makes its storage's next version, in the same buffer if nothing else holds that."""
+"""Writes that are nodes. Each makes its storage's next version, in the same buffer if nothing else holds that.
+
+A node that fails leaves its error in the array. So a write that NumPy may refuse is a node only where it must not wait.
+"""
 
 from __future__ import annotations
 
@@ -8,16 +11,21 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._base.array_spec import Result, Spec
-from .._base.op_def import CHEAP, NO_ATTRS, Attrs, Blockwise, OpDef
+from .._base.numpy_warnings import current_errstate
+from .._base.op_def import CHEAP, NO_ATTRS, Attrs, Blockwise, Errors, OpDef
 from .._placement.scope import current_scope
 from .._runtime.call_lock import CALL_LOCK
 from .._runtime.enqueue import make_room
 from .._scheduler.node import Value
-from .accessors import write_through
+from .accessors import ACCESSOR_TYPES, write_through
 from .apply import after_call, apply
 from .array import Array, operand
-from .lazy_views import accessor_along, storages_of
+from .data_errors import errstate_errors, operand_errors
+from .direct_writes import is_at_hand, waits_for_refusal, write_directly
+from .failed_writes import clear_failure, restore_if_refused
+from .lazy_views import LazyView, accessor_along, storages_of
 from .planner import spec_of
+from .sharing import is_in_host_memory
 from .state import HandleState
 
 # From the Specs of a write's target and of its arguments: how to compute what it assigns.
@@ -45,25 +53,65 @@ class Write:
         name: str,
         action: Callable[..., Any],
         fusion: Fusion | None = None,
-        raises: tuple[type[Exception], ...] = (),
+        raises: Errors = (),
+        is_elementwise: bool = False,
     ) -> None:
         self.name = name
         self.action = action
         self.fusion = fusion
         self.raises = raises  # as an OpDef's
-        self._ops: dict[tuple[int, int, float], OpDef] = {}
+        self.is_elementwise = is_elementwise or fusion is not None
+        self._ops: dict[tuple[int, int, float, bool], OpDef] = {}
 
-    def __call__(self, target: HandleState, arguments: Sequence[Any], attrs: Attrs = NO_ATTRS, *, cost: float) -> None:
-        """``arguments`` come from ``write_operands``, and are already checked as far as their specs allow."""
+    def __call__(
+        self,
+        target: HandleState,
+        arguments: Sequence[Any],
+        attrs: Attrs = NO_ATTRS,
+        *,
+        cost: float,
+        raises: Errors = (),
+        fills: bool = False,
+    ) -> None:
+        """``arguments`` come from ``write_operands``, and are already checked as far as their specs allow.
+
+        ``raises`` has the errors that are particular to this call. It ``fills`` if it assigns every element of the
+        target, and reads none but through its arguments.
+        """
         scope = current_scope()
         if scope.before_op is not None:
             scope.before_op()
-        make_room(target._type().runtime, scope)
+        runtime = target._type().runtime
+        errors = self._errors(target, arguments, raises + self.raises)
+        waits = waits_for_refusal(errors, runtime)
+        shows_refusal = waits or (bool(errors) and all(map(is_at_hand, (target, *arguments))))
+        make_room(runtime, scope)
         with CALL_LOCK:
-            results = self._apply(target, arguments, attrs, cost, scope.tracer)
-        after_call(results)
+            is_direct = (shows_refusal and is_in_host_memory(target)) or target._is_exported()
+            is_direct = is_direct and scope.tracer is None and target._as_path().writable and not runtime.closed
+            if not is_direct:
+                before = [storage.current() for storage in target._as_path().storages] if waits else None
+                results = self._apply(target, arguments, attrs, cost, fills, scope.tracer)
+                if errors or errstate_errors(current_errstate()):
+                    target._storages()[0].may_fail = True
+        if is_direct:
+            write_directly(self.action, target, arguments, attrs)
+        elif before is not None:
+            restore_if_refused(target, before, results)
+        else:
+            after_call(results)
 
-    def _apply(self, target: HandleState, arguments: Any, attrs: Attrs, cost: float, tracer: Any) -> list[Value]:
+    def _errors(self, target: HandleState, arguments: Sequence[Any], listed: Errors) -> Errors:
+        spec = target._type().spec
+        if _is_plain(spec, arguments):
+            return listed
+        specs = [spec, *[spec_for(argument) for argument in arguments if argument is not target]]
+        found = operand_errors(specs, spec.dtype, self.is_elementwise)
+        return listed + found if listed else found
+
+    def _apply(
+        self, target: HandleState, arguments: Any, attrs: Attrs, cost: float, fills: bool, tracer: Any
+    ) -> list[Value]:
         path = target._as_path()
         lineage = path.lineage()
         storages = storages_of(lineage)
@@ -79,6 +127,9 @@ class Write:
         for position in range(len(storages), len(storages) + len(arguments)):
             if isinstance(given[position], HandleState):
                 given[position] = _source(given[position], storages, given)
+        replaces = fills and _covers_storage(path) and set(map(type, given)).isdisjoint(ACCESSOR_TYPES)
+        if replaces and tracer is None:
+            clear_failure(storages[0])
         given.append(accessor)
         for position in range(len(storages)):
             storage = storages[position]
@@ -87,7 +138,7 @@ class Write:
         try:
             for storage in storages:
                 storage.begin_change()
-            results = apply(self._op(len(storages), len(arguments), cost), given, attrs)
+            results = apply(self._op(len(storages), len(arguments), cost, replaces), given, attrs)
             for position in range(len(storages)):
                 storage = storages[position]
                 storage.replace(_as_scalar(results[position]) if storage.type().scalar else results[position])
@@ -96,16 +147,31 @@ class Write:
                 storage.end_change()
         return results
 
-    def _op(self, roots: int, arguments: int, cost: float) -> OpDef:
+    def _op(self, roots: int, arguments: int, cost: float, replaces: bool) -> OpDef:
         if cost <= CHEAP:
             cost = 0
         elif cost != math.inf:
             cost = 2.0 ** math.ceil(math.log2(cost))  # so that a few ops serve all sizes
-        key = (roots, arguments, cost)
+        key = (roots, arguments, cost, replaces)
         op = self._ops.get(key)
         if op is None:
-            op = self._ops[key] = _write_op(self, roots, arguments, cost)
+            op = self._ops[key] = _write_op(self, roots, arguments, cost, replaces)
         return op
+
+
+def _is_plain(spec: Spec, arguments: Sequence[Any]) -> bool:
+    """Whether all are numbers of known shapes, as for most writes."""
+    for each in [spec, *[spec_for(argument) for argument in arguments]]:
+        if each is not None and (each.shape is None or each.dtype is None or each.dtype.kind not in "biufc"):
+            return False
+    return True
+
+
+def _covers_storage(path: LazyView) -> bool:
+    strided = path.strided
+    if path.parent is not None or not path.type.known:
+        return False
+    return strided is None or (strided.view.nbytes == strided.root.nbytes and strided.view.flags.forc)
 
 
 def _source(handle: HandleState, storages: list[Any], given: list[Any]) -> Any:
@@ -130,7 +196,7 @@ def _as_scalar(value: Value) -> Value:
     return value
 
 
-def _write_op(write: Write, roots: int, arguments: int, cost: float) -> OpDef:
+def _write_op(write: Write, roots: int, arguments: int, cost: float, replaces: bool) -> OpDef:
     """Its operands: the roots, the action's arguments, the values that accessors need, and the target's accessor."""
     fusion = write.fusion
 
@@ -154,5 +220,5 @@ def _write_op(write: Write, roots: int, arguments: int, cost: float) -> OpDef:
         anchors=tuple(range(roots)),
         mutates=roots,
         fusion=fuse,
-        raises=write.raises,
+        replaces_target=replaces,
     )

@@ -1,10 +1,14 @@
 cdef class Lease:
     cdef readonly object buffer
 
+cdef class Unbuffered:
+    pass
+
+
 cpdef object lease(object buffer)
 cpdef object leased_buffer(object array)
 cpdef object rebase(object view, object old, object new)
-cpdef object writable_alias(object array)
+cpdef object alias(object array, bint writable)
 cpdef bint is_plain(object item) noexcept
 cpdef bint is_number(object item) noexcept
 cpdef bint is_writable(object array) except -1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import functools
 import math
 from collections.abc import Callable
@@ -31,12 +32,26 @@ class Lease:
     buffer: NDArray[Any]
 
 
+class Unbuffered:
+    """Refuses the buffer protocol. Else ``bytearray`` and its like would iterate, and give other bytes."""
+
+    __slots__ = ()
+
+    def __buffer__(self, flags: int) -> memoryview:  # from Python 3.12
+        raise TypeError(f"a {type(self).__name__} is no bytes-like object: pass np.asarray() of it")
+
+
 class _Memory:
-    __slots__ = ("__array_interface__", "base")
+    __slots__ = ("__array_interface__", "__weakref__", "base")
 
     def __init__(self, interface: dict[str, Any], base: Any) -> None:
         self.__array_interface__ = interface
         self.base = base
+
+
+def match_as_sequence(cls: type) -> None:
+    """Let its instances match sequence patterns, without making it a ``collections.abc.Sequence``."""
+    abc.ABCMeta("Matching", (), {"__abc_tpflags__": 1 << 5}).register(cls)
 
 
 def lease(buffer: NDArray[Any]) -> NDArray[Any]:
@@ -64,10 +79,20 @@ def rebase(view: NDArray[Any], old: NDArray[Any], new: NDArray[Any]) -> NDArray[
     return np.asarray(_Memory(interface, new)).view(view.dtype)
 
 
-def writable_alias(array: NDArray[Any]) -> NDArray[Any]:
+class _Link(np.ndarray[Any, Any]):
+    """NumPy shortens a chain of bases, but not across two links of another type."""
+
+
+def alias(array: NDArray[Any], writable: bool) -> NDArray[Any]:
+    """An array over the same memory whose base is no array. So its views keep it alive, and its flag cannot be set."""
+    if array.dtype.hasobject:  # StringDType, which the interface cannot describe
+        linked = (array if writable else array.copy(order="K")).view(_Link).view().view(np.ndarray)
+        linked.setflags(write=writable)
+        return linked
     interface = array.__array_interface__
-    interface["data"] = interface["data"][0], False
-    return np.asarray(_Memory(interface, array)).view(array.dtype)
+    interface["data"] = interface["data"][0], not writable
+    made = np.asarray(_Memory(interface, array))
+    return made if made.dtype is array.dtype else made.view(_Link).view().view(array.dtype, np.ndarray)
 
 
 def is_plain(item: Any) -> bool:

@@ -37,6 +37,11 @@ cdef class Lease:
     pass
 
 
+cdef class Unbuffered:
+    def __getbuffer__(self, Py_buffer* buffer, int flags):
+        raise TypeError(f"a {type(self).__name__} is no bytes-like object: pass np.asarray() of it")
+
+
 cdef object _array_like(cnp.ndarray model, char* data, bint writable, object owner):
     cdef cnp.dtype dtype = model.descr
     Py_INCREF(dtype)  # the new array takes this reference
@@ -46,6 +51,10 @@ cdef object _array_like(cnp.ndarray model, char* data, bint writable, object own
     )
     cnp.set_array_base(array, owner)
     return array
+
+
+def match_as_sequence(type cls):
+    (<PyTypeObject*>cls).tp_flags |= 1 << 5
 
 
 cpdef object lease(object buffer):
@@ -64,8 +73,17 @@ cpdef object rebase(object view, object old, object new):
     return _array_like(view, cnp.PyArray_BYTES(<cnp.ndarray?>new) + offset, cnp.PyArray_ISWRITEABLE(view), new)
 
 
-cpdef object writable_alias(object array):
-    return _array_like(<cnp.ndarray?>array, cnp.PyArray_BYTES(array), True, (array,))
+@cython.final
+@cython.no_gc
+cdef class _Memory:
+    cdef readonly object base
+    cdef object __weakref__
+
+
+cpdef object alias(object array, bint writable):
+    cdef _Memory owner = _Memory.__new__(_Memory)
+    owner.base = array
+    return _array_like(<cnp.ndarray?>array, cnp.PyArray_BYTES(array), writable, owner)
 
 
 cpdef bint is_plain(object item) noexcept:

@@ -13,6 +13,7 @@ from .array_spec import DType, Result
 
 Attrs = Mapping[str, Any]
 NO_ATTRS: Attrs = MappingProxyType({})
+Errors = tuple[type[Exception], ...]
 
 # An op whose cost, in elementwise additions, is at most this is cheaper to run than to hand to a worker.
 CHEAP = 32_768
@@ -75,11 +76,14 @@ class OpDef:
     resources: tuple[int, ...] = ()
     # The kernel writes into its first so many operands. It gets buffers that nothing else holds.
     mutates: int = 0
+    # It overwrites all of operand 0 without reading it.
+    replaces_target: bool = False
     # The result is always a view of operand 0, so it takes no memory.
     is_view: bool = False
     pure: bool = True
-    # The errors that its operands' elements can cause, which no check at the call can rule out.
-    raises: tuple[type[Exception], ...] = ()
+    # The errors that its operands' elements can cause, which no check at the call can rule out, or
+    # raises(*specs, **attrs) for them. ``data_errors`` adds those that any op can meet.
+    raises: Errors | Callable[..., Errors] = ()
     # Runs on the host, whatever is requested.
     host_only: bool = False
     # Runs even if inputs fail or are cancelled, with None in their place. It belongs to no group.

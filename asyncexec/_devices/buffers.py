@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.ndarrays import is_plain, lease, leased_buffer
+from .._base.ndarrays import alias, is_plain, lease, leased_buffer
 
 
 def _references(holder: list[Any], position: int) -> int:
@@ -55,13 +55,19 @@ def lease_if_fresh(holder: list[Any], position: int) -> None:
 def copy_with_strides(data: Any) -> NDArray[Any]:
     """A copy with the same strides: they decide the bits of later sums, and which reshapes are views."""
     array = np.asarray(data)
-    if array.flags.forc or 0 in array.strides or array.dtype.hasobject or not array.size:
+    if array.flags.forc:
         return array.copy(order="K")
-    reaches = [(length - 1) * stride for length, stride in zip(array.shape, array.strides, strict=True)]
-    memory = np.empty(sum(map(abs, reaches)) + array.itemsize, np.uint8)
-    copy = np.ndarray(array.shape, array.dtype, memory, -sum(reach for reach in reaches if reach < 0), array.strides)
+    copy = empty_with_strides(array)
     copy[...] = array
     return copy
+
+
+def empty_with_strides(array: NDArray[Any]) -> NDArray[Any]:
+    if array.flags.forc or 0 in array.strides or array.dtype.hasobject or not array.size:
+        return np.empty_like(array)
+    reaches = [(length - 1) * stride for length, stride in zip(array.shape, array.strides, strict=True)]
+    memory = np.empty(sum(map(abs, reaches)) + array.itemsize, np.uint8)
+    return np.ndarray(array.shape, array.dtype, memory, -sum(reach for reach in reaches if reach < 0), array.strides)
 
 
 def make_exclusive(holder: list[Any], position: int) -> None:
@@ -78,8 +84,10 @@ def _is_sliver(array: NDArray[Any]) -> bool:
 
 
 def read_only(data: Any) -> NDArray[Any]:
-    """A read-only view. Holding it also keeps the buffer from being reused."""
+    """A view that cannot be made writable, or a small copy. Holding it also keeps the buffer from being reused."""
     is_viewed = type(data) is np.ndarray and (data.base is None or not _is_sliver(data))
-    view: NDArray[Any] = data.view() if is_viewed else np.array(data, order="K")
-    view.setflags(False)  # type: ignore[call-arg]  # by keyword it takes three times as long
-    return view
+    if is_viewed:
+        return alias(data, False)
+    copy = np.array(data, order="K")
+    copy.setflags(False)  # type: ignore[call-arg]  # by keyword it takes three times as long
+    return copy

@@ -8,4 +8,4 @@ cdef class Conversions(HandleState):
 
 
 cdef object _number(HandleState handle)
-cdef object _copy(HandleState handle, object dtype)
+cpdef object as_result(HandleState handle, object array)

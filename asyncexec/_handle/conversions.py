@@ -19,7 +19,9 @@ from .._ops.families.indexing import is_element
 from .._placement.scope import current_scope
 from .._runtime import waits
 from .._runtime.suspend import await_on, loop_turn_is_due, yield_to_loop
-from . import exports
+from . import exports, other_libraries
+
+_FLOAT64 = np.float64
 
 
 class Conversions(HandleState):
@@ -30,27 +32,35 @@ class Conversions(HandleState):
     def __await__(self) -> Generator[Any, None, NDArray[Any]]:
         value = self._current()
         if value.data is None or not value.type.in_host_memory or current_scope().stop is not None:
-            return (yield from await_on(waits.on_host(value)).__await__())
+            return as_result(self, (yield from await_on(waits.on_host(value)).__await__()))
         if loop_turn_is_due():
             yield from yield_to_loop().__await__()
-        return read_only(value.data)
+        return as_result(self, read_only(value.data))
 
     def resolve(self, timeout: float | None = None) -> NDArray[Any]:
-        """Block until the array is computed, and give it as a read-only NumPy array."""
-        return self._resolve(timeout)
+        """Block until the handle is computed, and give what ``await`` gives.
+
+        Args:
+            timeout: The most seconds to wait. Running out does not cancel the work.
+
+        Returns:
+            A read-only NumPy array, which no later write changes. Where NumPy would have a scalar, that scalar.
+
+        Raises:
+            TimeoutError: The time ran out.
+            WouldBlockError: It would have to wait inside ``no_blocking()``.
+            Exception: Whatever its op, or one that it depends on, raised.
+        """
+        return as_result(self, self._resolve(timeout))
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        # A writable copy by default, which SciPy needs. Without a copy the array is read-only.
-        if copy is False:
-            return np.array(self._resolve(), dtype=dtype, copy=False)
-        version = self._version()
-        array = _copy(self, dtype)
-        is_asked_for = copy or array.dtype != self.dtype or self._is_scalar() or exports.is_for_assignment()
-        return array if is_asked_for else exports.watched(array, self, version)
+        return exports.as_array(self, dtype, copy)
 
-    def to_numpy(self) -> NDArray[Any]:
-        """A writable copy, as ``np.array(h)`` gives."""
-        return _copy(self, None)
+    def to_numpy(self, dtype: DTypeLike | None = None) -> NDArray[Any]:
+        """Wait, and give a writable copy, as ``np.array(h, dtype)`` does."""
+        if other_libraries.is_unwrapped_by_pandas():
+            return as_result(self, exports.as_array(self, dtype, None))
+        return exports.copy_of(self, dtype)
 
     def __bool__(self) -> bool:
         return bool(_number(self))
@@ -59,7 +69,10 @@ class Conversions(HandleState):
         return int(_number(self))
 
     def __float__(self) -> float:
-        return float(_number(self))
+        number = _number(self)
+        if type(number) is not _FLOAT64 and number.dtype.kind == "f" and number.dtype != _FLOAT64:
+            other_libraries.refuse_widening_for_text(self)
+        return float(number)
 
     def __complex__(self) -> complex:
         return complex(_number(self))
@@ -90,21 +103,21 @@ class Conversions(HandleState):
         return bytes(element(self))
 
     def item(self, *index: Any) -> Any:
-        return (self._resolve() if index else _number(self)).item(*index)
+        return (exports.peek(self) if index else _number(self)).item(*index)
 
     def tolist(self) -> Any:
-        return self._resolve().tolist()
+        return exports.peek(self).tolist()
 
     def tobytes(self, order: Any = "C") -> bytes:
-        return self._resolve().tobytes(order)
+        return exports.peek(self).tobytes(order)
 
     def tofile(self, *args: Any, **options: Any) -> None:
-        self._resolve().tofile(*args, **options)
+        exports.peek(self).tofile(*args, **options)
 
     def __dlpack__(
         self, /, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: bool | None = None
     ) -> Any:
-        return exports.capsule(self._resolve(), copy, stream=stream, max_version=max_version, dl_device=dl_device)
+        return exports.capsule(self, copy, stream=stream, max_version=max_version, dl_device=dl_device)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return 1, 0  # the CPU, which is where ``__dlpack__`` brings the data
@@ -118,18 +131,11 @@ def _number(handle: HandleState) -> Any:
     return handle._resolve()
 
 
+def as_result(handle: HandleState, array: NDArray[Any]) -> Any:
+    """What NumPy would have in the handle's place, given its data."""
+    return array[()] if not array.ndim and (handle._type().scalar or is_element(handle)) else array
+
+
 def element(handle: HandleState) -> Any:
-    """What NumPy would have in the handle's place."""
-    array = handle._resolve()
-    return array[()] if is_element(handle) else array
-
-
-def _copy(handle: HandleState, dtype: Any) -> NDArray[Any]:
-    version = handle._version()
-    data = handle._ready()
-    if data is not None:
-        handle._look()
-        array: NDArray[Any] = np.array(data, dtype, order="K")
-        if version == handle._version():
-            return array
-    return np.array(handle._resolve(), dtype, order="K")
+    """The same, for a moment's reading."""
+    return as_result(handle, exports.peek(handle))

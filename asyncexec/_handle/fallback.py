@@ -12,9 +12,12 @@ from .._array.array import Array
 from .._array.state import HandleState, wrap
 from .._devices.buffers import copy_with_strides
 from .._ops.families.indexing import enqueue_setitem
+from .conversions import as_result
+from .exports import can_share, shared
 
 # They change their first argument. Any other function gets read-only arrays, so a write can fail but not be lost.
 _IN_PLACE = {np.copyto, np.fill_diagonal, np.place, np.put, np.put_along_axis, np.putmask}
+_ON_MEMORY = {np.shares_memory, np.may_share_memory}
 _NUMPYS_OWN = np.ndarray.__array_function__
 
 
@@ -38,8 +41,10 @@ def call_numpy(
         if id(item) in written:
             return written[id(item)][1]
         if isinstance(item, Array):
-            array = wrap(value := item._current())._resolve()
-            return array[()] if value.type.scalar and not array.ndim else array
+            if function in _ON_MEMORY and isinstance(item, HandleState) and can_share(item):
+                return shared(item)
+            handle = item if isinstance(item, HandleState) else wrap(item._current())
+            return as_result(handle, handle._resolve())
         if type(item) in (list, tuple):
             return type(item)(map(plain, item))
         if getattr(type(item), "__array_function__", _NUMPYS_OWN) is not _NUMPYS_OWN:

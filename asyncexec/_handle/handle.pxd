@@ -17,4 +17,5 @@ cdef class Handle(Methods):
     cdef HandleState _blank(self)
 
 
+cdef bint _is_own_view(Handle handle, Handle other) except -1
 cdef object _ufunc_now(Handle handle, Op op, str method, tuple inputs, dict options)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import concurrent.futures
 import operator
+import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, cast
@@ -23,6 +24,7 @@ from .._array.ready.writes import compute_into, set_item
 from .._array.transfers import move
 from .._base.array_spec import Shape, describe
 from .._base.device_spec import HOST, Device, DeviceLike, as_device_spec, short_name
+from .._base.ndarrays import match_as_sequence
 from .._ops.elementwise import op_of_ufunc
 from .._ops.families import conversions
 from .._ops.families.indexing import enqueue_getitem, enqueue_setitem, is_element
@@ -31,6 +33,7 @@ from .._ops.table import OPS
 from .._runtime import waits
 from .._runtime.future import ValueFuture
 from .._scheduler.node import Value
+from . import other_libraries
 from .conversions import element
 from .methods import Methods, reshaped_view
 from .protocols import array_function, array_namespace, array_ufunc
@@ -41,6 +44,7 @@ else:
     from .._base import directives as cython
 
 _RESHAPE = np.reshape
+_MATCHES_SEQUENCES = bool(np.ndarray.__flags__ & 1 << 5)  # from NumPy 2.5, an array matches ``case [a, b]``
 _UFUNC_METHODS = {name: OPS[getattr(np.ufunc, name)] for name in ("accumulate", "at", "outer", "reduce", "reduceat")}
 # To find NumPy's commonest without a call.
 _UFUNC_OPS: dict[Any, Op | None] = {
@@ -87,7 +91,7 @@ class Handle(Methods):
 
     def future(self) -> concurrent.futures.Future[NDArray[Any]]:
         """A new future of the array. Cancelling it ends only that wait."""
-        return ValueFuture(self._current())
+        return _HandleFuture(self._current(), is_element(self))
 
     def done(self) -> bool:
         """Whether the node has ended, in success or not."""
@@ -160,7 +164,8 @@ class Handle(Methods):
         return enqueue_getitem(self, key) if result is None else result
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        if not set_item(self, key, value):
+        is_own_row = type(key) is int and type(value) is Handle and _is_own_view(self, value)
+        if not (is_own_row and other_libraries.swaps_for_shuffle(self, key, value)) and not set_item(self, key, value):
             enqueue_setitem(self, key, value)
 
     def __delitem__(self, key: Any) -> None:
@@ -170,6 +175,8 @@ class Handle(Methods):
         shape = self.shape
         if shape:
             return shape[0]
+        if _MATCHES_SEQUENCES and other_libraries.is_matching():
+            return sys.maxsize  # which no pattern has
         if self.dtype.kind in "biufcmM" or not is_element(self):
             raise TypeError("len() of unsized object")
         return len(element(self))
@@ -193,6 +200,21 @@ def asarray(
     return conversions.asarray(obj, dtype=dtype, device=device, copy=copy)
 
 
+class _HandleFuture(ValueFuture):
+    def __init__(self, value: Value, is_scalar: bool) -> None:
+        self._is_scalar = is_scalar or value.type.scalar
+        super().__init__(value)
+
+    def set_result(self, result: Any) -> None:
+        super().set_result(result[()] if self._is_scalar and not result.ndim else result)
+
+
+def _is_own_view(handle: Handle, other: Handle) -> bool:
+    if other._storage is None and other._path is None:
+        return False
+    return handle._storages()[:1] == other._storages()[:1]
+
+
 def _ufunc_now(handle: Handle, op: Op, method: str, inputs: tuple[Any, ...], options: dict[str, Any]) -> Any:
     """A ufunc, or one of its methods, on the ready path. NotImplemented declines the call."""
     if op.is_simple and not options and method == "__call__":
@@ -212,5 +234,7 @@ def _ufunc_now(handle: Handle, op: Op, method: str, inputs: tuple[Any, ...], opt
     return call(_UFUNC_METHODS[method], getattr(op.function, method), inputs, options)
 
 
+if _MATCHES_SEQUENCES:
+    match_as_sequence(Handle)
 state.set_prototype(Handle.__new__(Handle))
 wrap = cast("Callable[[Value], Handle]", state.wrap)

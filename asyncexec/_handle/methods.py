@@ -12,10 +12,11 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from .._array.ready.functions import call
 from .._array.state import HandleState
+from .._base.errors import ObjectDtypeError
 from .._ops.table import OPS
 from .flat import Flat
 from .operators import Operators
-from .protocols import array_function
+from .protocols import array_function, is_called_by_library
 
 Axes = int | tuple[int, ...] | None
 Order = Literal["K", "A", "C", "F"] | None
@@ -125,7 +126,12 @@ class Methods(Operators):
     def astype(
         self, dtype: DTypeLike, order: Order = "K", casting: str = "unsafe", subok: bool = True, copy: bool = True
     ) -> Self:
-        return _method(_ARRAY.astype, (self, dtype, order, casting, subok, copy), None)
+        try:
+            return _method(_ARRAY.astype, (self, dtype, order, casting, subok, copy), None)
+        except ObjectDtypeError:
+            if not is_called_by_library():
+                raise
+        return self.resolve().astype(dtype, order, casting)  # type: ignore[call-overload]
 
     def take(self, indices: ArrayLike, axis: int | None = None, out: Any = None, mode: str = "raise") -> Self:
         return _call(np.take, _ARRAY.take, (self, indices, axis, out, mode), None)

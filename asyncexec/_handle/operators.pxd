@@ -4,14 +4,14 @@ from .._array.op cimport Op
 from .._array.ready.elementwise cimport compute
 from .._array.ready.writes cimport update
 from .._array.state cimport HandleState, wrap
-from .conversions cimport Conversions
+from .lookalike cimport Lookalike
 
 cdef Op _ADD, _IADD, _SUB, _ISUB, _MUL, _IMUL, _TRUEDIV, _ITRUEDIV, _FLOORDIV, _IFLOORDIV, _MOD, _IMOD, _POW, _IPOW
 cdef Op _MATMUL, _IMATMUL, _AND, _IAND, _OR, _IOR, _XOR, _IXOR, _LSHIFT, _ILSHIFT, _RSHIFT, _IRSHIFT, _LT, _LE, _GT
 cdef Op _GE, _EQ, _NE, _NEG, _POS, _ABS, _INVERT
 
 
-cdef class Operators(Conversions):
+cdef class Operators(Lookalike):
     pass
 
 

@@ -16,8 +16,7 @@ from .._array.ready.functions import call
 from .._array.ready.writes import update
 from .._array.state import HandleState, wrap
 from .._ops.table import OPS
-from . import exports
-from .conversions import Conversions
+from .lookalike import Lookalike, hash_of
 from .protocols import binary_operator, in_place_operator
 
 _ADD, _IADD = OPS[operator.add], OPS[operator.iadd]
@@ -46,7 +45,7 @@ _INVERT = OPS[operator.invert]
 _DIVMOD = OPS[divmod]
 
 
-class Operators(Conversions):
+class Operators(Lookalike):
     """The part of ``Handle`` that Python's operators call."""
 
     __slots__ = ()
@@ -206,9 +205,7 @@ class Operators(Conversions):
 
     # A class that defines ``==`` inherits no hash.
     def __hash__(self) -> int:
-        if self._is_scalar():
-            exports.warn_of_identity_hash()
-        return id(self) >> 4
+        return hash_of(self)
 
 
 def _forward(handle: HandleState, op: Op, other: Any) -> Any:

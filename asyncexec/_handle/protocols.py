@@ -17,6 +17,9 @@ import numpy as np
 from .._array.array import Array, has_own_arithmetic
 from .._array.op import Op
 from .._array.state import HandleState
+from .._base.call_site import user_frame
+from .._base.errors import ObjectDtypeError
+from .._base.exception_handlers import is_installed
 from .._ops.elementwise import op_of_ufunc
 from .._ops.outputs import call_into
 from .._ops.table import OPS
@@ -33,19 +36,49 @@ def _is_foreign(other: Any) -> bool:
     return not isinstance(other, _ARRAY_LIKE) and (not hasattr(other, "__array__") or hasattr(other, "__array_ufunc__"))
 
 
+def _keeps_its_type(cls: type) -> bool:
+    """Whether NumPy's arithmetic would give one of these: a subclass of ndarray, or such as PyTorch's tensor."""
+    if issubclass(cls, np.ndarray | np.generic):
+        return has_own_arithmetic(cls)
+    return hasattr(cls, "__array_wrap__") and not hasattr(cls, "__array_ufunc__")
+
+
+def _is_text(item: Any) -> bool:
+    """Whether it is a handle for one string, which ``*`` repeats."""
+    return isinstance(item, HandleState) and isinstance(item, str | bytes)
+
+
 def binary_operator(op: Op, left: Any, right: Any) -> Any:
     """One of the operands is a handle or a variable."""
     other = right if isinstance(left, Array) else left
-    if has_own_arithmetic(type(other)):
+    if _keeps_its_type(type(other)) or (op.loop is np.multiply and (_is_text(left) or _is_text(right))):
         return call_numpy(op.function, (left, right), {})
     if _is_foreign(other):
         # Where both sides decline, Python would compare them by identity.
         is_for_numpy = op.loop in (np.equal, np.not_equal) or isinstance(other, _PYTHON_VALUES)
         return call_numpy(op.function, (left, right), {}) if is_for_numpy else NotImplemented
-    return op.enqueue(left, right)
+    result = _unless_objects(op.enqueue, left, right)
+    return call_numpy(op.function, (left, right), {}) if result is NotImplemented else result
+
+
+def _unless_objects(enqueue: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """No handle holds Python objects, so a library's call that takes or gives them is left to NumPy."""
+    try:
+        return enqueue(*args, **kwargs)
+    except ObjectDtypeError:
+        if is_called_by_library():
+            return NotImplemented
+        raise
+
+
+def is_called_by_library() -> bool:
+    """One that has taken a handle for an array cannot be told to convert it first, as a user can."""
+    return is_installed(user_frame().f_code.co_filename)
 
 
 def in_place_operator(op: Op, handle: HandleState, other: Any) -> Any:
+    if has_own_arithmetic(type(other)):
+        return call_numpy(op.function, (handle, other), {}, writes_first=True)
     # A Series is read as NumPy reads it here. Leaving it the operator would rebind the name and lose the write.
     if _is_foreign(other) and getattr(other, "__array_ufunc__", None) is None:
         return NotImplemented
@@ -56,9 +89,9 @@ def _overrides(cls: type, protocol: str) -> bool:
     """Whether ``cls`` is another library's array, such as a Series, that decides for itself what a call gives."""
     if issubclass(cls, Array):
         return False
-    if issubclass(cls, np.ndarray):
-        return has_own_arithmetic(cls) and (protocol == "__array_ufunc__" or not issubclass(cls, np.matrix))
-    return hasattr(cls, protocol)
+    if protocol == "__array_function__" and issubclass(cls, np.ndarray) and hasattr(cls, "mask"):
+        return is_called_by_library()  # most of NumPy's functions would drop the mask, so a user is refused
+    return _keeps_its_type(cls) or (hasattr(cls, protocol) and not issubclass(cls, np.ndarray))
 
 
 def array_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[str, Any]) -> Any:
@@ -67,9 +100,9 @@ def array_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: 
     if op is None or any(_overrides(type(item), "__array_ufunc__") for item in inputs):
         result = NotImplemented
     elif method == "__call__":
-        result = _call_ufunc(op, inputs, dict(options))
+        result = _unless_objects(_call_ufunc, op, inputs, dict(options))
     else:
-        result = OPS[getattr(np.ufunc, method)].enqueue(ufunc, *inputs, **options)
+        result = _unless_objects(OPS[getattr(np.ufunc, method)].enqueue, ufunc, *inputs, **options)
     if result is NotImplemented:
         return call_numpy(getattr(ufunc, method), inputs, options, writes_first=method == "at")
     return result
@@ -92,7 +125,7 @@ def array_function(
         is_known = all(issubclass(cls, Array | np.ndarray) for cls in types)
         return call_numpy(function, args, kwargs) if is_known else NotImplemented
     op = OPS.get(function)
-    result = NotImplemented if op is None else op.enqueue(*args, **kwargs)
+    result = NotImplemented if op is None else _unless_objects(op.enqueue, *args, **kwargs)
     return call_numpy(function, args, kwargs) if result is NotImplemented else result
 
 

@@ -11,8 +11,9 @@ from .._array.formulas import compute_open_formulas
 from .._placement.scope import current_scope
 from .._runtime import waits
 from .._runtime.executor import current_runtime
-from .._runtime.suspend import after_this_step, await_on, loop_turn_is_due, yield_to_loop
+from .._runtime.suspend import Steps, after_this_step, await_on, loop_turn_is_due, yield_to_loop
 from .._scheduler.node import Value
+from .conversions import as_result
 from .handle import Handle
 
 
@@ -24,9 +25,19 @@ def current_values(name: str, handles: Sequence[Handle]) -> list[Value]:
     return [handle._current() for handle in handles]
 
 
+def results(handles: Sequence[Handle], values: list[Value]) -> Steps[list[Any]]:
+    arrays = yield from waits.all_on_host(values)
+    return [as_result(handle, array) for handle, array in zip(handles, arrays, strict=True)]
+
+
 def gather(*handles: Handle) -> Coroutine[Any, Any, list[NDArray[Any]]]:
-    """The handles' arrays. Raises the first failure in argument order."""
-    return await_on(waits.all_on_host(current_values("gather", handles)))
+    """Wait for all of ``handles``, and give what awaiting each would: a read-only array, or a NumPy scalar.
+
+    Raises:
+        TypeError: An argument is no handle.
+        Exception: The first failure among the handles, in the order of the arguments.
+    """
+    return await_on(results(handles, current_values("gather", handles)))
 
 
 def wait(*handles: Handle) -> Coroutine[Any, Any, None]:

@@ -14,7 +14,7 @@ from .._array.calls import call, call_many
 from .._array.formulas import Operations
 from .._array.op import COMPUTE, DOT, LINEAR, MATMUL, OUTER, Op
 from .._base.array_spec import Result, Spec
-from .._base.op_def import Attrs, Blockwise, OpDef, ufunc_cost
+from .._base.op_def import Attrs, Blockwise, Errors, OpDef, ufunc_cost
 from .._fusion.program import POW, power_options
 from .gufuncs import gufunc_op
 from .inference import broadcast, empty_dummy
@@ -46,6 +46,7 @@ def ufunc_op(ufunc: np.ufunc, kernel: Callable[..., Any] | None = None) -> OpDef
         check=functools.partial(check_integers, run),
         cost=ufunc_cost(ufunc),
         by_value=run is operator.pow,
+        raises=errors_of_ufunc(ufunc),
         ufunc=ufunc,
         fusion=functools.partial(_blockwise, ufunc, run) if ufunc.nout == 1 else None,
     )
@@ -63,6 +64,16 @@ def op_of_ufunc(ufunc: np.ufunc) -> Op | None:
     if ufunc.nout == 1 and ufunc.nin <= 2 and op.growth in (LINEAR, MATMUL):
         add_loop(op, ufunc)
     return op
+
+
+def errors_of_ufunc(ufunc: np.ufunc) -> Errors | Callable[..., Errors]:
+    return _power_errors if ufunc is np.power else ()
+
+
+def _power_errors(*specs: Spec, **attrs: Any) -> Errors:
+    """Integers to negative powers. A Python integer as the exponent is checked at the call."""
+    may_be_negative = specs[-1].weak is None and specs[-1].dtype.kind == "i"
+    return (ValueError,) if may_be_negative and specs[0].dtype.kind in "biu" else ()
 
 
 def growth_of(ufunc: np.ufunc) -> int:

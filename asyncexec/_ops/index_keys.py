@@ -14,10 +14,13 @@ from typing import Any
 import numpy as np
 
 from .._array.array import Array, holds_arrays, runtime_beside, values
+from .._array.direct_writes import data_of_index
 from .._array.keys import Canonical
 from .._array.transfers import host_value
 from .._base.array_spec import Shape, Spec
+from .._base.op_def import Errors
 from .._devices.host_kernels import to_array
+from .._scheduler.node import Value
 
 # A template's other entries: None, Ellipsis, and (start, stop, step) for a slice.
 INTEGER, ARRAY = "integer", "array"
@@ -55,7 +58,7 @@ def parse_index(array: Array, key: Any) -> tuple[Canonical, list[Any]]:
             )
             template.append(INTEGER if is_integer else ARRAY)
             operands.append(value)
-        elif hasattr(entry, "__index__") and not isinstance(entry, bool | np.ndarray):
+        elif hasattr(entry, "__index__") and not isinstance(entry, bool | np.ndarray) and not getattr(entry, "ndim", 0):
             template.append(INTEGER)
             operands.append(operator.index(entry))
         else:
@@ -158,6 +161,27 @@ def selection(shape: Shape, template: Canonical, specs: tuple[Spec, ...]) -> tup
         insert_at = 0
     result = (*kept[:insert_at], *picked, *kept[insert_at:])
     return result, math.prod(result), tuple(operand_axes)
+
+
+def index_errors(array: Spec, *specs: Spec, **attrs: Any) -> Errors:
+    """For an op that takes an array and indices. One mask alone is checked by its shape, and a Python integer too."""
+    arrays = [spec for spec in specs if spec.weak is None]
+    return () if len(arrays) <= 1 and all(spec.dtype.kind == "b" for spec in arrays) else (IndexError,)
+
+
+def unchecked_bounds(shape: Shape, axes: Sequence[int], operands: Sequence[Any]) -> Errors:
+    """Check the indices of a write as far as that may wait, so that the write itself need not. Gives what is left."""
+    check_bounds(shape, axes, operands)
+    arrays = [(axis, index) for axis, index in zip(axes, operands, strict=True) if type(index) is Value]
+    if any(index.type.dtype.kind == "b" for _, index in arrays):
+        return (IndexError,) if len(arrays) > 1 else ()
+    for axis, index in arrays if all(math.prod(index.type.shape) for _, index in arrays) else ():
+        data = data_of_index(index)
+        if data is None:
+            return (IndexError,)
+        data = data.astype(np.intp, copy=False)
+        check_bounds(shape, (axis, axis), (data.max(), data.min()))
+    return ()
 
 
 def check_bounds(shape: Shape, axes: Sequence[int], operands: Sequence[Any]) -> None:

@@ -14,6 +14,8 @@ import numpy as np
 
 from .._array.array import Array
 from .._array.calls import call_many
+from .._array.state import HandleState
+from .._array.views import read_only_view
 from .._base.array_spec import DType, Result, Shape, Spec, holds_objects
 from .._base.op_def import OpDef
 from .definitions import Function, call_with_out, op_name, settled, take_record_traits
@@ -120,8 +122,8 @@ def can_defer(item: Any) -> bool:
         return all(map(can_defer, item.values() if cls is dict else item))
     if cls is np.ndarray:
         return not holds_objects(item.dtype)
-    if isinstance(item, int):
-        return -(2**63) <= item < 2**64
+    if issubclass(cls, int):
+        return bool(-(2**63) <= item < 2**64)
     return isinstance(item, (Array, *_CONSTANTS, *_CALENDARS)) or _is_self_contained(item)
 
 
@@ -174,6 +176,7 @@ def define_general(
     probe: dict[str, Any] | None = None,
     results: Function = _unknown,
     pack: Function = tuple,
+    gives_back: Function | None = None,
     cost: float = 16,
     **traits: Any,
 ) -> None:
@@ -185,7 +188,8 @@ def define_general(
     The rules ``shape``, ``dtype`` and ``results`` take the call, with its arguments as attributes. ``results`` gives
     their number, or None for a bare one. The other two give an answer for each, in a list if they differ, and None
     where the data decide. By default the dtypes, and most errors, come from a call on small stand-ins, in which
-    ``probe`` replaces some arguments.
+    ``probe`` replaces some arguments. ``gives_back`` takes the call with its handles, and lists for each result the
+    argument that NumPy gives in its place if that is an array with axes, or None.
     """
     record = {"data_decide": shape is _unknown or bool(deferred), **take_record_traits(traits), "weight": cost}
     parameters = functools.cache(lambda: inspect.signature(function))
@@ -243,13 +247,22 @@ def define_general(
         out = arguments.pop("out", None)
         if not can_defer(arguments):
             return NotImplemented
-        count = results(view_of(arguments))
+        call = view_of(arguments)
+        count = results(call)
         operands: list[Any] = []
         for name, item in arguments.items():
             arguments[name] = kinds[name](item, operands) if name in kinds else settled(item)
         if count is None:
-            return call_with_out(op_for(None), out, *operands, arguments=arguments)
-        return pack(call_many(op_for(count), *operands, arguments=arguments)) if count else NotImplemented
+            made = [call_with_out(op_for(None), out, *operands, arguments=arguments)]
+        elif count:
+            made = list(call_many(op_for(count), *operands, arguments=arguments))
+        else:
+            return NotImplemented
+        for position, given in enumerate(gives_back(call)[: len(made)] if gives_back else ()):
+            if isinstance(given, HandleState) and (lengths := given._type().shape) != ():
+                # Where only the data tell, a write must not be lost.
+                made[position] = read_only_view(made[position]) if lengths is None else given
+        return made[0] if count is None else pack(made)
 
 
 def _array(item: Any, operands: list[Any]) -> Any:

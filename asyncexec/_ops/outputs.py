@@ -11,6 +11,7 @@ import numpy as np
 
 from .._array.array import Array, converted, holds_arrays
 from .._array.calls import call
+from .._array.data_errors import listed_errors
 from .._array.state import HandleState
 from .._array.writes import Fusion, Write, spec_for, write_operands
 from .._base.array_spec import Spec
@@ -40,7 +41,7 @@ def write_call(
         if op.ufunc is not None and op.ufunc.signature is None:
             literals = (spec if spec.weak is None else x for x, spec in zip(arguments, specs, strict=True))
             check_integers(functools.partial(_probe, write, target, attrs), *literals)
-    write(out, arguments, attrs, cost=cost)
+    write(out, arguments, attrs, cost=cost, raises=listed_errors(op, specs[:inputs], attrs), fills=inputs == len(specs))
     return out
 
 
@@ -85,10 +86,8 @@ def _write(op: OpDef, masked: bool) -> Write:
         return Write(
             op.name,
             lambda out, *given, **attrs: kernel(*given[:-1], out=out, where=given[-1], **attrs),
-            None,
-            op.raises,
         )
-    return Write(op.name, lambda out, *given, **attrs: kernel(*given, out=out, **attrs), ufunc_fusion(op), op.raises)
+    return Write(op.name, lambda out, *given, **attrs: kernel(*given, out=out, **attrs), ufunc_fusion(op))
 
 
 def ufunc_fusion(op: OpDef) -> Fusion | None:

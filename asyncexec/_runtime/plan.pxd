@@ -22,7 +22,7 @@ cdef class ArrayType:
 
 @cython.final
 cdef class Plan:
-    cdef public object op, attrs, pool, kernel, check, claim, fusable, ufunc
+    cdef public object op, attrs, pool, kernel, check, raises, claim, fusable, ufunc
     cdef public DeviceState home, source
     cdef public tuple types, copies, warnings
     cdef public double cost, strided_cost, unit_cost

@@ -9,7 +9,7 @@ from typing import Any
 
 from .._base.array_spec import DType, Shape, Spec
 from .._base.device_spec import Device
-from .._base.op_def import Attrs, OpDef
+from .._base.op_def import Attrs, Errors, OpDef
 from .._devices.interface import Driver, Kernel
 from .._placement.rules import is_local
 from .._scheduler.node import Value
@@ -144,12 +144,13 @@ class Plan:
         self.runs_users_code = op.custom is not None
         # What it changes: its first so many results are the next versions of as many operands.
         self.targets = len(op.resources) if op.tolerant else op.mutates
-        self.replaces_target = False
+        self.replaces_target = op.replaces_target
         # It computes a variable's next value, which a tolerant node then stores.
         self.is_assignment = bool(op.anchors) and not (op.pure or op.tolerant or self.runs_users_code)
 
         # What the call itself must see to.
         self.check: Callable[[list[Any]], None] | None = None  # raises what the values of literals decide
+        self.raises: Errors | None = None  # what its data can make it raise. None if its caller never waits for that.
         self.copies: tuple[tuple[int, DeviceState], ...] = ()  # operands that need a copy, and where to
         self.warnings: tuple[str, ...] = ()
 

@@ -6,6 +6,7 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
+import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from .._array.apply import apply, in_order
@@ -229,7 +230,8 @@ class Variable(Array):
     # All below wait.
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        return self.read().__array__(dtype, copy)
+        handle = self.read()
+        return np.array(handle.resolve(), dtype, copy=False) if copy is False else np.array(handle, dtype)
 
     def __bool__(self) -> bool:
         return bool(self.read())

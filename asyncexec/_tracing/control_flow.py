@@ -171,7 +171,7 @@ class _Arrays(NamedTuple):
     def of(cls, tracer: Tracer, tree: Any, name: str) -> _Arrays:
         found = {path: leaf for path, leaf in trees.leaves_by_path(tree).items() if leaf is not None}
         values = [tracer.symbol_for(_value(tracer, leaf, trees.label(name, path))) for path, leaf in found.items()]
-        literals = frozenset(index for index, leaf in enumerate(found.values()) if isinstance(leaf, _NUMBERS))
+        literals = frozenset(index for index, leaf in enumerate(found.values()) if issubclass(type(leaf), _NUMBERS))
         outline = trees.map_with_paths(lambda path, leaf: None if leaf is None else _BLANK, tree)
         return cls(name, outline, list(found), values, literals)
 

@@ -75,7 +75,8 @@ def is_own_data(item: Any) -> bool:
     """Whether an array made of ``item`` is a new one, rather than a view of it or what it keeps."""
     if type(item) in (list, tuple):
         return True
-    return isinstance(item, int | float | complex | str | bytes | range | np.generic) and not isinstance(item, np.void)
+    cls = type(item)
+    return issubclass(cls, int | float | complex | str | bytes | range | np.generic) and not issubclass(cls, np.void)
 
 
 def is_small(shape: Any, cost: int = 1) -> bool:
@@ -149,7 +150,7 @@ def _parameters(function: Function) -> tuple[str, ...]:
 
 def _fills_an_array(function: Function, args: Args, kwargs: Kwargs) -> bool:
     outs = [item for name, item in zip(_parameters(function), args, strict=False) if name == "out"]
-    return any(isinstance(item, np.ndarray) for item in leaves([outs, kwargs.get("out")]))
+    return any(issubclass(type(item), np.ndarray) for item in leaves([outs, kwargs.get("out")]))
 
 
 def _by_position(function: Function, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs]:

@@ -1,13 +1,8 @@
-import inspect
-import sys
-import warnings
-
 import numpy as np
 import pytest
 from scipy import ndimage
 
 import asyncexec as ae
-from asyncexec._handle import exports
 from tests.support.checks import assert_same_bits
 
 IMAGE = np.arange(20.0).reshape(4, 5) ** 2
@@ -55,41 +50,3 @@ def test_what_cannot_be_written_is_refused(executor):
     for thing, error in [(np.ones(2), TypeError), (np.broadcast_to(ae.asarray([1]), (3,)), ValueError)]:
         with pytest.raises(error, match="borrow"), ae.borrow(thing):
             pass
-
-
-def test_a_write_to_a_silent_copy_warns_at_the_users_line(any_mode):
-    handle = ae.asarray(np.zeros((4, 5)))
-    with pytest.warns(UserWarning, match="borrow") as caught:
-        np.asarray(handle)[0] = 1
-    assert [warning.filename for warning in caught] == [__file__]
-
-
-@pytest.mark.parametrize("dtype", ["f8", "c16", "g"])
-def test_a_write_to_a_large_copy_warns_and_a_nan_does_not(executor, dtype):
-    handle = ae.asarray(np.full(20_000, np.nan, dtype))
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        np.asarray(handle)
-        assert not caught
-        np.asarray(handle)[-1] = 1
-    assert len(caught) == 1
-
-
-@pytest.mark.skipif(inspect.isfunction(exports.watched), reason="needs the compiled core")
-@pytest.mark.parametrize("dtype", ["f8", "c16"])
-@pytest.mark.parametrize("size", [3, 20_000])
-def test_freeing_a_copy_runs_no_bytecode_that_could_swallow_a_ctrl_c(any_mode, size, dtype):
-    handle = ae.asarray(np.zeros(size, dtype)) + 1
-    copy, called = np.asarray(handle), []
-    sys.setprofile(lambda frame, event, _: event == "call" and called.append(frame.f_code.co_name))
-    del copy
-    sys.setprofile(None)
-    assert not called
-
-
-def test_a_copy_that_was_asked_for_never_warns(any_mode):
-    handle = ae.asarray(np.zeros(3))
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        for copy in (np.array, ae.Handle.to_numpy, lambda h: np.asarray(h, np.float32)):
-            copy(handle)[0] = 1
-    assert not caught
-    assert not handle.resolve().any()

@@ -8,13 +8,12 @@ import numpy as np
 import pytest
 
 import asyncexec as ae
-from asyncexec.devices import Cpu, Emulated
 from tests.support.checks import assert_same_bits
 
 MATRIX = np.arange(6.0).reshape(2, 3)
 # They change an array's size, flags or byte order in place, or expose its memory.
-ABSENT_MEMBERS = {"base", "byteswap", "ctypes", "data", "dump", "dumps", "flags", "getfield", "resize"}
-ABSENT_MEMBERS |= {"setfield", "setflags", "strides", "tostring", "itemset", "newbyteorder", "ptp"}
+ABSENT_MEMBERS = {"base", "byteswap", "ctypes", "data", "dump", "dumps", "getfield", "resize"}
+ABSENT_MEMBERS |= {"setfield", "setflags", "tostring", "itemset", "newbyteorder", "ptp"}
 
 
 def test_a_handle_has_the_members_of_ndarray_and_no_others_but_its_own():
@@ -89,18 +88,6 @@ def test_conversions_give_what_an_array_gives(any_mode):
             refuse(one)
 
 
-def test_asarray_gives_a_private_writable_copy_in_the_same_layout(any_mode):
-    x = ae.asarray(MATRIX).T
-    array = np.asarray(x)
-    assert array.flags.f_contiguous
-    array[...] = 0
-    assert_same_bits(x, MATRIX.T)
-    assert not np.asarray(x, copy=False).flags.writeable
-    assert np.asarray(x, dtype="f4").dtype == "f4"
-    with pytest.raises(ValueError, match="copy"):
-        np.asarray(x, dtype="f4", copy=False)
-
-
 @pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
 def test_a_duplicate_is_an_independent_handle(any_mode, duplicate):
     x = ae.asarray(MATRIX).T
@@ -109,14 +96,6 @@ def test_a_duplicate_is_an_independent_handle(any_mode, duplicate):
     assert isinstance(twin, ae.Handle)
     assert_same_bits(x, MATRIX.T)
     assert_same_bits(twin[1:], MATRIX.T[1:])
-
-
-def test_dlpack_brings_a_copy_to_the_host(use_executor):
-    use_executor([Cpu(1), Emulated()])
-    for x in (ae.asarray(MATRIX), ae.asarray(MATRIX, device="GPU:0")):
-        np.from_dlpack(x)[...] = 0
-        assert_same_bits(np.from_dlpack(x), MATRIX)
-        assert not np.from_dlpack(x, copy=False).flags.writeable
 
 
 def test_files(executor, tmp_path):

@@ -155,10 +155,10 @@ def test_a_write_does_not_wait_for_a_users_kernel_that_reads(stall):
         lambda x: x.resolve(),
         lambda x: x.resolve()[1:],
         lambda x: x[1:].resolve(),
-        lambda x: np.asarray(x, copy=False),
+        lambda x: np.array(x),
         lambda x: memoryview(x.resolve()),
         lambda x: x.future().result(),
-        lambda x: np.from_dlpack(x),
+        lambda x: np.from_dlpack(x, copy=True),
     ],
 )
 def test_a_write_never_changes_what_was_given_out(export, size):

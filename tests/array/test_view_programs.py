@@ -1,5 +1,6 @@
 """Random programs of views and writes equal NumPy, however they are run."""
 
+import contextlib
 import os
 import random
 
@@ -13,14 +14,15 @@ from tests.support.view_programs import random_view_program, run_steps
 SEEDS = range(int(os.environ.get("ASYNCEXEC_VIEW_PROGRAMS", 40)))
 
 
-def check(seed, start, release=lambda: None, peek=False):
+def check(seed, start, release=lambda: None, peek=False, scope=contextlib.nullcontext):
     inputs, steps, expected = random_view_program(seed)
     originals = [array.copy() for array in inputs]
     handles = [start(array) for array in inputs]
     rng = random.Random(seed)
     seen = []
     for step in steps:
-        run_steps([step], handles)
+        with scope():
+            run_steps([step], handles)
         if peek:
             array = rng.choice(handles).resolve()
             seen.append((array, array.copy()))
@@ -45,7 +47,8 @@ def test_without_a_snapshot_and_with_results_kept(any_mode):
 def test_with_the_base_pending(executor, make_stall):
     for seed in SEEDS:
         stall = make_stall()
-        check(2000 + seed, lambda array, stall=stall: stall(array, wait=False), stall.release)
+        # Outside ``no_blocking`` a write would wait to check an index that is pending.
+        check(2000 + seed, lambda array, stall=stall: stall(array, wait=False), stall.release, scope=ae.no_blocking)
 
 
 @pytest.mark.parametrize("peek", [False, True])

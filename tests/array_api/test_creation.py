@@ -83,7 +83,7 @@ def test_a_consumer_that_forbids_a_copy_is_served_under_every_protocol(executor,
         def __dlpack__(self, **options):
             return x.__dlpack__(copy=False, max_version=max_version)
 
-    assert np.shares_memory(np.from_dlpack(Consumer()), x.resolve())
+    assert np.shares_memory(np.from_dlpack(Consumer()), x)
 
 
 def test_dlpack_carries_arrays_to_and_from_another_library(executor):

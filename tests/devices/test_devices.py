@@ -73,9 +73,21 @@ def test_a_bad_index_fails_only_its_dependents(rig, stall, pick):
 
 def test_a_write_at_a_bad_index_fails(rig):
     x = rig.put(CUBE) + 1
-    x[rig.put([0, 2])] = 0
+    with pytest.raises(IndexError, match="index 2 is out of bounds"):
+        x[rig.put([0, 2])] = 0
+    with pytest.raises(ValueError, match=r"cannot assign|broadcast|shape"):
+        x[x > 1] = x[0, 0, :2]
+    assert x.tolist() == (CUBE + 1).tolist()
+
+
+def test_a_write_that_could_not_wait_leaves_its_error_until_all_is_assigned(rig):
+    x = rig.put(CUBE) + 1
+    with ae.no_blocking():
+        x[rig.put([0, 2]) + 0] = 0
     with pytest.raises(IndexError, match="index 2 is out of bounds"):
         x.resolve()
+    x[...] = 3
+    assert (x.resolve() == 3).all()
 
 
 @pytest.mark.parametrize("solve", [np.linalg.inv, np.linalg.cholesky, lambda x: np.linalg.solve(x, x)])

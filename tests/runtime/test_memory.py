@@ -12,7 +12,7 @@ LARGE = 2**18
 
 
 def buffer_of(handle):
-    return weakref.ref(handle.resolve().base)
+    return weakref.ref(handle.resolve().base.base)
 
 
 def test_the_caller_may_overwrite_its_array_right_after_the_call(executor, stall):
@@ -50,7 +50,7 @@ def test_a_sole_owner_reuses_its_buffer(executor, stall):
     y = x * stall(np.array(3.0)) + 1
     del x
     stall.release()
-    assert y.resolve().base is buffer()
+    assert y.resolve().base.base is buffer()
     assert (y.resolve() == 4).all()
 
 

@@ -25,10 +25,8 @@ async def test_await_gives_a_read_only_array_any_number_of_times(stall):
     asyncio.get_running_loop().call_soon(stall.release)
     first, second, total = await asyncio.gather(y, y + 0, y.sum())
     assert first.tolist() == second.tolist() == (await y).tolist() == [2.0] * 4
-    assert type(total) is np.ndarray
-    assert total.shape == ()
+    assert type(total) is np.float64
     assert not first.flags.writeable
-    assert not total.flags.writeable
 
 
 def test_await_under_trio(stall):

@@ -203,7 +203,7 @@ def test_nothing_else_changes_it_and_it_changes_nothing_else(device, size):
 
 def test_old_values_are_freed(executor, no_gc):
     v = ae.Variable(np.ones(100_000))
-    old = weakref.ref(v.assign_add(1).resolve().base)
+    old = weakref.ref(v.assign_add(1).resolve().base.base)
     v.assign_add(1)
     ae.sync.drain()
     executor.stats()

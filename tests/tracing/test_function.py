@@ -309,7 +309,7 @@ def test_a_trace_keeps_no_argument_or_result(function, no_gc):
     x = ae.asarray(X)
     result = f(x)
     ae.sync.drain()
-    arrays = [weakref.ref(handle.resolve().base) for handle in (x, result)]
+    arrays = [weakref.ref(handle.resolve().base.base) for handle in (x, result)]
     del x, result
     ae.current_executor().stats()
     assert [array() for array in arrays] == [None, None]

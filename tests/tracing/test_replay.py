@@ -127,7 +127,7 @@ def test_a_cancelled_loop_frees_its_arrays(use_executor, no_gc, stall):
     executor = use_executor([Cpu(1), Emulated()])
     uploads = []
     spy = ae.op(lambda x: x, infer=lambda x: x, pure=True)
-    spy.kernel("GPU")(lambda x: uploads.append(weakref.ref(x.base)) or x.sum() * x)
+    spy.kernel("GPU")(lambda x: uploads.append(weakref.ref(x.base.base)) or x.sum() * x)
     handle = ae.while_loop(lambda x: x.any(), lambda x: stall(spy(LARGE) * x, wait=False), LARGE)
     assert stall.started.wait(PATIENCE)
     stall.release()

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._base.interruptions import raise_if_foreign
 from ..._base.ndarrays import (
     COMPILED,
     broadcast_elements,
@@ -62,7 +63,8 @@ def compute(handle: HandleState, op: Op, first: Any, second: Any) -> Any:
             result = call_with_buffers(runtime.host.pool, op.function, (a,) if b is None else (a, b))
         elif result is None:
             result = call_one(op.function, a) if b is None else call_two(op.function, a, b)
-    except Exception:
+    except Exception as error:
+        raise_if_foreign(error)
         return None
     return finish(handle, result, runtime) if versions == version_of(first) + version_of(second) else None
 
@@ -81,7 +83,8 @@ def _compute_numbers(handle: HandleState, runtime: Runtime, op: Op, a: Any, b: A
         result = call_small(op.loop, a, b) if op.function is op.loop else None
         if result is None:
             result = call_one(op.function, a) if b is None else call_two(op.function, a, b)
-    except Exception:
+    except Exception as error:
+        raise_if_foreign(error)
         return None
     if not is_number(result) or not runs_here(runtime, 0, _ALONE):
         return None
@@ -125,6 +128,8 @@ def _formula_operand(item: Any) -> Formula | None:
     if data is None:
         return None
     if handle._storage is not None:
+        if handle._storage.export is not None and handle._storage.live_export() is not None:
+            return None
         handle._storage.is_in_formula = True
     return operand_for(data, handle._storage)
 

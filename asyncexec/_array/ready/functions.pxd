@@ -2,7 +2,7 @@ cimport cython
 
 from ..._base.ndarrays cimport (
     broadcast_elements, call_with, elements, is_number, is_plain, is_stretched, is_writable, may_overlap,
-    writable_alias,
+    alias,
 )
 from ..._placement.scope cimport Scope
 from ..._runtime.runtime cimport Runtime

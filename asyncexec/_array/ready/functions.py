@@ -8,6 +8,7 @@ import numpy as np
 
 from ..._base.interruptions import raise_if_foreign
 from ..._base.ndarrays import (
+    alias,
     broadcast_elements,
     call_with,
     elements,
@@ -16,7 +17,6 @@ from ..._base.ndarrays import (
     is_stretched,
     is_writable,
     may_overlap,
-    writable_alias,
 )
 from ..._placement.scope import Scope, current_scope
 from ..._runtime.executor import current_runtime
@@ -221,7 +221,7 @@ class Operands:
             return None
         if is_writable(result):
             return wrap_fresh(result, runtime)
-        root = writable_alias(result)  # a view's own flag says whether it may be written
+        root = alias(result, True)  # a view's own flag says whether it may be written
         return wrap_fresh(root, runtime)._of_view(result, root)
 
 

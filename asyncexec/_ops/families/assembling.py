@@ -218,6 +218,7 @@ define(
     _infer_repeat,
     if_deferred=["repeats"],
     cost=_repeat_cost,
+    raises=lambda spec, *repeats, **attrs: (ValueError,) if repeats else (),
     infer_partly=lambda spec, *repeats, **attrs: (None, spec.dtype),
     growth=LINEAR,
     sized="repeats",

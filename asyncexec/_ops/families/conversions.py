@@ -125,7 +125,7 @@ def _view_method(self: HandleState, dtype: Any = None, type: Any = None) -> Hand
     if inspect.isclass(dtype) and issubclass(dtype, np.ndarray):
         dtype, type = None, dtype
     if type not in (None, np.ndarray):
-        raise TypeError(f"a handle cannot be viewed as a {type.__name__}: convert it with np.asarray first")
+        return np.asarray(self).view(self.dtype if dtype is None else dtype, type)  # type: ignore[no-any-return]
     return getitem(self, ...) if dtype is None else view(self, REINTERPRET, (), {"dtype": np.dtype(dtype)})
 
 

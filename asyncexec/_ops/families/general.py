@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from ..._array.array import Array
 from ..._array.op import OUTER, SQUARE
 from ..._base.array_spec import DType, Shape, as_shape
 from ..definitions import Function, settled
@@ -22,6 +23,8 @@ FAMILY = Family()
 general = functools.partial(define_general, FAMILY)
 
 _INDEX, _SORTING = np.dtype(np.intp), 32
+_BAD_VALUE, _BAD_INDEX = (ValueError,), (IndexError,)
+_ANY_OF_NUMPYS = (ValueError, IndexError, TypeError, ZeroDivisionError, OverflowError, np.linalg.LinAlgError)
 _function: Function
 
 
@@ -73,7 +76,14 @@ general(np.emath.power, "x p", _together("x", "p"), **_DTYPE_BY_THE_DATA)
 
 
 def _business_days(function: Function, names: str, dtype: str) -> None:
-    general(function, "", _together(*names.split()), deferred=f"{names} holidays", dtype=lambda call: np.dtype(dtype))
+    general(
+        function,
+        "",
+        _together(*names.split()),
+        deferred=f"{names} holidays",
+        dtype=lambda call: np.dtype(dtype),
+        raises=_BAD_VALUE,
+    )
 
 
 _business_days(np.is_busday, "dates", "?")
@@ -98,11 +108,31 @@ def _selected_shape(call: Any) -> Shape:
     return broadcast(*_rows(call.condlist), *_rows(call.choicelist), shape_of(call.default))
 
 
-general(np.choose, "a *choices", lambda call: broadcast(call.a.shape, *_rows(call.choices)), probe={"a": 0})
-general(np.select, "*condlist *choicelist default", _selected_shape, scalar_result=False)
-general(np.compress, "a", _compressed_shape, deferred="condition", dtype=lambda call: call.a.dtype, scalar_result=False)
 general(
-    np.extract, "arr", _extracted_shape, deferred="condition", dtype=lambda call: call.arr.dtype, scalar_result=False
+    np.choose,
+    "a *choices",
+    lambda call: broadcast(call.a.shape, *_rows(call.choices)),
+    probe={"a": 0},
+    raises=_BAD_VALUE,
+)
+general(np.select, "*condlist *choicelist default", _selected_shape, scalar_result=False)
+general(
+    np.compress,
+    "a",
+    _compressed_shape,
+    deferred="condition",
+    dtype=lambda call: call.a.dtype,
+    scalar_result=False,
+    raises=_BAD_INDEX,
+)
+general(
+    np.extract,
+    "arr",
+    _extracted_shape,
+    deferred="condition",
+    dtype=lambda call: call.arr.dtype,
+    scalar_result=False,
+    raises=_BAD_INDEX,
 )
 
 # Functions of functions. Python code costs far more for each element than NumPy's does.
@@ -114,9 +144,24 @@ general(
     deferred="condlist funclist args",
     dtype=lambda call: call.x.dtype,
     scalar_result=False,
+    raises=_ANY_OF_NUMPYS,
 )
-general(np.apply_along_axis, "arr", deferred="args", **_DTYPE_BY_THE_DATA, cost=1024, scalar_result=False)
-general(np.apply_over_axes, "a", **_DTYPE_BY_THE_DATA)
+general(
+    np.apply_along_axis,
+    "arr",
+    deferred="args",
+    **_DTYPE_BY_THE_DATA,
+    cost=1024,
+    scalar_result=False,
+    raises=_ANY_OF_NUMPYS,
+)
+general(
+    np.apply_over_axes,
+    "a",
+    **_DTYPE_BY_THE_DATA,
+    raises=_ANY_OF_NUMPYS,
+    gives_back=lambda call: [None if np.size(call.axes) else call.a],
+)
 
 # Adding and removing elements
 
@@ -196,7 +241,16 @@ def _kept_dtype(call: Any) -> DType:
     return call.arr.dtype  # type: ignore[no-any-return]
 
 
-general(np.delete, "arr", _deleted_shape, deferred="obj", dtype=_kept_dtype, cost=4, scalar_result=False)
+general(
+    np.delete,
+    "arr",
+    _deleted_shape,
+    deferred="obj",
+    dtype=_kept_dtype,
+    cost=4,
+    scalar_result=False,
+    raises=_BAD_VALUE + _BAD_INDEX,
+)
 general(
     np.insert,
     "arr",
@@ -206,6 +260,7 @@ general(
     cost=4,
     scalar_result=False,
     growth=OUTER,
+    raises=_BAD_VALUE + _BAD_INDEX,
 )
 general(np.block, "", _block_shape, deferred="arrays", dtype=_block_dtype, cost=2, scalar_result=False)
 general(
@@ -299,8 +354,15 @@ general(
     _together("indices"),
     dtype=_index_dtype,
     results=lambda call: np.size(settled(call.shape)),
+    raises=_BAD_VALUE,
 )
-general(np.ravel_multi_index, "*multi_index", lambda call: broadcast(*_rows(call.multi_index)), dtype=_index_dtype)
+general(
+    np.ravel_multi_index,
+    "*multi_index",
+    lambda call: broadcast(*_rows(call.multi_index)),
+    dtype=_index_dtype,
+    raises=_BAD_VALUE,
+)
 general(np.diag_indices_from, "arr", _diagonal_shape, results=lambda call: call.arr.ndim or 1, cost=1)
 general(np.tril_indices_from, "arr", lambda call: (_lower_count(call.arr, call.k),), results=_two, cost=4)
 general(
@@ -358,7 +420,9 @@ def _spaced_shape(call: Any) -> Shape:
 general(np.gradient, "f *varargs", _gradient_shape, results=_gradient_count, cost=8)
 general(np.trapezoid, "y x dx", _integral_shape, dtype=_integral_dtype, cost=4, drops_axes=True)
 general(np.logspace, "start stop base", _spaced_shape, probe={"num": 2}, scalar_result=False, sized="num")
-general(np.geomspace, "start stop", _spaced_shape, probe={"num": 2}, scalar_result=False, sized="num")
+general(
+    np.geomspace, "start stop", _spaced_shape, probe={"num": 2}, scalar_result=False, sized="num", raises=_BAD_VALUE
+)
 
 # Histograms
 
@@ -422,6 +486,16 @@ def _sample_axes(call: Any) -> int:
     return shape[1] if len(shape) == 2 else 1
 
 
+def _given_edges(bins: Any) -> list[Any]:
+    """NumPy gives back the bins of each axis that are an array of edges."""
+    return list(bins) if type(bins) in (list, tuple) else []
+
+
+def _given_plane_edges(call: Any) -> list[Any]:
+    is_for_both = isinstance(call.bins, Array) and (call.bins._type().shape or ()) > (2,)
+    return [None, *_given_edges([call.bins] * 2 if is_for_both else call.bins)]
+
+
 def _grid_dtypes(axes: Function) -> Function:
     """The counts are floats. The edges' dtypes depend on whether there are data, and on how the bins are given."""
     return lambda call: [np.dtype(float)] + [None] * axes(call)
@@ -436,6 +510,8 @@ general(
     results=_two,
     scalar_result=False,
     sized="bins",
+    raises=_BAD_VALUE,
+    gives_back=lambda call: [None, *_given_edges([call.bins])],
 )
 general(
     np.histogram_bin_edges,
@@ -445,6 +521,8 @@ general(
     dtype=lambda call: _histogram_dtypes(call)[1],
     scalar_result=False,
     sized="bins",
+    raises=_BAD_VALUE,
+    gives_back=lambda call: _given_edges([call.bins]),
 )
 general(
     np.histogram2d,
@@ -457,6 +535,8 @@ general(
     scalar_result=False,
     growth=SQUARE,
     sized="bins",
+    raises=_BAD_VALUE,
+    gives_back=_given_plane_edges,
 )
 general(
     np.histogramdd,
@@ -470,6 +550,8 @@ general(
     scalar_result=False,
     growth=SQUARE,
     sized="bins",
+    raises=_BAD_VALUE,
+    gives_back=lambda call: [None, *_given_edges(call.bins)],
 )
 
 # Polynomials. Those that drop leading zeros have no shape before their data do.
@@ -485,6 +567,10 @@ def _sum_shape(call: Any) -> Shape:
 
 def _lengthened(sign: int) -> Function:
     return lambda call: (max(_terms(call.p) + sign * int(call.m), 0),) if call.p.ndim == 1 else None
+
+
+def _unless_changed(call: Any) -> list[Any]:
+    return [None if int(call.m) else call.p]
 
 
 def _value_shape(call: Any) -> Shape:
@@ -515,16 +601,17 @@ for _function in (np.polyadd, np.polysub):
     general(_function, "a1 a2", _sum_shape, scalar_result=False)
 general(np.polymul, "a1 a2", cost=256, scalar_result=False, growth=OUTER)
 general(np.polydiv, "u v", _quotient_shapes, results=_two, cost=1024, scalar_result=False, data_decide=True)
-general(np.polyder, "p", _lengthened(-1), scalar_result=False)
-general(np.polyint, "p k", _lengthened(1), scalar_result=False, sized="m")
+general(np.polyder, "p", _lengthened(-1), scalar_result=False, gives_back=_unless_changed)
+general(np.polyint, "p k", _lengthened(1), scalar_result=False, sized="m", gives_back=_unless_changed)
 general(np.polyval, "p x", _value_shape, growth=OUTER)
-general(np.roots, "p", **_DTYPE_BY_THE_DATA, cost=1024, scalar_result=False)
+general(np.roots, "p", **_DTYPE_BY_THE_DATA, cost=1024, scalar_result=False, raises=(np.linalg.LinAlgError,))
 general(
     np.poly,
     "seq_of_zeros",
     lambda call: (_terms(call.seq_of_zeros) + 1,) if call.seq_of_zeros.size else (),
     **_DTYPE_BY_THE_DATA,
     cost=1024,
+    raises=(np.linalg.LinAlgError,),
 )
 general(
     np.polyfit,
@@ -536,5 +623,6 @@ general(
     uses_blas=True,
     sized="deg",
     data_decide=True,
+    raises=(np.linalg.LinAlgError,),
 )
 general(np.vander, "x", _vandermonde_shape, probe={"N": 1}, cost=4, scalar_result=False, growth=SQUARE, sized="N")

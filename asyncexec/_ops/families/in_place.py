@@ -13,10 +13,10 @@ from ..._array.keys import Canonical
 from ..._array.state import HandleState
 from ..._array.writes import Write, spec_for, write_operands
 from ..._base.array_spec import Shape, Spec
-from ..._base.op_def import NO_ATTRS, Attrs
+from ..._base.op_def import NO_ATTRS, Attrs, Errors
 from ..._scheduler.node import Value
 from ..family import Family
-from ..index_keys import build_index, check_bounds, parse_index, selection
+from ..index_keys import build_index, check_bounds, parse_index, selection, unchecked_bounds
 from ..inference import broadcast
 from .indexing import assigned_operand, enqueue_setitem, getitem
 
@@ -29,8 +29,9 @@ def write_checked(
     arguments: Sequence[Any],
     attrs: Attrs = NO_ATTRS,
     check: Callable[..., Any] | None = None,
+    **options: Any,
 ) -> None:
-    """Write, after raising what can be known now, since a write that fails later poisons its target.
+    """Write, after raising what can be known now. ``options`` are for the ``Write``.
 
     The action is tried on zeros with at most one element to an axis, and ``check(*shapes, **attrs)`` judges lengths.
     """
@@ -42,7 +43,7 @@ def write_checked(
         if check is not None:
             check(*(spec.shape for spec in specs), **attrs)
         cost = 4 * max(math.prod(spec.shape) for spec in specs)
-    write(target, arguments, attrs, cost=cost)
+    write(target, arguments, attrs, cost=cost, **options)
 
 
 def _stand_in(operand: Any, spec: Spec) -> Any:
@@ -91,14 +92,15 @@ def _write_masked(write: Write, target: Any, mask: Any, values: Any) -> Any:
     # NumPy converts a list to the target's dtype, but refuses an array that it cannot cast safely.
     as_list = type(values) in (list, tuple) and (target._type().dtype is None or holds_arrays(values))
     arguments = [*write_operands(target, mask), assigned_operand(target, values)]
-    return write_checked(write, target, arguments, {"as_list": as_list}, _check_mask_size)
+    raises = (ValueError,) if write is PLACE and 0 in (spec_for(arguments[1]).shape or ()) else ()  # if any is selected
+    return write_checked(write, target, arguments, {"as_list": as_list}, _check_mask_size, raises=raises)
 
 
 COPYTO = Write("copyto", lambda target, source, where, casting: np.copyto(target, source, casting, where))
 PUT = Write("put", np.put)
 PUTMASK = _masked_write(np.putmask)
 PLACE = _masked_write(np.place)
-PUT_ALONG_AXIS = Write("put_along_axis", np.put_along_axis)
+PUT_ALONG_AXIS = Write("put_along_axis", np.put_along_axis, raises=(IndexError,))
 FILL_DIAGONAL = Write("fill_diagonal", np.fill_diagonal)
 
 
@@ -107,7 +109,12 @@ def copyto(dst: Any, src: Any, casting: str = "same_kind", where: Any = True) ->
     if not isinstance(dst, HandleState):
         return NotImplemented
     return write_checked(
-        COPYTO, dst, write_operands(dst, src, converted(where, bool)), {"casting": casting}, _check_broadcasts_to
+        COPYTO,
+        dst,
+        write_operands(dst, src, converted(where, bool)),
+        {"casting": casting},
+        _check_broadcasts_to,
+        fills=where is True,
     )
 
 
@@ -126,7 +133,8 @@ def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> Any:
         if mode == "raise" and (shape := a._type().shape) is not None:
             check_bounds((math.prod(shape),), (0,), (int(indices),))
         indices = np.asarray(indices)
-    return write_checked(PUT, a, [*write_operands(a, indices), assigned_operand(a, v)], {"mode": mode})
+    arguments = [*write_operands(a, indices), assigned_operand(a, v)]
+    return write_checked(PUT, a, arguments, {"mode": mode}, raises=(IndexError,) if mode == "raise" else ())
 
 
 @FAMILY.write(np.putmask, weight=4)
@@ -175,7 +183,8 @@ def set_flat(handle: HandleState, key: Any, value: Any) -> None:
     index, operands = parse_index(handle, key)
     shape, specs = handle._type().shape, tuple(map(spec_for, operands))
     cost = math.inf
+    raises: Errors = ()
     if shape is not None and all(spec.shape is not None and spec.dtype is not None for spec in specs):
         _, cost, axes = selection((math.prod(shape),), index, specs)
-        check_bounds((math.prod(shape),), axes, operands)
-    SET_FLAT(handle, [assigned_operand(handle, value), *operands], {"index": index}, cost=4 * cost)
+        raises = unchecked_bounds((math.prod(shape),), axes, operands)
+    SET_FLAT(handle, [assigned_operand(handle, value), *operands], {"index": index}, cost=4 * cost, raises=raises)

@@ -23,7 +23,7 @@ from ..._array.views import view, view_op
 from ..._array.writes import Write, spec_for, write_operands
 from ..._base.array_spec import Result, Shape, Spec
 from ..._base.ndarrays import is_same_view
-from ..._base.op_def import Attrs, Blockwise, OpDef
+from ..._base.op_def import Attrs, Blockwise, Errors, OpDef
 from ..._devices.host_kernels import to_array
 from ..._fusion import program
 from ..._fusion.program import CAST
@@ -32,7 +32,16 @@ from ..._runtime.call_lock import CALL_LOCK
 from ..._scheduler.node import Value
 from ..definitions import define, probed
 from ..family import Family
-from ..index_keys import ARRAY, INTEGER, build_index, check_bounds, parse_index, selection
+from ..index_keys import (
+    ARRAY,
+    INTEGER,
+    build_index,
+    check_bounds,
+    index_errors,
+    parse_index,
+    selection,
+    unchecked_bounds,
+)
 from ..inference import broadcast, empty_dummy, viewed
 from ..outputs import call_or_write
 
@@ -89,19 +98,21 @@ def _field(array: Any, *, names: Any) -> Any:
     return array[names if isinstance(names, str) else list(names)]
 
 
-SLICE = view_op("getitem", _get, _infer, check=_check)
-ELEMENT = view_op("getitem", _get, _infer, check=_check, is_view=False, scalar_result=True)
+SLICE = view_op("getitem", _get, _infer, check=_check, raises=index_errors)
+ELEMENT = dataclasses.replace(SLICE, is_view=False, scalar_result=True)
 # Integers alone, in an array whose shape is unknown.
-ELEMENT_OR_SLICE = view_op("getitem", _get, _infer, check=_check, scalar_result=True, drops_axes=True)
+ELEMENT_OR_SLICE = dataclasses.replace(SLICE, scalar_result=True, drops_axes=True)
 GATHER = dataclasses.replace(ELEMENT, anchors=(), cost=_cost, picks_in_place=True)
 # With an index that only the data show to be an integer or an array.
-GATHER_OR_SLICE = view_op("getitem", _get_by_integers, _infer, scalar_result=True, drops_axes=True)
+GATHER_OR_SLICE = view_op(
+    "getitem", _get_by_integers, _infer, scalar_result=True, drops_axes=True, raises=(IndexError,)
+)
 RECORD = dataclasses.replace(SLICE)  # one record is a view, where one number is a copy
 FIELD = view_op("getfield", _field, viewed(_field), infer_partly=None)
 
 
 def _field_names(key: Any) -> Any:
-    if isinstance(key, str):
+    if isinstance(key, str):  # a handle for one too
         return str(key)
     return tuple(key) if type(key) is list and key and all(isinstance(name, str) for name in key) else None
 
@@ -180,14 +191,26 @@ def enqueue_setitem(array: HandleState, key: Any, value: Any) -> None:
                 return  # the last step of ``x[i] += y``
     array_type = array._type()
     source = assigned_operand(array, value)
-    cost = math.inf
+    cost, raises = math.inf, _conversion_errors(source, array)
     specs = tuple([_AN_INTEGER if type(operand) is int else spec_for(operand) for operand in operands])
     if array_type.shape is not None and all(spec.shape is not None and spec.dtype is not None for spec in specs):
         shape, cost, axes = selection(array_type.shape, index, specs)
-        check_bounds(array_type.shape, axes, operands)
+        raises += unchecked_bounds(array_type.shape, axes, operands)
         if type(source) not in NUMBER_TYPES:
-            _check_fits(spec_for(source).shape, shape, index, array_type.shape)
-    SETITEM(array, [source, *operands], {"index": index}, cost=cost)
+            given = spec_for(source).shape
+            _check_fits(given, shape, index, array_type.shape)
+            if shape is None and given:  # only the mask tells whether they fit
+                raises += ValueError, TypeError
+    fills = all(entry is Ellipsis or entry == (None, None, None) for entry in index)
+    SETITEM(array, [source, *operands], {"index": index}, cost=cost, raises=raises, fills=fills)
+
+
+def _conversion_errors(source: Any, array: HandleState) -> Errors:
+    """NumPy refuses a scalar that does not fit an integer, where it would cast an array."""
+    spec, dtype = None if type(source) in NUMBER_TYPES else spec_for(source), array._type().dtype
+    if spec is None or not spec.scalar or spec.dtype is None or dtype is None or dtype.kind not in "iu":
+        return ()
+    return () if np.can_cast(spec.dtype, dtype) else (ValueError, OverflowError)
 
 
 def _assign_to_view(array: HandleState, key: Any, value: Any) -> bool:
@@ -210,7 +233,7 @@ def _assign_to_view(array: HandleState, key: Any, value: Any) -> bool:
     shape = target.shape
     if type(source) not in NUMBER_TYPES and (given_shape := spec_for(source).shape) != shape:
         _check_fits(given_shape, shape, _EVERYTHING, shape)
-    ASSIGN(target, [source], cost=math.prod(shape))
+    ASSIGN(target, [source], cost=math.prod(shape), raises=_conversion_errors(source, target), fills=True)
     return True
 
 
@@ -307,7 +330,20 @@ def _take_cost(spec: Spec, indices: Spec, **attrs: Any) -> float:
     return 2 * math.prod(_infer_take(spec, indices, **attrs)[0] or ())
 
 
-TAKE = OpDef("take", np.take, _infer_take, None, lambda spec, *_, **__: (None, spec.dtype), _check_take, _take_cost)
+def _take_errors(spec: Spec, indices: Spec, *, axis: int | None, mode: str) -> Errors:
+    return (IndexError,) if mode == "raise" else ()
+
+
+TAKE = OpDef(
+    "take",
+    np.take,
+    _infer_take,
+    None,
+    lambda spec, *_, **__: (None, spec.dtype),
+    _check_take,
+    _take_cost,
+    raises=_take_errors,
+)
 
 
 @FAMILY.compute(np.take, kernel=TAKE, growth=OUTER)

@@ -11,7 +11,7 @@ import numpy as np
 from ..._array.op import LINEAR
 from ..._array.views import view, view_op
 from ..._base.array_spec import Shape, Spec
-from ..._base.op_def import BLAS_GAIN
+from ..._base.op_def import BLAS_GAIN, Errors
 from ..definitions import Function, define, define_reduction, probed, size
 from ..family import Family
 from ..inference import broadcast
@@ -23,6 +23,8 @@ FAMILY = Family()
 
 # What LAPACK spends on each element of a small matrix, apart from the cubic part, in elementwise additions.
 _OVERHEAD = 16
+# A matrix is singular or not positive definite, or an iteration does not converge, as on a NaN.
+_FAILS = (np.linalg.LinAlgError,)
 
 
 def square(spec: Spec, **attrs: Any) -> Shape:
@@ -44,6 +46,7 @@ def lapack_cost(weight: float) -> Function:
 def define_lapack(function: Function, shape: Function, cost: float | Function, **options: Any) -> None:
     """``cost`` is a function, or a weight for ``lapack_cost``."""
     options["cost"] = cost if callable(cost) else lapack_cost(cost)
+    options.setdefault("raises", _FAILS)
     define(FAMILY, function, probed(options.get("kernel", function), shape), uses_blas=True, **options)
 
 
@@ -56,9 +59,15 @@ def _eigen_shapes(spec: Spec, **attrs: Any) -> list[Shape]:
 
 
 define_lapack(np.linalg.cholesky, square, 1)
-define_lapack(np.linalg.det, lambda spec: square(spec)[:-2], 1, drops_axes=True)
+define_lapack(np.linalg.det, lambda spec: square(spec)[:-2], 1, drops_axes=True, raises=())
 define_lapack(
-    np.linalg.slogdet, lambda spec: [square(spec)[:-2]] * 2, 1, outputs=2, named_results=True, drops_axes=True
+    np.linalg.slogdet,
+    lambda spec: [square(spec)[:-2]] * 2,
+    1,
+    outputs=2,
+    named_results=True,
+    drops_axes=True,
+    raises=(),
 )
 define_lapack(np.linalg.eigvalsh, _eigenvalues_shape, 6)
 define_lapack(np.linalg.eigh, _eigen_shapes, 12, outputs=2, named_results=True)
@@ -78,6 +87,7 @@ define(
     outputs=2,
     named_results=True,
     cost=lapack_cost(50),
+    raises=_FAILS,
     uses_blas=True,
     data_decide=True,
 )
@@ -86,6 +96,7 @@ define(
     np.linalg.eigvals,
     lambda spec: _unless_real(*_infer_eigvals(spec)),
     cost=lapack_cost(30),
+    raises=_FAILS,
     uses_blas=True,
     data_decide=True,
 )
@@ -250,6 +261,10 @@ def _norm_cost(spec: Spec, *, ord: Any = None, axis: Any = None, keepdims: bool 
     return _vector_norm_cost(spec, ord=ord)
 
 
+def _norm_errors(spec: Spec, *, ord: Any = None, **attrs: Any) -> Errors:
+    return _FAILS if ord in _NEED_SINGULAR_VALUES and (spec.shape is None or len(spec.shape) > 1) else ()
+
+
 def _vector_norm_cost(spec: Spec, *, ord: Any = 2, **attrs: Any) -> float:
     return size(spec) * (3 if ord in (None, 0, 1, 2, -1, np.inf, -np.inf, "fro") else 16)
 
@@ -260,7 +275,14 @@ def _needs_large_svd(x: Any, ord: Any = None, *args: Any, **options: Any) -> boo
 
 # Only the plainest norm calls BLAS, and that is bound by memory: it need not take turns with matrix products.
 define_reduction(
-    FAMILY, np.linalg.norm, _norm_shape, cost=_norm_cost, growth=LINEAR, weight=3, needs_plan=_needs_large_svd
+    FAMILY,
+    np.linalg.norm,
+    _norm_shape,
+    cost=_norm_cost,
+    raises=_norm_errors,
+    growth=LINEAR,
+    weight=3,
+    needs_plan=_needs_large_svd,
 )
 define_reduction(FAMILY, np.linalg.vector_norm, _norm_shape, cost=_vector_norm_cost, growth=LINEAR)
 define(
@@ -268,6 +290,7 @@ define(
     np.linalg.matrix_norm,
     probed(np.linalg.matrix_norm, lambda spec, **attrs: _norm_shape(spec, axis=(-2, -1), **attrs)),
     cost=lambda spec, **attrs: _norm_cost(spec, axis=(-2, -1), **attrs),
+    raises=_norm_errors,
     drops_axes=True,
     growth=LINEAR,
     weight=3,

@@ -73,7 +73,7 @@ def _counts(array: Array) -> bool:
 
 def _define_update(update: Function, ufunc: np.ufunc, function: Function) -> None:
     op = ufunc_op(ufunc, function)
-    write = Write(op.name, lambda out, same, other: update(out, other), ufunc_fusion(op), op.raises)
+    write = Write(op.name, lambda out, same, other: update(out, other), ufunc_fusion(op))
 
     @FAMILY.write(update, kernel=op, growth=growth_of(ufunc), fuses=True)
     def in_place(handle: HandleState, other: Any) -> Any:
@@ -105,7 +105,7 @@ def _halves_of_update(op: OpDef, update: Callable[[Any, Any], Any]) -> tuple[Wri
     def compute(target: Any, other: Any) -> Any:
         return target if target.ndim else op.kernel(target, other)
 
-    write = Write(op.name, lambda target, other: update(target, other) if target.ndim else None)
+    write = Write(op.name, lambda target, other: update(target, other) if target.ndim else None, is_elementwise=True)
     return write, OpDef(op.name, compute, infer, None, infer, by_value=op.by_value, anchors=(0,))
 
 

@@ -128,7 +128,7 @@ def isclose(a: Any, b: Any, rtol: Any = 1e-05, atol: Any = 1e-08, equal_nan: boo
 @FAMILY.compute(np.nan_to_num, kernel=NAN_TO_NUM, needs_plan=lambda x, copy=True, *fills, **named: not copy)
 def nan_to_num(x: Any, copy: Any = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
     attrs = {"nan": nan, "posinf": posinf, "neginf": neginf}
-    if not all(fill is None or np.isscalar(fill) for fill in attrs.values()):
+    if not all(fill is None or (np.isscalar(fill) and not isinstance(fill, HandleState)) for fill in attrs.values()):
         return NotImplemented
     if copy or (x._type().scalar and x._type().shape == ()):
         return call_or_write(NAN_TO_NUM, None, x, **attrs)

@@ -14,7 +14,7 @@ from ..._array.array import Array, converted
 from ..._array.calls import call_many
 from ..._array.op import LINEAR, SQUARE
 from ..._base.array_spec import Result, Shape, Spec
-from ..._base.op_def import BLAS_GAIN, Attrs, Blockwise, OpDef
+from ..._base.op_def import BLAS_GAIN, Attrs, Blockwise, Errors, OpDef
 from ..._fusion import program
 from ..definitions import define, probed, size
 from ..family import Family
@@ -35,7 +35,13 @@ def reduced_shape(shape: Shape, axis: Any, keepdims: bool) -> Shape:
 
 
 def reduction_op(
-    name: str, kernel: Callable[..., Any], *, cost: float = 1, averages: bool = False, by_rows: Any = None
+    name: str,
+    kernel: Callable[..., Any],
+    *,
+    cost: float = 1,
+    averages: bool = False,
+    by_rows: Any = None,
+    **traits: Any,
 ) -> OpDef:
     """``kernel(array, axis=, keepdims=, ...)``. One that ``averages`` warns about empty input, where others raise."""
 
@@ -59,7 +65,7 @@ def reduction_op(
         return () if axis is None and not keepdims else None, dtype
 
     fusion = functools.partial(_blockwise, by_rows) if by_rows else None
-    return OpDef(name, kernel, infer, infer_partly=infer_partly, cost=cost, fusion=fusion, drops_axes=True)
+    return OpDef(name, kernel, infer, infer_partly=infer_partly, cost=cost, fusion=fusion, drops_axes=True, **traits)
 
 
 def _blockwise(function: Any, specs: Sequence[Spec], result: Result, attrs: Attrs) -> Blockwise | None:
@@ -151,8 +157,8 @@ _define_reduction(np.nansum, "axis dtype out keepdims initial where", cost=4)
 _define_reduction(np.nanprod, "axis dtype out keepdims initial where", cost=4)
 _define_reduction(np.nanmax, "axis out keepdims initial where", cost=2)
 _define_reduction(np.nanmin, "axis out keepdims initial where", cost=2)
-_define_reduction(np.nanargmax, "axis out", cost=4)
-_define_reduction(np.nanargmin, "axis out", cost=4)
+_define_reduction(np.nanargmax, "axis out", cost=4, raises=(ValueError,))
+_define_reduction(np.nanargmin, "axis out", cost=4, raises=(ValueError,))
 _define_reduction(np.nanmean, "axis dtype out keepdims", cost=8, averages=True)
 _define_reduction(np.nanvar, "axis dtype out ddof keepdims", cost=16, averages=True)
 _define_reduction(np.nanstd, "axis dtype out ddof keepdims", cost=16, averages=True)
@@ -245,7 +251,10 @@ def _define_quantile(function: Callable[..., Any], skips_nan: bool) -> None:
         varies = skips_nan and spec.dtype.kind == "f" and probe.dtype != spec.dtype
         return q_shape + reduced_shape(spec.shape, axis, keepdims), None if varies else probe.dtype
 
-    op = OpDef(function.__name__, function, infer, cost=64 if skips_nan else 16, drops_axes=True)
+    def errors(spec: Spec, *computed_q: Spec, **attrs: Any) -> Errors:
+        return (ValueError, IndexError) if computed_q or 0 in (spec.shape or ()) else ()
+
+    op = OpDef(function.__name__, function, infer, cost=64 if skips_nan else 16, drops_axes=True, raises=errors)
 
     @FAMILY.compute(function, kernel=op)
     def quantile(
@@ -290,7 +299,15 @@ def _average_shape(shape: Shape, weights: Shape | None = None, *, axis: Any, kee
     return reduced_shape(shape, axis, keepdims)
 
 
-AVERAGE = numpy_op("average", _average, _average_shape, probe=_average_probe, cost=4, drops_axes=True)
+AVERAGE = numpy_op(
+    "average",
+    _average,
+    _average_shape,
+    probe=_average_probe,
+    cost=4,
+    drops_axes=True,
+    raises=lambda spec, *weights, **attrs: (ZeroDivisionError,) if weights else (),
+)
 AVERAGE_AND_WEIGHT = dataclasses.replace(
     AVERAGE,
     infer=lambda *specs, returned, **attrs: [AVERAGE.infer(*specs, **attrs)] * 2,

@@ -146,6 +146,7 @@ define(
     probed(np.searchsorted, _searched_shape, stand_in=_zeros),
     arrays=2,
     optional=["sorter"],
+    raises=lambda table, keys, *sorter, **attrs: (ValueError,) if sorter else (),
     cost=_search_cost,
     infer_partly=lambda table, keys, *sorter, **attrs: (keys.shape, _INDEX),
     growth=LINEAR,
@@ -165,7 +166,14 @@ def _taken_shape(spec: Spec, indices: Spec, *, axis: int | None = -1) -> Shape:
         ) from None
 
 
-define(FAMILY, np.take_along_axis, probed(np.take_along_axis, _taken_shape, stand_in=_zeros), arrays=2, cost=8)
+define(
+    FAMILY,
+    np.take_along_axis,
+    probed(np.take_along_axis, _taken_shape, stand_in=_zeros),
+    arrays=2,
+    cost=8,
+    raises=(IndexError,),
+)
 
 
 # Distinct elements, and membership.
@@ -250,10 +258,11 @@ BINCOUNT = numpy_op(
     _bincount_shape,
     probe=_bincount_probe,
     infer_partly=_bincount_partly,
+    raises=(ValueError,),
     cost=4,
     scalar_result=False,
 )
-DIGITIZE = numpy_op("digitize", np.digitize, lambda shape, bins, right: shape, cost=16)
+DIGITIZE = numpy_op("digitize", np.digitize, lambda shape, bins, right: shape, cost=16, raises=(ValueError,))
 
 
 @FAMILY.compute(np.bincount, kernel=BINCOUNT, sized="minlength", data_decide=True)

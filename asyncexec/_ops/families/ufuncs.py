@@ -14,9 +14,10 @@ from ..._array.op import OUTER
 from ..._array.state import HandleState
 from ..._array.writes import Write, spec_for, write_operands
 from ..._base.array_spec import Shape
-from ..._base.op_def import OpDef
+from ..._base.op_def import Errors, OpDef
+from ..elementwise import errors_of_ufunc
 from ..family import Family
-from ..index_keys import build_index, check_bounds, parse_index, selection
+from ..index_keys import build_index, parse_index, selection, unchecked_bounds
 from ..inference import broadcast, empty_dummy, numpy_op
 from ..outputs import call_or_write
 from .reductions import reduce_with, reduction_op
@@ -28,7 +29,8 @@ FAMILY = Family()
 
 @functools.lru_cache(maxsize=256)
 def _reduce_op(ufunc: np.ufunc) -> OpDef:
-    return reduction_op(f"{ufunc.__name__}.reduce", functools.partial(ufunc.reduce, axis=None), cost=2)
+    kernel = functools.partial(ufunc.reduce, axis=None)
+    return reduction_op(f"{ufunc.__name__}.reduce", kernel, cost=2, raises=errors_of_ufunc(ufunc))
 
 
 @FAMILY.compute(np.ufunc.reduce, weight=2)
@@ -39,7 +41,9 @@ def reduce(ufunc: np.ufunc, array: Any, *, axis: Any = 0, out: Any = (None,), **
 @functools.lru_cache(maxsize=256)
 def _accumulate_op(ufunc: np.ufunc) -> OpDef:
     name = f"{ufunc.__name__}.accumulate"
-    return numpy_op(name, ufunc.accumulate, lambda shape, **attrs: shape, cost=4, scalar_result=False)
+    return numpy_op(
+        name, ufunc.accumulate, lambda shape, **attrs: shape, cost=4, scalar_result=False, raises=errors_of_ufunc(ufunc)
+    )
 
 
 @FAMILY.compute(np.ufunc.accumulate, weight=4)
@@ -59,7 +63,9 @@ def _reduceat_op(ufunc: np.ufunc) -> OpDef:
         return ufunc.reduceat(array, np.zeros_like(indices), **attrs)
 
     name = f"{ufunc.__name__}.reduceat"
-    return numpy_op(name, ufunc.reduceat, _reduceat_shape, probe=probe, cost=4, scalar_result=False)
+    return numpy_op(
+        name, ufunc.reduceat, _reduceat_shape, probe=probe, cost=4, scalar_result=False, raises=(IndexError,)
+    )
 
 
 @FAMILY.compute(np.ufunc.reduceat, growth=OUTER, weight=4)
@@ -69,7 +75,13 @@ def reduceat(ufunc: np.ufunc, array: Any, indices: Any, *, out: Any = (None,), *
 
 @functools.lru_cache(maxsize=256)
 def _outer_op(ufunc: np.ufunc) -> OpDef:
-    return numpy_op(f"{ufunc.__name__}.outer", ufunc.outer, lambda left, right, **attrs: left + right, cost=4)
+    return numpy_op(
+        f"{ufunc.__name__}.outer",
+        ufunc.outer,
+        lambda left, right, **attrs: left + right,
+        cost=4,
+        raises=errors_of_ufunc(ufunc),
+    )
 
 
 @FAMILY.compute(np.ufunc.outer, growth=OUTER, weight=2)
@@ -85,7 +97,7 @@ def _at_write(ufunc: np.ufunc) -> Write:
         values = ufunc.nin - 1
         ufunc.at(target, build_index(index, operands[values:]), *operands[:values])
 
-    return Write(f"{ufunc.__name__}.at", at)
+    return Write(f"{ufunc.__name__}.at", at, raises=(ValueError,) if ufunc is np.power else ())
 
 
 @FAMILY.write(np.ufunc.at, growth=OUTER, weight=16)
@@ -96,15 +108,18 @@ def at(ufunc: np.ufunc, target: Any, key: Any, *others: Any) -> Any:
     values = write_operands(target, *others)
     spec, *specs = map(spec_for, (target, *values, *operands))
     cost = math.inf
+    raises: Errors = ()
     if all(item.shape is not None and item.dtype is not None for item in (spec, *specs)):
         ufunc.at(
             empty_dummy(spec), np.empty(0, np.intp), *map(empty_dummy, specs[: len(values)])
         )  # dtypes first, as in NumPy
         shape, cost, axes = selection(spec.shape, index, tuple(specs[len(values) :]))
-        check_bounds(spec.shape, axes, operands)
+        raises = unchecked_bounds(spec.shape, axes, operands)
+        if values and shape is None and specs[0].shape:  # only the mask tells whether they fit
+            raises += (ValueError,)
         if values and shape is not None and broadcast(specs[0].shape, shape) != shape:
             raise ValueError("array is not broadcastable to correct shape")
-    return _at_write(ufunc)(target, [*values, *operands], {"index": index}, cost=16 * cost)
+    return _at_write(ufunc)(target, [*values, *operands], {"index": index}, cost=16 * cost, raises=raises)
 
 
 for _op in FAMILY.ops.values():

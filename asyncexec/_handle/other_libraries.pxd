@@ -1,0 +1,3 @@
+cdef object _caller()
+cdef str _module(object frame)
+cdef bint _is_running(object frame, str instruction) except -1

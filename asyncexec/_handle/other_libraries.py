@@ -1,0 +1,124 @@
+"""All that depends on another library's insides. ``tests/ecosystem/uses`` tells when one of them has changed.
+
+Compiled code cannot be fooled by ``isinstance``. Where it would take a handle for something else, and give a wrong
+result, whichever hook it happens to call puts that right or refuses.
+"""
+
+from __future__ import annotations
+
+import opcode
+import sys
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from .exports import shared_for_good
+
+_OWN_PACKAGE = __name__.partition(".")[0]
+
+
+def _caller() -> FrameType:
+    """The innermost frame outside asyncexec, and outside ``isinstance`` for abstract classes."""
+    frame = sys._getframe(0)
+    while frame.f_back is not None and _module(frame).partition(".")[0] in (_OWN_PACKAGE, "abc"):
+        frame = frame.f_back
+    return frame
+
+
+def _module(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
+
+
+def _is_running(frame: FrameType, instruction: str) -> bool:
+    return frame.f_code.co_code[frame.f_lasti] == opcode.opmap[instruction]
+
+
+# Python
+
+
+def is_hashed_for_waiting() -> bool:
+    """``asyncio.gather`` and ``as_completed`` hash what they are to wait for, which must not block their loop."""
+    return _module(_caller()) == "asyncio.tasks"
+
+
+def is_matching() -> bool:
+    """Whether a sequence pattern asks for the length. Only a whole class can be exempt from those, not its scalars."""
+    return _is_running(_caller(), "GET_LEN")
+
+
+# NumPy
+
+
+class NoDtype:
+    """``__numpy_dtype__``. NumPy would take ``type(h[0])`` for the object dtype, and refuses on finding text here."""
+
+    def __get__(self, handle: Any, owner: type | None = None) -> Any:
+        return "the type of a handle is no dtype: use h.dtype" if handle is None else handle.dtype
+
+
+def refuse_widening_for_text(handle: Any) -> None:
+    """NumPy's formatters would widen the number through ``float``, and print digits that it does not have."""
+    frame = _caller()
+    if frame.f_code.co_name.startswith("format_float_") and _module(frame).startswith("numpy."):
+        raise TypeError(f"{frame.f_code.co_name}() would take a {handle.dtype} handle for a float64: pass h.resolve()")
+
+
+def swaps_for_shuffle(handle: Any, position: int, row: Any) -> bool:
+    """Whether ``handle[position] = row``, for a row of its own, came from NumPy's ``shuffle`` and is now done.
+
+    That swaps with ``x[i], x[j] = x[j], x[i]``, for ``i >= j``, which duplicates rows that are views. So the first
+    assignment swaps the two, and the second does nothing.
+    """
+    frame = _caller()
+    names = set() if _is_running(frame, "STORE_SUBSCR") else {*frame.f_code.co_names, *frame.f_code.co_varnames}
+    if "shuffle" not in names or names & {"setitem", "__setitem__"}:
+        return False
+    array, source = np.asarray(handle, copy=False), np.asarray(row, copy=False)
+    target = array[position, ...]
+    if (target.ctypes.data - source.ctypes.data) * array.strides[0] > 0:
+        target[...], source[...] = source.copy(), target.copy()
+    return True
+
+
+def _array_interface(handle: Any) -> dict[str, Any]:
+    """Only for those that have no other way. NumPy itself would prefer it to ``__array__``."""
+    module = _module(_caller())
+    if module == "PIL.Image":  # given strides, it asks for ``tobytes()`` in place of a buffer
+        return {"shape": handle.shape, "typestr": handle.dtype.str, "strides": handle.strides}
+    if module.startswith("numpy.ctypeslib") and _is_running(_caller(), "LOAD_ATTR"):
+        return shared_for_good(handle).__array_interface__
+    raise AttributeError("'Handle' object has no attribute '__array_interface__'")
+
+
+# pandas
+
+# Its compiled code would keep a scalar handle as a Python object, or fail to find it among integers.
+_PANDAS_INFERS = frozenset({"sanitize_array", "array", "convert", "map_array", "get_loc", "__contains__"})
+
+
+def _pandas_type(handle: Any) -> str:
+    """pandas takes an object of this type for a wrapper, and calls its ``to_numpy``."""
+    return "npy_extension"
+
+
+def is_unwrapped_by_pandas() -> bool:
+    """pandas then copies what it would copy of a NumPy array."""
+    return _module(_caller()).startswith("pandas.")
+
+
+def refuse_scalar_for_pandas(handle: Any) -> None:
+    frame = _caller()
+    name, module = frame.f_code.co_name, _module(frame)
+    if name not in _PANDAS_INFERS or not module.startswith("pandas.") or frame.f_locals.get("data") is handle:
+        return
+    if name not in ("get_loc", "__contains__") or module.endswith(".range"):
+        raise TypeError("pandas cannot use a scalar handle here: pass h.item(), or whole array handles")
+
+
+ATTRIBUTES: dict[str, Callable[[Any], Any]] = {
+    "__array_interface__": _array_interface,
+    "_baseclass": lambda handle: np.ndarray,  # the type of a masked array's data, which would else be ``type(h)``
+    "_typ": _pandas_type,
+}
