@@ -45,20 +45,20 @@ class Executable:
         self._variables, self._assigned = list(tracer.loaded), list(tracer.stored)
         self._parameters = tracer.parameters
         self._result_count = len(results)
-        captured = sorted(tracer.captured, key=lambda value: is_kept and value.data is not None)
-        inputs = [*tracer.parameters, *tracer.loaded.values(), *map(tracer.captured.__getitem__, captured)]
+        inputs = [*tracer.parameters, *tracer.loaded.values(), *tracer.captured.values()]
         body = tracer.body(inputs, [*results, *tracer.stored.values()])
         self._program = program = Program(inputs, body.steps, body.results)
 
         # The call waits only for what it uses.
-        unused = program.unused.difference(tracer.loaded.values())
-        program.drop_inputs(unused)
+        unused = program.unused
         self._used = [position for position, symbol in enumerate(tracer.parameters) if symbol not in unused]
-        self.captured = [value for value in captured if tracer.captured[value] not in unused]
-        self._operands = self.captured.copy()
-        while is_kept and self._operands and self._operands[-1].data is not None:
-            self._operands.pop()
-        routine = _Function(program, self.captured[len(self._operands) :])
+        self.captured = [value for value, symbol in tracer.captured.items() if symbol not in unused]
+        constants = [value for value in self.captured if value.data is not None] if is_kept else []
+        self._operands = [value for value in self.captured if value not in constants] if constants else self.captured
+        if constants or unused:
+            inputs = [*[tracer.parameters[position] for position in self._used], *tracer.loaded.values()]
+            program.set_inputs(inputs + [tracer.captured[value] for value in self._operands + constants])
+        routine = _Function(program, constants)
         self._plan = routine_plan(self.runtime, name, routine, [result.type for result in body.results])
 
     def __call__(self, arguments: Sequence[Value] = ()) -> list[Value]:
@@ -81,9 +81,13 @@ class Executable:
                 return self.enqueue(arguments, into)
         operands = [arguments[position] for position in self._used]
         with CALL_LOCK:
-            operands += [variable._current() for variable in self._variables]
-            results = enqueue_routine(self._plan, operands + self._operands, scope, limited=False, into=into)
-            store_all(self._assigned, results[self._result_count : -1])
+            states = {variable: variable._current() for variable in self._variables}
+            operands += [*states.values(), *self._operands]
+            results = enqueue_routine(self._plan, operands, scope, limited=False, into=into)
+            if self._assigned:
+                olds = [states.get(variable) or variable._current() for variable in self._assigned]
+                finals = results[self._result_count : -1]
+                _commit(self._assigned, olds, [apply(STORE, [*pair])[0] for pair in zip(olds, finals, strict=True)])
         return results
 
     def graph(self, parameter_names: Sequence[str]) -> Graph:
@@ -101,7 +105,19 @@ class Executable:
         return drawing.graph
 
 
+def _commit(variables: list[Variable], olds: list[Value], news: list[Value]) -> None:
+    """The call lock lets in finalisers and signal handlers. Compiled, none can run between these two loops."""
+    for position in range(len(variables)):
+        if variables[position]._state is not olds[position]:
+            raise RuntimeError(
+                "a finaliser or a signal handler assigned a variable just as a traced call that assigns it was being "
+                "enqueued. That update is kept, and the call has changed no variable: make the call again."
+            )
+    for position in range(len(variables)):
+        variables[position]._state = news[position]
+
+
 def store_all(variables: Sequence[Variable], finals: Sequence[Value]) -> None:
-    """Give variables the values that a routine leaves. If it is cancelled they stay as they were."""
+    """Inside a trace, give variables the values that a branch or a loop leaves."""
     for variable, final in zip(variables, finals, strict=True):
         variable._store(apply(STORE, [variable._current(), final])[0])

@@ -151,6 +151,6 @@ class Program:
         if step.plan.warnings:
             self.warnings += [(step.origin, text) for text in reversed(step.plan.warnings)]
 
-    def drop_inputs(self, unused: frozenset[Value]) -> None:
-        self.inputs = [value for value in self.inputs if value not in unused]
-        self.unused -= unused
+    def set_inputs(self, inputs: list[Value]) -> None:
+        """The same in another order, less any that are unused."""
+        self.inputs, self.unused = inputs, self.unused.intersection(inputs)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -44,7 +45,7 @@ def call_recorded(name: str, fn: Callable[..., Any], args: tuple[Any, ...], kwar
     tracer = Tracer(runtime, name)
     tracer.arguments.update(map(base_of, arguments.handles))
     try:
-        result = tracer.run(lambda: arguments.call(fn))
+        result = tracer.run(functools.partial(arguments.call, fn))
     except BaseException:
         # What it stored before it raised is still computed, as it would be eagerly. No variable changes.
         with contextlib.suppress(Exception):

@@ -32,18 +32,22 @@ from .program import PlannedCall, Program, Routine, Stages
 
 # How long a loop of cheap ops keeps its worker and the interpreter, before others get a turn.
 _SLICE_SECONDS = 0.0005
+_BOOL = np.dtype(bool)
 
 
 def routine_plan(runtime: Runtime, name: str, routine: Routine, types: Sequence[ArrayType]) -> Plan:
     """Its node has one output more than ``types``, which settles when all its work has ended."""
     host = runtime.host
-    types = (*types, host.array_type((), np.dtype(bool)))
-    results = [(array_type.shape, array_type.dtype) for array_type in types]
-    pure = all(program.pure for program in routine.programs)
-    op = OpDef(name, routine.run, lambda *specs: results, len(types), pure=pure)
-    plan = Plan(op, NO_ATTRS, host, host.pool, routine.run, types)
+    op = _routine_op(name, len(types) + 1, False not in [program.pure for program in routine.programs])
+    plan = Plan(op, NO_ATTRS, host, host.pool, routine.run, (*types, host.plain_type((), _BOOL)))
     plan.claim, plan.is_opaque = _Stage, True
     return plan
+
+
+@functools.lru_cache(maxsize=256)
+def _routine_op(name: str, outputs: int, pure: bool) -> OpDef:
+    """The plan has the kernel and the types."""
+    return OpDef(name, object, object, outputs, pure=pure)
 
 
 def enqueue_routine(plan: Plan, operands: list[Any], scope: Scope, **options: Any) -> list[Value]:

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import asyncexec as ae
+from asyncexec._tracing.replay import enqueue_routine
 
 pytestmark = pytest.mark.usefixtures("executor")
 
@@ -111,3 +112,19 @@ def test_an_interruption_can_trace_a_function_of_its_own(interrupter):
     step = ae.function(lambda x: count.assign_add(x))
     interrupter(lambda: [step(np.array(n)) for n in (1, 2, 3)])()
     assert int(count) == 6
+
+
+@pytest.mark.parametrize("pure", [False, True])
+def test_an_update_while_the_call_is_enqueued_is_never_lost(pure, monkeypatch):
+    count, other = ae.Variable(0), ae.Variable(0)
+    step = ae.function(lambda: [count.assign_add(1), other.assign_add(1)], pure=pure)
+
+    def interrupted(*args, **kwargs):
+        other.assign_add(10)
+        return enqueue_routine(*args, **kwargs)
+
+    with monkeypatch.context() as patch, pytest.raises(RuntimeError, match="make the call again"):
+        patch.setattr("asyncexec._tracing.executable.enqueue_routine", interrupted)
+        step()
+    step()
+    assert (int(count), int(other)) == (1, 11)
