@@ -19,7 +19,7 @@ VECTOR_BYTES = 64
 _STRICT = 'metadata !"fpexcept.strict"'
 _ROUNDED = f'metadata !"round.tonearest", {_STRICT}'
 # Maximum and minimum are missing since the sign of NumPy's zero depends on the CPU.
-_OPERATIONS: dict[str, dict[np.ufunc, str]] = {
+OPERATIONS: dict[str, dict[np.ufunc, str]] = {
     "f": {
         np.add: "fadd", np.subtract: "fsub", np.multiply: "fmul", np.divide: "fdiv", np.sqrt: "sqrt",
         np.square: "fmul", np.reciprocal: "fdiv", np.negative: "fneg", np.absolute: "fabs",
@@ -33,7 +33,7 @@ _OPERATIONS: dict[str, dict[np.ufunc, str]] = {
         np.logical_and: "and", np.logical_or: "or", np.logical_xor: "xor", np.logical_not: "not",
     },
 }  # fmt: skip
-_COMPARISONS: dict[np.ufunc, dict[str, str]] = {
+COMPARISONS: dict[np.ufunc, dict[str, str]] = {
     np.equal: {"f": "oeq", "i": "eq", "u": "eq"},
     np.not_equal: {"f": "une", "i": "ne", "u": "ne"},
     np.less: {"f": "olt", "i": "slt", "u": "ult"},
@@ -50,7 +50,7 @@ def is_exact(step: Step, dtypes: Sequence[DType]) -> bool:
     dtype = dtypes[step.operands[0]]
     if any(dtypes[value] != dtype for value in step.operands):
         return False
-    return step.function in _OPERATIONS[dtype.kind] or dtype.kind in _COMPARISONS.get(step.function, ())
+    return step.function in OPERATIONS[dtype.kind] or dtype.kind in COMPARISONS.get(step.function, ())
 
 
 class _Body:
@@ -93,7 +93,7 @@ class _Body:
 
     def _truth(self, value: int, is_true: bool = True) -> str:
         dtype = self._dtypes[value]
-        predicate = _COMPARISONS[np.not_equal if is_true else np.equal]["f" if dtype.kind == "f" else "u"]
+        predicate = COMPARISONS[np.not_equal if is_true else np.equal]["f" if dtype.kind == "f" else "u"]
         return self._compare(predicate, dtype, self._names[value], "zeroinitializer")
 
     def _as_bool(self, mask: str) -> str:
@@ -122,9 +122,9 @@ class _Body:
     def _call(self, ufunc: np.ufunc, values: Sequence[int]) -> str:
         dtype = self._dtypes[values[0]]
         vector, names = self._type(dtype), [self._names[value] for value in values]
-        if ufunc in _COMPARISONS:
-            return self._as_bool(self._compare(_COMPARISONS[ufunc][dtype.kind], dtype, *names))
-        operation = _OPERATIONS[dtype.kind][ufunc]
+        if ufunc in COMPARISONS:
+            return self._as_bool(self._compare(COMPARISONS[ufunc][dtype.kind], dtype, *names))
+        operation = OPERATIONS[dtype.kind][ufunc]
         if ufunc is np.square:
             names *= 2
         elif ufunc is np.reciprocal:

@@ -6,8 +6,10 @@ import functools
 from typing import Any
 
 import numpy as np
+from numpy.linalg import _umath_linalg
 
 from .._base.array_spec import DType
+from .._base.interruptions import raise_if_foreign
 from . import block_loop
 from .steps import CLIP_UFUNC
 
@@ -23,14 +25,15 @@ LIGHT = frozenset({
 def inner_loop(ufunc: np.ufunc, dtypes: tuple[DType, ...]) -> Any:
     """The capsule of the loop for exactly these operand and result dtypes, if it runs without the interpreter."""
     # Another library's loop may raise, warn or keep state, whatever its flags say.
-    is_numpys = ufunc is CLIP_UFUNC or vars(np).get(ufunc.__name__) is ufunc
+    is_numpys = ufunc is CLIP_UFUNC or any(vars(module).get(ufunc.__name__) is ufunc for module in (np, _umath_linalg))
     return _find(ufunc, dtypes) if is_numpys and are_reachable() else None
 
 
 def _find(ufunc: Any, dtypes: tuple[DType, ...]) -> Any:
     try:
         resolved, capsule = _resolve(ufunc, dtypes)
-    except Exception:  # there is no telling how another NumPy refuses
+    except Exception as error:  # there is no telling how another NumPy refuses
+        raise_if_foreign(error)
         return None
     return capsule if resolved == dtypes and block_loop.is_usable(capsule) else None
 

@@ -77,8 +77,8 @@ def load_llvm() -> Any:
     return llvm
 
 
-def compile_loops(text: str, names: Sequence[str]) -> list[Loop]:
-    """The text is already vectorised, so it goes straight to code generation."""
+def compile_loops(text: str, names: Sequence[str], simplifies: bool = False) -> list[Loop]:
+    """The text is already vectorised. ``simplifies`` is for text that keeps its variables on the stack."""
     llvm = load_llvm()
     machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
         cpu=llvm.get_host_cpu_name(), features=llvm.get_host_cpu_features().flatten(), opt=2, jit=True
@@ -86,6 +86,8 @@ def compile_loops(text: str, names: Sequence[str]) -> list[Loop]:
     context = llvm.create_context()  # a shared one would only ever grow
     module = llvm.parse_assembly(text, context)
     module.verify()
+    if simplifies:
+        _simplify(llvm, module, machine)
     engine = llvm.create_mcjit_compiler(module, machine)
     owner = _Owner()
     # Not freed on the spot: that takes llvmlite's lock, and whoever drops the last run must not wait for a compilation.
@@ -95,6 +97,21 @@ def compile_loops(text: str, names: Sequence[str]) -> list[Loop]:
     if not all(loop.address for loop in loops):
         raise RuntimeError("LLVM gave no code for a loop")
     return loops
+
+
+def _simplify(llvm: Any, module: Any, machine: Any) -> None:
+    """All of -O2 would take over twice as long, for a few percent of speed."""
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    with (
+        llvm.create_pipeline_tuning_options(speed_level=1) as options,
+        llvm.create_pass_builder(machine, options) as builder,
+        llvm.create_new_module_pass_manager() as passes,
+    ):
+        passes.add_simplify_cfg_pass()
+        passes.add_sroa_pass()
+        passes.add_instruction_combine_pass()
+        passes.add_simplify_cfg_pass()
+        passes.run(module, builder)
 
 
 def free_unused() -> None:

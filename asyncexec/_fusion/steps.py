@@ -65,7 +65,7 @@ MAX_ROW = 2**16
 _BOOL, _FLOAT64 = np.dtype(bool), np.dtype(np.float64)
 _COMPARISONS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
 _REDUCERS = {Function.SUM: np.add, Function.MAX: np.maximum, Function.MIN: np.minimum}
-_POWER_SHORT_CUTS: dict[object, np.ufunc] = {(int, 2): np.square, (int, -1): np.reciprocal, (float, 0.5): np.sqrt}
+POWER_SHORT_CUTS: dict[Any, np.ufunc] = {(int, 2): np.square, (int, -1): np.reciprocal, (float, 0.5): np.sqrt}
 CLIP_UFUNC: np.ufunc = np._core.umath.clip  # type: ignore[attr-defined]
 
 
@@ -92,7 +92,7 @@ class Unsupported(ValueError):
 
 def power_options(exponent: object) -> tuple[Any, ...]:
     """The options of POW. They hold the exponent only if ``**`` calls another ufunc than ``power`` for it."""
-    return (exponent,) if type(exponent) in (int, float) and (type(exponent), exponent) in _POWER_SHORT_CUTS else ()
+    return (exponent,) if type(exponent) in (int, float) and (type(exponent), exponent) in POWER_SHORT_CUTS else ()
 
 
 def is_plain(dtype: object) -> bool:
@@ -187,7 +187,7 @@ class Lowered:
             ufuncs = {(True, True): CLIP_UFUNC, (True, False): np.maximum, (False, True): np.minimum}
             return self._call(ufuncs.get(options, np.positive), registers)
         if function is Function.POW and len(types) == 2:
-            short_cut = _POWER_SHORT_CUTS.get((types[1], *options)) if isinstance(types[1], type) else None
+            short_cut = POWER_SHORT_CUTS.get((types[1], *options)) if isinstance(types[1], type) else None
             if short_cut is np.square or (short_cut is not None and types[0].kind == "f"):
                 return self._call(short_cut, registers[:1])
             return None if types[0] == _BOOL else self._call(np.power, registers)

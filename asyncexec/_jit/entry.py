@@ -11,6 +11,7 @@ from .._placement.scope import current_scope
 from .cancellation import CHECKPOINT
 from .explanation import explain
 from .following import Decorated, as_twin, redirect
+from .loops.sites import wake_loops
 from .reach import admit_package_of
 from .registry import Twin
 from .sampler import SAMPLER
@@ -59,6 +60,8 @@ class Jitted(Decorated):
             self._fast = redirect(self._fn, self._twin_function)
         if not SAMPLER.is_running:
             SAMPLER.start()
+        if self._wait:
+            wake_loops()
         if current_scope().before_op is None:
             return self._fast(*args, **kwargs)
         _cancellable.append(None)

@@ -17,10 +17,6 @@ _BLOCKS = ("body", "orelse", "finalbody")
 _DECLARATIONS = (ast.Global, ast.Nonlocal)
 
 
-def is_simple(statement: ast.stmt) -> bool:
-    return isinstance(statement, SCOPES) or not (hasattr(statement, "body") or isinstance(statement, ast.Match))
-
-
 class Rewriter:
     """A part of the tree may stand in the twin more than once, and then shares its sites."""
 
@@ -39,12 +35,15 @@ class Rewriter:
 
     def block(self, block: list[ast.stmt]) -> list[ast.stmt]:
         result: list[ast.stmt] = []
-        for simple, group in itertools.groupby(block, is_simple):
+        for simple, group in itertools.groupby(block, self.is_simple):
             if simple:
                 result += self.run(list(group))
             else:
                 result += [part for statement in group for part in self.compound(statement)]
         return result
+
+    def is_simple(self, statement: ast.stmt) -> bool:
+        return isinstance(statement, SCOPES) or not (hasattr(statement, "body") or isinstance(statement, ast.Match))
 
     def run(self, run: list[ast.stmt]) -> list[ast.stmt]:
         """Consecutive simple statements."""

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 from .._base.errors import logger
 from .._base.threads import started_thread
 from .following import CallSite
+from .loops.sites import LoopSite, choose_loop
 from .reach import is_in_reach
 from .registry import RUNNING, TWINS, Twin
 from .source import text_length
@@ -80,6 +81,7 @@ class Sampler:
 
     def _visit(self, stack: list[_Position]) -> bool:
         """From the innermost frame outward. Gives whether a line was hot for the first time."""
+        loops: list[LoopSite] = []
         callee_gains = is_news = False
         wait = RUNNING[id(stack[-1].code)].wait if id(stack[-1].code) in RUNNING else False
         for position in stack:
@@ -92,7 +94,9 @@ class Sampler:
             for site in sites:
                 if callee_gains or not isinstance(site, CallSite):
                     site.heat()
+            loops += [site for site in reversed(sites) if isinstance(site, LoopSite)]
             callee_gains = twin.gains = twin.code is not None and any(site.may_gain() for site in twin.sites)
+        choose_loop(loops)
         return is_news
 
     def _twin_at(self, position: _Position, wait: bool) -> Twin | None:

@@ -1,0 +1,37 @@
+"""What the twin and the compiler agree on about one loop."""
+
+from __future__ import annotations
+
+import ast
+
+from ..sites import Context
+from ..syntax import bound_names, walk_scope
+from .flow import Flow, Loop
+
+
+class Outline:
+    """Holds neither the function nor its code, which could then never be freed."""
+
+    def __init__(self, loop: Loop, flow: Flow, context: Context) -> None:
+        self.loop, self.flow, self.source = loop, flow, context.source
+        self.points = flow.body_of(loop)
+        self.live = flow.liveness(self.points, returns=False)
+        parts = [part for point in self.points for part in flow.evaluated(point)]
+        names = {node.id for node in walk_scope(parts) if isinstance(node, ast.Name)}
+        cells, free = set(context.code.co_cellvars), set(context.code.co_freevars)
+        # Other code can see a cell, so it is treated as an attribute is.
+        self.cells = sorted(
+            name for name in names if self.source.mangle(name) in (cells if name in context.locals else free)
+        )
+        self.locals = frozenset(context.locals.difference(self.cells))
+        self.inputs = sorted(self.live[self.points[0]] & self.locals)
+        self.outputs = sorted(bound_names(parts) & self.locals)
+        self.inner_loops = [
+            inner for inner in flow.turn if isinstance(inner, ast.For) and flow.first[inner] in self.points
+        ]
+        self.weight = flow.weight(self.points)
+
+    def quote(self, point: int) -> str:
+        """The line of a point's statement, for ``explain()``."""
+        line = self.flow.nodes[point].lineno
+        return f"line {line}, `{self.source.lines[line - 1].strip()}`"
