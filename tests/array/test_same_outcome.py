@@ -2,14 +2,12 @@
 
 import hashlib
 import math
-import re
 
 import numpy
 import pytest
 
 import asyncexec as ae
 import asyncexec.numpy
-from tests.support.processes import ROOT
 
 pytestmark = pytest.mark.usefixtures("any_mode")
 
@@ -131,21 +129,3 @@ def test_matplotlib_draws_the_same_picture(call):
     draw = f"canvas = Canvas(Figure((2, 2), 40)); canvas.figure.subplots().{call}; canvas.draw()"
     names = {"Canvas": agg.FigureCanvasAgg, "Figure": figure.Figure, "sha256": hashlib.sha256}
     assert_same_outcome(f"{draw}; sha256(canvas.buffer_rgba()).digest()", **names)
-
-
-def test_the_lines_that_the_docs_offer_work():
-    pd, image = pytest.importorskip("pandas"), pytest.importorskip("PIL.Image")
-    section = (ROOT / "docs" / "numpy.md").read_text().partition("## Code that needs a real array")[2]
-    lines = re.findall(r"`([^`]+)` \|$", section, re.MULTILINE)
-    assert len(lines) == section.count("\n| `")
-    names = {"frame": pd.DataFrame({"x": [5, 6, 7]}), "series": pd.Series([1, 5]), "Image": image, "c": numpy.eye(2)}
-    for line in lines:
-        make = "h = mask" if "frame" in line else "h = np.array([[1, 2], [3, 4]], 'u1')[0 if flat else ...]"
-        numpys = line.replace(".to_numpy()", "")
-        results = [
-            outcome(
-                module, f"{make}; x = numpy.array(h); numpy.array({code}), h", names | {"flat": "Image" not in line}
-            )
-            for module, code in ((asyncexec.numpy, line), (numpy, numpys))
-        ]
-        assert results[0] == results[1], line

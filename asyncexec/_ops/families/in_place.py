@@ -16,7 +16,7 @@ from ..._base.array_spec import Shape, Spec
 from ..._base.op_def import NO_ATTRS, Attrs, Errors
 from ..._scheduler.node import Value
 from ..family import Family
-from ..index_keys import build_index, check_bounds, parse_index, selection, unchecked_bounds
+from ..index_keys import build_index, check_bounds, index_errors, parse_index, selection
 from ..inference import broadcast
 from .indexing import assigned_operand, enqueue_setitem, getitem
 
@@ -186,5 +186,6 @@ def set_flat(handle: HandleState, key: Any, value: Any) -> None:
     raises: Errors = ()
     if shape is not None and all(spec.shape is not None and spec.dtype is not None for spec in specs):
         _, cost, axes = selection((math.prod(shape),), index, specs)
-        raises = unchecked_bounds((math.prod(shape),), axes, operands)
+        check_bounds((math.prod(shape),), axes, operands)
+        raises = index_errors(spec_for(handle), *specs)  # NumPy has by then written the elements before a bad index
     SET_FLAT(handle, [assigned_operand(handle, value), *operands], {"index": index}, cost=4 * cost, raises=raises)

@@ -155,6 +155,9 @@ def enqueue_getitem(array: Array, key: Any) -> HandleState:
         return view(array, SLICE, operands, attrs)
     if array_type.dtype.names is not None:
         return view(array, RECORD, operands, {"index": Canonical((*index, ...))})
+    if isinstance(array, HandleState) and array._is_exported():  # so that only this element is copied
+        array = view(array, SLICE, operands, {"index": Canonical((*index, ...))})
+        operands, attrs = [], {"index": Canonical(())}
     return wrap(apply(ELEMENT, [array._operand(), *operands], attrs)[0])
 
 
