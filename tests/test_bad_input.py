@@ -45,6 +45,29 @@ def test_restore_takes_one_variable_from_among_thousands(executor, tmp_path):
     assert int(variable) == 7
 
 
+@on_linux
+@isolated
+def test_shared_or_deep_lists_are_taken_or_refused_quickly():
+    shared, deep = [ae.asarray(1.0)], ae.asarray(1.0)
+    for _ in range(40):
+        shared = [shared, shared]
+    for _ in range(100_000):
+        deep = [deep]
+    with spare_memory(1000):
+        assert int(ae.submit(len, shared)) == 2
+        for function in (ae.asarray, np.concatenate, lambda nested: ae.submit(len, nested)):
+            with pytest.raises(ValueError):
+                function(deep)
+
+
+def test_asarray_refuses_a_list_nested_deeper_than_numpy_allows(executor):
+    nested = ae.asarray(1.0)
+    for _ in range(100):
+        nested = [nested]
+    with pytest.raises(ValueError):
+        ae.asarray(nested)
+
+
 @pytest.mark.parametrize(
     "use",
     [

@@ -15,3 +15,5 @@ cdef class Array(Unbuffered):
 
 @cython.locals(array=Array)
 cpdef object operand(object obj, object beside)
+
+cdef bint _holds_arrays(object obj, int depth) except -1

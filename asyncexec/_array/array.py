@@ -9,6 +9,7 @@ import numpy as np
 
 from .._base.call_site import user_site, warn_at
 from .._base.ndarrays import Unbuffered
+from .._base.trees import MAX_DEPTH
 from .._devices.host_kernels import to_array
 from .._placement.scope import current_scope
 from .._runtime.executor import current_runtime
@@ -17,7 +18,7 @@ from .._runtime.runtime import Runtime
 from .._scheduler.node import Value
 from .apply import apply
 from .keys import NUMBER_TYPES
-from .stacking import NEST
+from .stacking import MAX_DIMENSIONS, NEST, too_deep
 from .transfers import host_value
 
 _HUGE_BYTES = 256 * 2**20
@@ -71,7 +72,7 @@ def has_own_arithmetic(cls: type) -> bool:
 
 def _snapshot(obj: Any, beside: Sequence[Any]) -> Value:
     if holds_arrays(obj):
-        return apply(NEST, [operand(entry, obj) for entry in obj])[0]
+        return _nested(obj, {}, 1)
     if isinstance(obj, np.ndarray):
         if has_own_arithmetic(type(obj)) and not hasattr(obj, "_mask"):  # that has a message of its own
             raise TypeError(
@@ -82,6 +83,18 @@ def _snapshot(obj: Any, beside: Sequence[Any]) -> Value:
             advice = "Wrap it once with ae.asarray(..., copy=False), and do not write to it afterwards."
             warn_at(user_site(), f"this op copies a NumPy array of over 256 MiB on its caller. {advice}", UserWarning)
     return host_value(to_array(obj, copy=True), runtime_beside(beside))
+
+
+def _nested(entries: Any, made: dict[int, Value], depth: int) -> Value:
+    """``made`` has the lists that are done, by id, since one that is shared at each level would double the work."""
+    if id(entries) not in made:
+        if depth > MAX_DIMENSIONS:
+            raise too_deep()
+        operands = [
+            _nested(entry, made, depth + 1) if holds_arrays(entry) else operand(entry, entries) for entry in entries
+        ]
+        made[id(entries)] = apply(NEST, operands)[0]
+    return made[id(entries)]
 
 
 def runtime_beside(objects: Sequence[Any]) -> Runtime:
@@ -96,10 +109,20 @@ def runtime_beside(objects: Sequence[Any]) -> Runtime:
 
 def holds_arrays(obj: Any) -> bool:
     """Whether ``obj`` is a list or tuple with a handle or variable somewhere inside."""
+    return _holds_arrays(obj, 1)
+
+
+def _holds_arrays(obj: Any, depth: int) -> bool:
     if type(obj) is not list and type(obj) is not tuple:
         return False
+    if depth > MAX_DEPTH:
+        raise too_deep()
     types = set(map(type, obj))
     for cls in types:
         if issubclass(cls, Array):
             return True
-    return (list in types or tuple in types) and any(map(holds_arrays, obj))
+    if list in types or tuple in types:
+        for entry in obj:
+            if _holds_arrays(entry, depth + 1):
+                return True
+    return False

@@ -11,6 +11,7 @@ cdef class LazyView:
     cdef public Storage storage
     cdef public tuple storages
     cdef public object step, strided
+    cdef public Py_ssize_t depth
     cdef public bint writable, is_pure
 
     @cython.locals(path=LazyView)

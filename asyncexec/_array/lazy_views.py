@@ -6,10 +6,11 @@ Such a view keeps its path from the storage. On the host it drops that, and beco
 from __future__ import annotations
 
 import functools
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._base.interruptions import raise_if_foreign
 from .._base.ndarrays import is_plain
 from .._base.op_def import OpDef
 from .._runtime.plan import ArrayType
@@ -17,13 +18,24 @@ from .._scheduler.node import Value
 from .accessors import WHOLE, Slot, StepAccessor, StridedAccessor, ViewStep, WholeAccessor
 from .apply import apply
 from .keys import Canonical
+from .linear_views import folded
 from .storage import Storage
 
+if TYPE_CHECKING:
+    import cython
+else:
+    from .._base import directives as cython
 
+# Each use of a view takes all its steps, so this many in a row are folded into one.
+_FOLDED_STEPS = 32
+
+
+@cython.trashcan(True)
+@cython.cclass
 class LazyView:
     """The call lock guards it."""
 
-    __slots__ = ("is_pure", "parent", "step", "storage", "storages", "strided", "type", "writable")
+    __slots__ = ("depth", "is_pure", "parent", "step", "storage", "storages", "strided", "type", "writable")
 
     def __init__(
         self,
@@ -36,6 +48,7 @@ class LazyView:
         self.type = array_type
         self.parent = parent
         self.step = step
+        self.depth: int = 0 if parent is None else parent.depth + 1
         # A base has one. So has an undecided step, whose own counts if the step turns out to copy.
         self.storage = storage
         # All whose writes may show in it, the base first.
@@ -60,6 +73,41 @@ class LazyView:
             path = path.parent
         paths.reverse()
         return paths
+
+    def shortened(self) -> LazyView:
+        """The same pure view, with fewer steps if it has many."""
+        if self.depth % _FOLDED_STEPS:
+            return self
+        paths = self.lineage()[-_FOLDED_STEPS - 1 :]
+        source = paths[0].type
+        step = folded([path.step for path in paths[1:]], source.shape, source.dtype)  # type: ignore[arg-type, misc]
+        return self if step is None else LazyView(self.type, None, paths[0], step, self.writable)
+
+    def detach_if_copy(self) -> None:
+        """Let go of the source if the last step has turned out to copy, even where no step can be taken for good."""
+        parent, step = self.parent, self.step
+        if parent is None or step is None or step.aliases is None or self.storage is None:
+            return
+        lineage = parent.lineage()
+        operands: list[Any] = [storage.value for storage in storages_of(lineage)]
+        accessor = accessor_along(lineage, operands)
+        count = len(operands)
+        operands += step.extras
+        for position in range(len(operands)):
+            value = operands[position]
+            if value is None and position < count:
+                return
+            if type(value) is Value:
+                if value.data is None or not value.type.in_host_memory:
+                    return
+                operands[position] = value.data
+        try:
+            if step.aliases(accessor.follow(operands), *operands[count:], **step.attrs):
+                return
+        except Exception as error:
+            raise_if_foreign(error)
+            return  # the node that takes this step reports it
+        self.storages, self.parent, self.step, self.is_pure = (self.storage,), None, None, False
 
     def may_settle(self) -> bool:
         base = self.storages[0]
@@ -96,7 +144,8 @@ class LazyView:
                     StridedAccessor(view, root, self.type),
                     view.flags.writeable,
                 )
-        except Exception:
+        except Exception as error:
+            raise_if_foreign(error)
             return False  # the node that takes this step reports it
         assert self.storage is not None
         self.storages, self.parent, self.step = (self.storage,), None, None

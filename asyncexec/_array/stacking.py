@@ -9,8 +9,16 @@ import numpy as np
 from .._base.array_spec import Result, Spec
 from .._base.op_def import OpDef
 
+MAX_DIMENSIONS = 64  # NumPy's
+
+
+def too_deep() -> ValueError:
+    return ValueError(f"the input is nested too deeply: an array has at most {MAX_DIMENSIONS} dimensions")
+
 
 def _infer_nested(*specs: Spec) -> Result:
+    if len(specs[0].shape) >= MAX_DIMENSIONS:
+        raise too_deep()
     if len({spec.shape for spec in specs}) > 1:
         shapes = ", ".join(str(spec.shape) for spec in specs)
         raise ValueError(f"the input is ragged: its entries have the shapes {shapes}, so it is no array")

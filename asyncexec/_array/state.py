@@ -313,15 +313,9 @@ class HandleState(Array):
             return self._value
 
     def _keeps_value(self) -> bool:
-        """A view may be shared, so the cancellation of a request that happened to read it first must not poison it."""
+        """Only a view's own ``cancel`` ends it for good. A value that another's has reached is derived again."""
         value = self._value
-        if value is None:
-            return False
-        cell = value.pending_cell()
-        if cell is None:
-            return type(value.failure) is not Failure or not value.failure.cancelled
-        node, group = cell.node, current_scope().group
-        return node is None or node.group is None or (group is not None and node.group is group.innermost_open())
+        return value is not None and (type(value.failure) is not Failure or not value.failure.cancelled)
 
     def _derive(self) -> Value:
         """Call with the call lock held."""

@@ -70,8 +70,9 @@ def view(
                 return base._of_view(made, base._root)  # type: ignore[no-any-return]
         parent = base._as_path()
         is_lazy = scope.is_usual and parent.is_pure and step.is_pure()
-        # Taking a view of exported memory needs no snapshot of it.
-        source = Value(0, parent.type) if is_lazy and not copies and base._is_exported() else base._operand()
+        # A lazy step needs only the type: no snapshot of exported memory, and no list of the steps before it.
+        needs_no_value = is_lazy and not copies and (base._is_exported() or _is_pending(parent))
+        source = Value(0, parent.type) if needs_no_value else base._operand()
         versions = [storage.node_id for storage in parent.storages]
     if copies:
         return _by_node(source, None, ViewStep(_copying(op), step.extras, attrs), writable, keeps_scalar)
@@ -79,13 +80,19 @@ def view(
     if is_pending and is_lazy and source.type.runtime.has_only_host:
         path = LazyView(result_type(op, [source, *extras], attrs), None, parent, step, writable)
         if path.is_pure:
-            return _on_path(path)
+            with CALL_LOCK:
+                return _on_path(path.shortened())
     source = source if source.node_id else base._operand()
     result = _by_node(source, parent, step, writable, keeps_scalar)
     with CALL_LOCK:
         if result._path is not None and versions != [storage.node_id for storage in parent.storages]:
             result._value = None
     return result
+
+
+def _is_pending(path: LazyView) -> bool:
+    value = path.storages[0].value
+    return value is not None and value.data is None and value.failure is None and not path.storages[0].borrowed
 
 
 def _by_node(source: Value, parent: LazyView | None, step: ViewStep, writable: bool, keeps_scalar: bool) -> HandleState:
@@ -105,9 +112,10 @@ def _by_node(source: Value, parent: LazyView | None, step: ViewStep, writable: b
         return wrap(value) if writable else _on_path(LazyView(value.type, storage_of(value), writable=False))
     own = None if aliases is None else storage_of(value)
     path = LazyView(value.type, own, parent, ViewStep(op, extras, attrs, aliases), writable)
-    result = _on_path(path)
-    result._id = value.node_id
     with CALL_LOCK:
+        path = path.shortened() if path.is_pure else path
+        result = _on_path(path)
+        result._id = value.node_id
         result._keep(value, path)
     if own is not None and (cell := value.pending_cell()) is not None:
         cell.subscribe(functools.partial(_settle, weakref.ref(result)))  # a copy then lets go of its source
@@ -118,6 +126,9 @@ def _settle(reference: weakref.ref[HandleState]) -> None:
     handle = reference()
     if handle is not None:
         handle._settle()
+        with CALL_LOCK:
+            if handle._path is not None:
+                handle._path.detach_if_copy()
 
 
 def _on_path(path: LazyView) -> HandleState:

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._array.keys import literal_spec
 from .._base.array_spec import ArraySpec, Result, describe
+from .._base.interruptions import raise_if_from_handler
 from .handle import Handle
 
 # For each input or output: the length of its list, or None for a single array.
@@ -42,7 +43,8 @@ class Contract(NamedTuple):
         dtypes_known = all(spec.dtype is not None for spec in specs if spec)
         try:
             inferred = self.infer(*regroup(specs, layout), **attrs)
-        except Exception:
+        except Exception as error:
+            raise_if_from_handler(error)
             if shapes_known and dtypes_known:
                 raise
             return [(None, None)] * len(singles), singles, False
