@@ -1,10 +1,9 @@
 cimport cython
 
 from .._array.op cimport Op
-from .._array.ready.elementwise cimport compute
-from .._array.ready.functions cimport call
+from .._array.ready.functions cimport call, call_ufunc
 from .._array.ready.indexing cimport get_item
-from .._array.ready.writes cimport compute_into, set_item
+from .._array.ready.writes cimport set_item
 from .._array.state cimport HandleState
 from .methods cimport Methods, reshaped_view
 
@@ -18,4 +17,3 @@ cdef class Handle(Methods):
 
 
 cdef bint _is_own_view(Handle handle, Handle other) except -1
-cdef object _ufunc_now(Handle handle, Op op, str method, tuple inputs, dict options)

@@ -18,7 +18,7 @@ from numpy.typing import DTypeLike, NDArray
 from .._array import state
 from .._array.op import Op
 from .._array.ready.elementwise import compute
-from .._array.ready.functions import call
+from .._array.ready.functions import call, call_ufunc
 from .._array.ready.indexing import get_item
 from .._array.ready.writes import compute_into, set_item
 from .._array.transfers import move
@@ -140,7 +140,13 @@ class Handle(Methods):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: Any, **options: Any) -> Any:
         op = _UFUNC_OPS.get(ufunc) or op_of_ufunc(ufunc)
-        result = NotImplemented if op is None else _ufunc_now(self, op, method, inputs, options)
+        if op is None:
+            result = NotImplemented
+        elif method == "__call__":
+            result = call_ufunc(self, op, inputs, options)
+        else:
+            unwrapped = {**options, "out": options["out"][0]} if "out" in options else options
+            result = call(_UFUNC_METHODS[method], getattr(ufunc, method), inputs, unwrapped)
         return array_ufunc(ufunc, method, inputs, options) if result is NotImplemented else result
 
     def __array_function__(
@@ -215,23 +221,6 @@ def _is_own_view(handle: Handle, other: Handle) -> bool:
     return handle._storages()[:1] == other._storages()[:1]
 
 
-def _ufunc_now(handle: Handle, op: Op, method: str, inputs: tuple[Any, ...], options: dict[str, Any]) -> Any:
-    """A ufunc, or one of its methods, on the ready path. NotImplemented declines the call."""
-    if op.is_simple and not options and method == "__call__":
-        if len(inputs) == 1 or inputs[1] is not None:
-            result = compute(handle, op, inputs[0], inputs[1] if len(inputs) == 2 else None)
-            if result is not None:
-                return result
-        if type(inputs[0]) is not list and type(inputs[-1]) is not list:
-            return NotImplemented
-    if "out" in options and len(options["out"]) == 1:
-        out = options["out"][0]
-        if op.is_simple and len(options) == 1 and method == "__call__" and compute_into(handle, op, inputs, out):
-            return out
-        options = {**options, "out": out}
-    if method == "__call__":
-        return call(op, op.run, inputs, options)
-    return call(_UFUNC_METHODS[method], getattr(op.function, method), inputs, options)
 
 
 if _MATCHES_SEQUENCES:

@@ -100,11 +100,11 @@ def define(
     outputs: int | Function | None = None,
     named_results: bool = False,
     kernel: Function | None = None,
-    aliases: Sequence[Function] = (),
+    synonyms: Sequence[Function] = (),
     wrapper: Function | None = None,
     **traits: Any,
 ) -> None:
-    """Add ``function``, and its ``aliases``, to ``family``. ``traits`` are fields of the Op or of its OpDef.
+    """Add ``function``, and its ``synonyms``, to ``family``. ``traits`` are fields of the Op or of its OpDef.
 
     Its first ``arrays`` parameters are operands. So are the ``optional`` ones unless they are None, and those in
     ``if_deferred`` when they hold a handle. The kernel, ``infer``, ``cost`` and ``check`` get these two sorts by
@@ -140,14 +140,14 @@ def define(
         results = call_many(op, *objects, *extras, **attrs)
         return _result_class(function)(*results) if named_results else results
 
-    family.compute(function, *aliases, **record)(enqueue if wrapper is None else functools.partial(wrapper, enqueue))
+    family.compute(function, *synonyms, **record)(enqueue if wrapper is None else functools.partial(wrapper, enqueue))
 
 
 def take_record_traits(traits: dict[str, Any]) -> dict[str, Any]:
     """Remove the fields of an Op from ``traits``, and fill in what those of the OpDef imply."""
     cost = traits.get("cost", 1)
     implied = {"growth": SQUARE, "weight": 4} if callable(cost) else {"weight": cost}
-    given = ("growth", "weight", "sized", "needs_plan", "data_decide")
+    given = ("takes", "growth", "weight", "sized", "needs_plan", "data_decide")
     return {**implied, "fuses": "fusion" in traits, **{name: traits.pop(name) for name in given if name in traits}}
 
 

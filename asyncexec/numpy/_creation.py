@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._array.ready.functions import call
 from .._array.array import Array, holds_arrays
 from .._base.array_spec import holds_objects
 from .._handle.creation import adopt
@@ -55,26 +56,29 @@ def _is_on_host(kwargs: Kwargs) -> bool:
     return "device" not in kwargs and "like" not in kwargs
 
 
-def filling(function: Function) -> Function:
-    """For ``zeros``, ``ones``, ``empty`` and ``full``."""
-    implementation, takes_value = OPS[function].enqueue, function is np.full
+def creating(function: Function) -> Function:
+    """For ``zeros``, ``arange``, ``eye`` and the like."""
+    op = OPS[function]
 
     def lifted(*args: Any, **kwargs: Any) -> Any:
-        is_cheap = args and is_small(args[0]) and (not kwargs or _is_on_host(kwargs))
-        if is_cheap and not (takes_value and survey((*args[1:], *kwargs.values())) & Holds.HANDLES):
-            return _adopted(function(*args, **kwargs))
-        return _by_op(function, implementation, args, kwargs)
+        result = call(op, op.run, args, kwargs)
+        if result is not NotImplemented:
+            return result
+        if survey((*args, *kwargs.values())) & (Holds.OTHERS | Holds.HANDLES) == Holds.OTHERS:
+            return function(*args, **kwargs)
+        return _by_op(function, op.enqueue, args, kwargs)
 
     return lifted
 
 
 def imitating(function: Function) -> Function:
     """For ``zeros_like`` and its relatives."""
-    implementation = OPS[function].enqueue
+    op = OPS[function]
 
     def lifted(*args: Any, **kwargs: Any) -> Any:
-        if len(args) == 1 and not kwargs and type(args[0]) is Handle:
-            return function(*args)
+        result = call(op, op.run, args, kwargs)
+        if result is not NotImplemented:
+            return result
         if not args:
             first = "prototype" if function is np.empty_like else "a"
             args = (kwargs.pop(first),) if first in kwargs else function(**kwargs)
@@ -86,25 +90,7 @@ def imitating(function: Function) -> Function:
             if not found & Holds.HANDLES and "device" not in kwargs:
                 return _adopted(function(*args, **kwargs))  # cheaper than a snapshot of the prototype
             args = (snapshot(prototype), *args[1:])
-        return _by_op(function, implementation, args, kwargs)
-
-    return lifted
-
-
-def ranging(function: Function) -> Function:
-    """For ``arange``, ``eye`` and the like."""
-    implementation = OPS[function].enqueue
-    sides = 2 if function in (np.eye, np.identity) else 1
-    counts = function in (np.arange, np.eye, np.identity)
-
-    def lifted(*args: Any, **kwargs: Any) -> Any:
-        # A few small integers cannot describe a large array.
-        is_cheap = counts and args and all(type(item) is int and is_small(abs(item) ** sides) for item in args)
-        if is_cheap and kwargs.keys() <= {"dtype"}:
-            return _adopted(function(*args, **kwargs))
-        if survey((*args, *kwargs.values())) & Holds.OTHERS:
-            return function(*args, **kwargs)
-        return _by_op(function, implementation, args, kwargs)
+        return _by_op(function, op.enqueue, args, kwargs)
 
     return lifted
 
@@ -112,7 +98,7 @@ def ranging(function: Function) -> Function:
 def converting(function: Function) -> Function:
     """For ``array``, ``asarray`` and the like. Where they would alias what they are given, they are NumPy's own."""
     copies = function is np.array
-    implementation = OPS[function].enqueue
+    op = OPS[function]
     first = "object" if copies else "a"
     keeps_layout = function in (np.array, np.asarray, np.asanyarray)
 
@@ -121,15 +107,17 @@ def converting(function: Function) -> Function:
             args = (kwargs.pop(first),) if first in kwargs else function(**kwargs)
         source = args[0]
         if keeps_layout and type(source) is Handle and len(args) == 1 and not kwargs and not source._is_scalar():
-            if copies:
-                return source.copy("K")
-            if current_scope().request is None:
+            if not copies and current_scope().request is None:
                 return source
+        if type(source) is not np.ndarray or copies:
+            result = call(op, op.run, args, kwargs)
+            if result is not NotImplemented:
+                return result
         if isinstance(source, Array) or holds_arrays(source):
-            return _by_op(function, implementation, args, kwargs)
+            return _by_op(function, op.enqueue, args, kwargs)
         is_new = kwargs.get("copy", copies) is True or is_own_data(source)
         if is_new and not _is_on_host(kwargs):
-            return _by_op(function, implementation, args, kwargs)
+            return _by_op(function, op.enqueue, args, kwargs)
         made = function(*args, **kwargs)
         return _adopted(made) if is_new else made
 

@@ -1,6 +1,6 @@
 """From a NumPy function to one that gives handles for NumPy arrays too.
 
-A call whose first argument is a handle goes straight to NumPy, which hands it to the op table.
+Each tries the ready path first, which saves NumPy's dispatch. What that declines goes through NumPy to the op.
 """
 
 from __future__ import annotations
@@ -14,9 +14,13 @@ from typing import Any
 
 import numpy as np
 
+from .._array.op import positional_names
+from .._array.ready.functions import call_ufunc
+from .._array.state import HandleState
+from .._ops.elementwise import op_of_ufunc
 from .._array.array import Array, values
 from .._array.keys import NUMBER_TYPES
-from .._array.ready.functions import call as call_now
+from .._array.ready.functions import call
 from .._base.array_spec import holds_objects
 from .._base.errors import ObjectDtypeError
 from .._base.op_def import CHEAP
@@ -119,10 +123,10 @@ def is_left_to_numpy(error: TypeError, args: Args, kwargs: Kwargs) -> bool:
     return isinstance(error, ObjectDtypeError) or bool(survey((*args, *kwargs.values())) & Holds.OTHERS)
 
 
-def _finish(function: Function, call: Function, given: Args, args: Args, kwargs: Kwargs) -> Any:
+def _finish(function: Function, attempt: Function, given: Args, args: Args, kwargs: Kwargs) -> Any:
     """Make a call that has a handle in it. ``args`` are the caller's own, and ``given`` stand for them."""
     try:
-        result = call(*given, **kwargs)
+        result = attempt(*given, **kwargs)
     except TypeError as error:
         if not is_left_to_numpy(error, args, kwargs):
             raise
@@ -141,11 +145,7 @@ def _parameters(function: Function) -> tuple[str, ...]:
         return {"outer": (), "reduceat": ("array", "indices", "axis", "dtype", "out")}.get(
             function.__name__, ("array", "axis", "dtype", "out")
         )
-    try:
-        parameters = inspect.signature(function).parameters.values()
-    except ValueError:  # some functions written in C, before NumPy 2.4
-        return ("a", "b", "out") if function is np.dot else ("arrays", "axis", "out") * (function is np.concatenate)
-    return tuple(each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD)
+    return positional_names(function)
 
 
 def _fills_an_array(function: Function, args: Args, kwargs: Kwargs) -> bool:
@@ -181,7 +181,7 @@ def compute(function: Function, args: Args, kwargs: Kwargs, aliases: Function | 
         return as_handles(function(*args, **kwargs), scalars=bool(found))
     if _fills_an_array(function, args, kwargs) or found & (Holds.HANDLES | Holds.OTHERS) == Holds.OTHERS:
         return function(*args, **kwargs)
-    if aliases is not None and not found & Holds.HANDLES and aliases(args, kwargs):
+    if aliases is not None and not found & Holds.HANDLES and aliases(*args, **kwargs):
         return function(*args, **kwargs)
     args, kwargs = _by_position(function, args, kwargs)
     given = [*map(_original, args)]
@@ -195,8 +195,15 @@ def compute(function: Function, args: Args, kwargs: Kwargs, aliases: Function | 
     return _finish(function, function, tuple(given), args, kwargs)
 
 
-def computing(function: Function, aliases: Function | None = None) -> Function:
+def computing(function: Function) -> Function:
+    """For a function of arrays, or a method of a ufunc."""
+    op = OPS.get(function)
+    aliases = None if op is None else op.aliases
+
     def lifted(*args: Any, **kwargs: Any) -> Any:
+        result = NotImplemented if op is None else call(op, op.run, args, kwargs)
+        if result is not NotImplemented:
+            return result
         if not args or type(args[0]) is not Handle:
             return compute(function, args, kwargs, aliases)
         try:
@@ -212,7 +219,7 @@ def computing(function: Function, aliases: Function | None = None) -> Function:
 
 def aliasing(function: Function) -> Function:
     """For a function that gives views. Those of NumPy's arrays are NumPy's, so that no write is lost."""
-    takes_many = not _parameters(function)
+    op, takes_many = OPS[function], not _parameters(function)
 
     def as_array(item: Any) -> Any:
         if isinstance(item, Array | np.ndarray) or not is_own_data(item):
@@ -229,6 +236,9 @@ def aliasing(function: Function) -> Function:
             return item
 
     def lifted(*args: Any, **kwargs: Any) -> Any:
+        result = call(op, op.run, args, kwargs)
+        if result is not NotImplemented:
+            return result
         if takes_many:
             return function(*map(as_array, args), **kwargs)
         if args and type(args[0]) is Handle:
@@ -244,7 +254,7 @@ def joining(function: Function) -> Function:
     op = OPS[function]
 
     def lifted(*args: Any, **kwargs: Any) -> Any:
-        result = call_now(op, op.run, args, kwargs)
+        result = call(op, op.run, args, kwargs)
         if result is not NotImplemented:
             return result
         found = survey((*args, *kwargs.values()))
@@ -253,7 +263,7 @@ def joining(function: Function) -> Function:
         args, kwargs = _by_position(function, args, kwargs)
         if not args or type(args[0]) not in (list, tuple) or _fills_an_array(function, args, kwargs):
             return compute(function, args, kwargs)
-        return _finish(function, OPS[function].enqueue, args, args, kwargs)
+        return _finish(function, op.enqueue, args, args, kwargs)
 
     return lifted
 
@@ -263,12 +273,22 @@ class Ufunc:
 
     def __init__(self, ufunc: np.ufunc) -> None:
         self.__wrapped__ = ufunc
+        self._op, self._inputs = op_of_ufunc(ufunc), ufunc.nin
         self.__doc__ = ufunc.__doc__
         for name in ("accumulate", "outer", "reduce", "reduceat"):
             method = getattr(ufunc, name)
             setattr(self, name, functools.wraps(method)(computing(method)))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        op = self._op
+        if op is not None and len(args) == self._inputs and "out" not in kwargs:
+            handle = args[0] if isinstance(args[0], HandleState) else args[-1]
+            if isinstance(handle, HandleState):
+                result = call_ufunc(handle, op, args, kwargs)
+            else:
+                result = call(op, op.run, args, kwargs)
+            if result is not NotImplemented:
+                return result
         ufunc = self.__wrapped__
         if Handle not in map(type, args):
             is_numbers = not kwargs and NUMBER_TYPES.issuperset(map(type, args))

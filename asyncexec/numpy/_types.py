@@ -11,9 +11,9 @@ import numpy as np
 from .._handle.handle import Handle
 from .._ops.definitions import Function, settled
 from .._ops.one_node import leaves
-from ._creation import filling
+from ._creation import creating
 
-_empty = filling(np.empty)
+_empty = creating(np.empty)
 
 
 class _EitherArray(type):

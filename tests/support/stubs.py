@@ -11,7 +11,8 @@ from inspect import Parameter
 import numpy as np
 
 import asyncexec.numpy as anp
-from asyncexec.numpy._namespace import VIEWS
+from asyncexec._array.op import VIEW
+from asyncexec._ops.table import OPS
 from tests.support.processes import ROOT
 
 FOLDER = ROOT / "asyncexec" / "numpy"
@@ -116,6 +117,7 @@ WRITTEN = {
         for name in ("atleast_1d", "atleast_2d", "atleast_3d")
     },
 }
+VIEWS = [function for function, op in OPS.items() if op.kind == VIEW]
 ALIASING = {*VIEWS, np.asarray, np.asanyarray, np.ascontiguousarray, np.asfortranarray, np.require}
 
 

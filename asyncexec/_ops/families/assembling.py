@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from ..._array.op import ANYTHING, PROTOTYPE, SEQUENCE, SIZES
 from ..._array.array import Array
 from ..._array.calls import call
 from ..._array.keys import snapshot_attribute
@@ -61,7 +62,7 @@ CONCATENATE = numpy_op(
 APPEND = numpy_op("append", np.append, lambda *shapes, axis: _joined_shape(shapes, axis), probe=_probe(np.append))
 
 
-@FAMILY.compute(np.concatenate, kernel=CONCATENATE)
+@FAMILY.compute(np.concatenate, takes=SEQUENCE, kernel=CONCATENATE)
 def concatenate(
     arrays: Iterable[Any], /, axis: int | None = 0, out: Any = None, *, dtype: Any = None, casting: str = "same_kind"
 ) -> Any:
@@ -85,7 +86,7 @@ def _define_stack(function: Callable[..., Any], widen: Callable[[Shape], Shape],
         return _joined_shape(widened, min(axis, len(widened[0]) - 1))
 
     op = numpy_op(function.__name__, kernel, shape, probe=_probe(kernel), scalar_result=False)
-    FAMILY.compute(function, kernel=op)(lambda tup, **options: call(op, *tup, **options))
+    FAMILY.compute(function, kernel=op, takes=SEQUENCE)(lambda tup, **options: call(op, *tup, **options))
 
 
 def _three_axes(shape: Shape) -> Shape:
@@ -142,7 +143,7 @@ _infer_stack = probed(_stack, _stacked_shape)
 STACK = OpDef("stack", _stack, _infer_stack, None, dtypes_alone(_infer_stack), by_value=True)
 
 
-@FAMILY.compute(np.stack, kernel=STACK)
+@FAMILY.compute(np.stack, takes=SEQUENCE, kernel=STACK)
 def stack(
     arrays: Iterable[Any], axis: int = 0, out: Any = None, *, dtype: Any = None, casting: str = "same_kind"
 ) -> Any:

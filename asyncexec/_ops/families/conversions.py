@@ -91,7 +91,7 @@ def cast(
     return call(ASTYPE_SCALAR if array_type.scalar else ASTYPE, self, **attrs)
 
 
-@FAMILY.compute(np.astype, kernel=ASTYPE)
+@FAMILY.compute(np.astype, aliases=lambda *args, copy=True, **options: not copy, kernel=ASTYPE)
 def astype(x: Any, dtype: Any, /, *, copy: bool = True, device: Any = None) -> HandleState:
     result = cast(x if isinstance(x, HandleState) else getitem(x, ...), dtype, copy=copy)
     return result if device is None else asarray(result, device=device)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from ..._array.op import ANYTHING, PROTOTYPE, SEQUENCE, SIZES
 from ..._array.array import Array, holds_arrays, values
 from ..._array.calls import call, call_many
 from ..._array.op import OUTER, SQUARE
@@ -80,7 +81,7 @@ def _dtype(dtype: Any) -> DType | None:
 
 
 def _define_filling(function: Function) -> None:
-    @FAMILY.compute(function, sized="shape")
+    @FAMILY.compute(function, takes=SIZES, sized="shape")
     def fill(shape: Any, dtype: Any = None, order: Any = "C", *, device: Any = None) -> HandleState:
         return create(_FILL[function], device, shape=as_shape(settled(shape)), dtype=_dtype(dtype), order=order)
 
@@ -112,7 +113,7 @@ def _spread(fill: Any, **attrs: Any) -> Any:
 SPREAD = OpDef("full", _spread, _infer_spread, None, _infer_spread, scalar_result=False)
 
 
-@FAMILY.compute(np.full, sized="shape")
+@FAMILY.compute(np.full, takes=SIZES, sized="shape")
 def full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C", *, device: Any = None) -> HandleState:
     attrs = {"shape": as_shape(settled(shape)), "dtype": _dtype(dtype), "order": order or "C"}
     if _is_array(fill_value):
@@ -164,7 +165,7 @@ def _define_like(function: Function, plain: Function) -> Function:
 def _define_plain_like(function: Function, plain: Function) -> None:
     like = _define_like(function, plain)
 
-    @FAMILY.compute(function, sized="shape")
+    @FAMILY.compute(function, takes=PROTOTYPE, sized="shape")
     def plain_like(
         a: Any, dtype: Any = None, order: Any = "K", subok: bool = True, shape: Any = None, *, device: Any = None
     ) -> Any:
@@ -178,7 +179,7 @@ for _plain, _like in ((np.empty, np.empty_like), (np.zeros, np.zeros_like), (np.
 _full_like = _define_like(np.full_like, np.full)
 
 
-@FAMILY.compute(np.full_like, sized="shape")
+@FAMILY.compute(np.full_like, takes=PROTOTYPE, sized="shape")
 def full_like(
     a: Any,
     fill_value: Any,
@@ -225,7 +226,7 @@ def _is_long_range(start: Any = 0, stop: Any = 0, step: Any = 1, dtype: Any = No
     return bool(abs(float(stop) - float(start)) > CHEAP * abs(float(step)))
 
 
-@FAMILY.compute(np.arange, needs_plan=_is_long_range)
+@FAMILY.compute(np.arange, takes=SIZES, needs_plan=_is_long_range)
 def arange(
     start: Any = None, stop: Any = None, step: Any = None, dtype: Any = None, *, device: Any = None
 ) -> HandleState:
@@ -264,7 +265,7 @@ LINSPACE_BETWEEN = creation_op(np.linspace, _infer_linspace, infer_partly=dtypes
 LINSPACE_AND_STEP = OpDef("linspace", np.linspace, _infer_linspace, 2, cost=3)
 
 
-@FAMILY.compute(np.linspace, kernel=LINSPACE, sized="num")
+@FAMILY.compute(np.linspace, takes=SIZES, kernel=LINSPACE, sized="num")
 def linspace(
     start: Any,
     stop: Any,
@@ -295,18 +296,18 @@ def _infer_eye(*, N: int, M: int, k: int, **attrs: Any) -> Result:
 EYE = creation_op(np.eye, _infer_eye)
 
 
-@FAMILY.compute(np.eye, growth=SQUARE, sized="N M")
+@FAMILY.compute(np.eye, takes=SIZES, growth=SQUARE, sized="N M")
 def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float, order: Any = "C", *, device: Any = None) -> HandleState:
     rows, columns, k = map(operator.index, (N, N if M is None else M, k))
     return create(EYE, device, N=rows, M=columns, k=k, dtype=np.dtype(dtype), order=order)
 
 
-@FAMILY.compute(np.identity, growth=SQUARE, sized="n")
+@FAMILY.compute(np.identity, takes=SIZES, growth=SQUARE, sized="n")
 def identity(n: Any, dtype: Any = None) -> HandleState:
     return eye(n, dtype=dtype)
 
 
-@FAMILY.compute(np.meshgrid, growth=OUTER)
+@FAMILY.compute(np.meshgrid, aliases=lambda *args, copy=True, **options: not copy, growth=OUTER)
 def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: str = "xy") -> Sequence[HandleState]:
     if indexing not in ("xy", "ij"):
         raise ValueError("Valid values for `indexing` are 'xy' and 'ij'.")
@@ -327,7 +328,7 @@ def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: str = 
 # ``np.array`` and its relatives, and the rarer functions that give their argument itself or a view of it.
 
 
-@FAMILY.compute(np.array, fuses=True)
+@FAMILY.compute(np.array, takes=ANYTHING, fuses=True)
 def array(
     object: Any,
     dtype: Any = None,
@@ -383,22 +384,22 @@ AT_LEAST = view_op(
 )
 
 
-@FAMILY.compute(np.asarray, np.asanyarray, fuses=True)
+@FAMILY.compute(np.asarray, np.asanyarray, takes=ANYTHING, fuses=True)
 def _asarray(a: Any, dtype: Any = None, order: Any = None, *, device: Any = None, copy: Any = None) -> HandleState:
     return array(a, dtype, copy=copy, order=order, device=device)
 
 
-@FAMILY.compute(np.ascontiguousarray)
+@FAMILY.compute(np.ascontiguousarray, takes=ANYTHING)
 def _ascontiguousarray(a: Any, dtype: Any = None) -> HandleState:
     return array(a, dtype, copy=None, order="C", ndmin=1)
 
 
-@FAMILY.compute(np.asfortranarray)
+@FAMILY.compute(np.asfortranarray, takes=ANYTHING)
 def _asfortranarray(a: Any, dtype: Any = None) -> HandleState:
     return array(a, dtype, copy=None, order="F", ndmin=1)
 
 
-@FAMILY.compute(np.require)
+@FAMILY.compute(np.require, takes=ANYTHING)
 def _require(a: Any, dtype: Any = None, requirements: Any = None) -> HandleState:
     np.require(np.empty(0), None, requirements)  # checks them
     flags = {flag[0].upper() for flag in requirements or ()}

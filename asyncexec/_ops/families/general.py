@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from ..._array.op import ANYTHING, PROTOTYPE, SEQUENCE, SIZES
 from ..._array.array import Array
 from ..._array.op import OUTER, SQUARE
 from ..._base.array_spec import DType, Shape, as_shape
@@ -115,7 +116,7 @@ general(
     probe={"a": 0},
     raises=_BAD_VALUE,
 )
-general(np.select, "*condlist *choicelist default", _selected_shape, scalar_result=False)
+general(np.select, "*condlist *choicelist default", _selected_shape, scalar_result=False, takes=SEQUENCE)
 general(
     np.compress,
     "a",
@@ -262,7 +263,7 @@ general(
     growth=OUTER,
     raises=_BAD_VALUE + _BAD_INDEX,
 )
-general(np.block, "", _block_shape, deferred="arrays", dtype=_block_dtype, cost=2, scalar_result=False)
+general(np.block, "", _block_shape, deferred="arrays", dtype=_block_dtype, cost=2, scalar_result=False, takes=SEQUENCE)
 general(
     np.resize,
     "a",
@@ -295,7 +296,7 @@ def _lexsorted_shape(call: Any) -> Shape:
 
 
 general(np.sort_complex, "a", _together("a"), cost=_SORTING, scalar_result=False)
-general(np.lexsort, "*keys", _lexsorted_shape, cost=_SORTING)
+general(np.lexsort, "*keys", _lexsorted_shape, cost=_SORTING, takes=SEQUENCE)
 for _function in (np.union1d, np.setdiff1d, np.setxor1d):
     general(_function, "ar1 ar2", cost=_SORTING, scalar_result=False)
 general(
@@ -361,8 +362,7 @@ general(
     "*multi_index",
     lambda call: broadcast(*_rows(call.multi_index)),
     dtype=_index_dtype,
-    raises=_BAD_VALUE,
-)
+    raises=_BAD_VALUE, takes=SEQUENCE,)
 general(np.diag_indices_from, "arr", _diagonal_shape, results=lambda call: call.arr.ndim or 1, cost=1)
 general(np.tril_indices_from, "arr", lambda call: (_lower_count(call.arr, call.k),), results=_two, cost=4)
 general(
@@ -419,10 +419,9 @@ def _spaced_shape(call: Any) -> Shape:
 
 general(np.gradient, "f *varargs", _gradient_shape, results=_gradient_count, cost=8)
 general(np.trapezoid, "y x dx", _integral_shape, dtype=_integral_dtype, cost=4, drops_axes=True)
-general(np.logspace, "start stop base", _spaced_shape, probe={"num": 2}, scalar_result=False, sized="num")
+general(np.logspace, "start stop base", _spaced_shape, probe={"num": 2}, scalar_result=False, sized="num", takes=SIZES)
 general(
-    np.geomspace, "start stop", _spaced_shape, probe={"num": 2}, scalar_result=False, sized="num", raises=_BAD_VALUE
-)
+    np.geomspace, "start stop", _spaced_shape, probe={"num": 2}, scalar_result=False, sized="num", raises=_BAD_VALUE, takes=SIZES)
 
 # Histograms
 
@@ -551,8 +550,7 @@ general(
     growth=SQUARE,
     sized="bins",
     raises=_BAD_VALUE,
-    gives_back=lambda call: [None, *_given_edges(call.bins)],
-)
+    gives_back=lambda call: [None, *_given_edges(call.bins)], takes=SEQUENCE,)
 
 # Polynomials. Those that drop leading zeros have no shape before their data do.
 

@@ -110,7 +110,7 @@ def _round_blockwise(specs: Sequence[Spec], result: Result, attrs: Attrs) -> Blo
     return Blockwise(ROUND, specs[0].dtype, tuple(attrs.values())) if set(attrs) <= {"decimals"} else None
 
 
-define(FAMILY, np.round, probed(np.round), aliases=[np.around], cost=3, fusion=_round_blockwise)
+define(FAMILY, np.round, probed(np.round), synonyms=[np.around], cost=3, fusion=_round_blockwise)
 
 
 # Living with rounding and with values that are not finite.
@@ -125,7 +125,11 @@ def isclose(a: Any, b: Any, rtol: Any = 1e-05, atol: Any = 1e-08, equal_nan: boo
     return call_or_write(ISCLOSE, None, a, b, rtol, atol, equal_nan=equal_nan)
 
 
-@FAMILY.compute(np.nan_to_num, kernel=NAN_TO_NUM, needs_plan=lambda x, copy=True, *fills, **named: not copy)
+def _is_in_place(x: Any, copy: Any = True, *fills: Any, **named_fills: Any) -> bool:
+    return not copy
+
+
+@FAMILY.compute(np.nan_to_num, kernel=NAN_TO_NUM, aliases=_is_in_place, needs_plan=_is_in_place)
 def nan_to_num(x: Any, copy: Any = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
     attrs = {"nan": nan, "posinf": posinf, "neginf": neginf}
     if not all(fill is None or (np.isscalar(fill) and not isinstance(fill, HandleState)) for fill in attrs.values()):

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from ..._array.op import ANYTHING, PROTOTYPE, SEQUENCE, SIZES
 from ..._array.array import Array
 from ..._array.calls import call
 from ..._array.op import DOT as AS_DOT
@@ -151,7 +152,7 @@ define(
     np.tensordot,
     _infer_tensordot,
     arrays=2,
-    aliases=[np.linalg.tensordot],
+    synonyms=[np.linalg.tensordot],
     cost=_tensordot_cost,
     uses_blas=True,
     scalar_result=False,
@@ -225,7 +226,7 @@ MULTI_DOT = OpDef(
 )
 
 
-@FAMILY.compute(np.linalg.multi_dot, growth=AS_OUTER)
+@FAMILY.compute(np.linalg.multi_dot, takes=SEQUENCE, growth=AS_OUTER)
 def multi_dot(arrays: Any, *, out: Any = None) -> Any:
     arrays = list(arrays)
     if len(arrays) == 2:
@@ -290,7 +291,16 @@ def _spelled(sublist: Any) -> str:
     return "".join("..." if label is Ellipsis else _LABELS[label] for label in labels)
 
 
-@FAMILY.compute(np.einsum, growth=AS_OUTER, weight=2)
+def _is_einsum_view(*args: Any, **options: Any) -> bool:
+    """With one operand and no sum, which its subscripts alone decide."""
+    operands = [item for item in args if type(item) is np.ndarray]
+    if len(operands) != 1 or len(args) > (2 if isinstance(args[0], str) else 3):
+        return False
+    small: Any = np.zeros((1,) * operands[0].ndim)
+    return bool(np.may_share_memory(small, np.einsum(*(small if item is operands[0] else item for item in args))))
+
+
+@FAMILY.compute(np.einsum, aliases=_is_einsum_view, growth=AS_OUTER, weight=2)
 def einsum(*operands: Any, out: Any = None, optimize: Any = False, **options: Any) -> Any:
     if len(operands) < 2:
         return NotImplemented

@@ -265,7 +265,7 @@ DIAG_OF_VECTOR = numpy_op("diag", np.diag, _square, probe=lambda v, k: np.diag(v
 DIAG_OF_MATRIX = view_op("diag", np.diag, viewed(np.diag))
 
 
-@FAMILY.compute(np.diag, growth=SQUARE, sized="k")
+@FAMILY.compute(np.diag, aliases=lambda v, k=0: np.ndim(v) == 2, growth=SQUARE, sized="k")
 def diag(v: Array, k: int = 0) -> Any:
     shape = v._type().shape
     if shape is None:

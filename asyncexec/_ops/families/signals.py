@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._array.op import ANYTHING, PROTOTYPE, SEQUENCE, SIZES
 from ..._array.op import LINEAR, OUTER
 from ..._array.state import HandleState
 from ..._base.array_spec import Result, Shape, Spec
@@ -109,7 +110,7 @@ def _define_frequencies(function: Function, change: int) -> None:
 
     op = OpDef(f"fft.{function.__name__}", function, infer, cost=3)
 
-    @FAMILY.compute(function, kernel=op, sized="n")
+    @FAMILY.compute(function, kernel=op, takes=SIZES, sized="n")
     def frequencies(n: Any, d: Any = 1.0, device: Any = None) -> HandleState:
         return create(op, device, n=settled(n), d=settled(d))
 
