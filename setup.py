@@ -17,7 +17,7 @@ DIRECTIVES = {
     "language_level": 3,
 }
 # The other Python modules mostly call the interpreter, and optimising them further only lengthens the install.
-READY_PATH = {"pacing", "ready", "state", "storage"}
+READY_PATH = {"dispatch", "pacing", "ready", "state", "storage"}
 JOBS = os.cpu_count() or 1
 
 

@@ -5,8 +5,9 @@ from .._runtime.enqueue cimport enqueue, make_room
 from .._runtime.plan cimport ArrayType, Plan
 from .._runtime.runtime cimport Runtime
 from .._scheduler.node cimport Value
+from .dispatch cimport runs_now
 from .inline cimport cost_of, run_inline
-from .pacing cimport keep_pace, note_node, runs_here
+from .pacing cimport keep_pace, note_node
 
 @cython.locals(runtime=Runtime, plan=Plan, is_ready=bint, scope=Scope)
 cpdef list apply(object op, list operands, object attrs=*)

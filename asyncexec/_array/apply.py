@@ -20,9 +20,10 @@ from .._runtime.suspend import block_on
 from .._runtime.waits import all_computed
 from .._scheduler.node import Value
 from .data_errors import raise_if_expected
+from .dispatch import FUSABLE, runs_now
 from .inline import cost_of, run_after_close, run_inline
 from .keys import NUMBER_TYPES, NoKeyError, key_of, literal_key
-from .pacing import keep_pace, note_node, runs_here
+from .pacing import keep_pace, note_node
 from .planner import make_plan
 
 
@@ -36,7 +37,7 @@ def apply(op: OpDef, operands: list[Any], attrs: Attrs = NO_ATTRS) -> list[Value
     runtime = runtime_for(op, operands, scope)
     plan = plan_for(runtime, op, operands, attrs, scope)
     is_ready = plan.may_inline and not runtime.closed and are_computed(operands)
-    if is_ready and runs_here(runtime, cost_of(plan, operands), plan.kind):
+    if is_ready and runs_now(runtime, cost_of(plan, operands), plan.kind):
         outcome = run_inline(plan, operands)
         if type(outcome) is list:
             return outcome
@@ -104,7 +105,7 @@ def _launch(runtime: Runtime, plan: Plan, operands: list[Any], scope: Scope) -> 
             values = enqueue(plan, operands, scope, False)
     else:
         values = enqueue(plan, operands, scope)
-    note_node(runtime, plan.cost, plan.kind)
+    note_node(runtime, plan.cost, plan.kind == FUSABLE)
     after_call(values)
     if plan.raises is not None:
         raise_if_expected(plan.raises, values[0], scope)

@@ -11,7 +11,8 @@ from typing import Any
 
 from .._base.exception_handlers import is_caught
 from .._base.numpy_warnings import call_for_user, current_errstate
-from .._base.op_def import CHEAP, Attrs, Errors
+from .._base.op_def import Attrs, Errors
+from .._base.thresholds import CHEAP
 from .._placement.scope import current_scope
 from .._runtime.call_lock import CALL_LOCK
 from .._runtime.runtime import Runtime

@@ -15,14 +15,13 @@ from .._base.call_site import Site, site_text, user_site, warn_at
 from .._base.environment import Environment, current_environment, is_catching_warnings
 from .._base.ndarrays import broadcasts_to, elements, float_kind, is_row_major, rank
 from .._base.numpy_warnings import call_in_errstate, call_quietly, current_errstate
-from .._base.op_def import ufunc_cost
 from .._base.thread_modes import float_mode, swap_float_mode
-from .._fusion.builder import WORTH_BUILDING, Builder, Form, form_of, ignored_in
+from .._base.thresholds import WORTH_BUILDING, WORTH_POOLING, ufunc_cost
+from .._fusion.builder import Builder, Form, form_of, ignored_in
 from .._fusion.direct import call_small
 from .._runtime.call_lock import CALL_LOCK
-from .pacing import WORTH_POOLING, call_with_buffers
+from .pacing import call_with_buffers
 
-MIN_DEFERRED_BYTES = 2**16  # below that, putting an op off costs more than it gains.
 _MAX_STEPS = 48
 _MAX_OPEN = 16  # formulas that handles stand for
 _SMALL_ENOUGH = 2**17  # elements

@@ -9,7 +9,7 @@ from .._base.call_site import Site, user_site
 from .._base.interruptions import raise_if_foreign
 from .._base.ndarrays import broadcast_elements, elements
 from .._base.numpy_warnings import call_for_user
-from .._base.op_def import CHEAP
+from .._base.thresholds import CHEAP
 from .._devices.buffers import copy_with_strides, is_only_reference, is_sole_owner, lease_if_fresh
 from .._fusion.direct import call_small
 from .._placement.rules import is_local

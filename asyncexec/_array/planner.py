@@ -11,26 +11,22 @@ from .._base.array_spec import DType, Result, holds_objects
 from .._base.device_spec import Device
 from .._base.errors import ObjectDtypeError
 from .._base.op_def import Attrs, CustomKernel, OpDef
+from .._base.thresholds import ELEMENT_BYTES, HEAVY_BLAS, MIN_FUSED_ELEMENTS, MOST_INLINE, SHORT_COST
 from .._devices.interface import Kernel
 from .._placement.memory_types import MemoryType, memory_type
 from .._placement.policy import judge_copy
 from .._placement.rules import Input, choose_device
 from .._placement.scope import Scope
 from .._runtime.batches import claim_batch
-from .._runtime.blas import HEAVY_COST
-from .._runtime.coordinator import SHORT_COST
-from .._runtime.fusable import MIN_ELEMENTS, NOTHING, WHOLE_ARRAY, WINDOW, Fusable
+from .._runtime.fusable import NOTHING, WHOLE_ARRAY, WINDOW, Fusable
 from .._runtime.fused_run import claim_fused
 from .._runtime.plan import ArrayType, DeviceState, Plan
 from .._runtime.runtime import Runtime
 from .._scheduler.node import Value
 from .accessors import WHOLE, StridedAccessor
 from .data_errors import listed_errors, operand_errors
+from .dispatch import ALONE, BLAS, BLAS_IN_TURN, FUSABLE
 from .keys import literal_spec, snapshot_attribute
-from .pacing import ALONE, BLAS, BLAS_IN_TURN, FUSABLE, MOST_INLINE
-
-# A wider element costs as much as several.
-_ELEMENT_BYTES = 16
 
 
 def make_plan(runtime: Runtime, op: OpDef, operands: Sequence[Any], attrs: Attrs, scope: Scope) -> Plan:
@@ -186,18 +182,18 @@ def _plan_execution(plan: Plan, operands: Sequence[Any], specs: Sequence[Any], r
     largest = max([math.prod(shape) for shape, _ in described if shape], default=1)
     widest = max([dtype.itemsize for _, dtype in described if dtype is not None], default=0)
     cost = op.cost(*specs, **plan.attrs) if callable(op.cost) else op.cost * largest
-    plan.cost = cost = cost * max(1, widest / _ELEMENT_BYTES)
+    plan.cost = cost = cost * max(1, widest / ELEMENT_BYTES)
     if callable(op.cost) and cost < largest and not op.picks_in_place:
         plan.strided_cost = largest
     plan.may_inline = cost <= MOST_INLINE and _may_run_on_caller(plan)
     if home.driver.owns_memory:
         return
-    plan.is_heavy_blas = op.uses_blas and cost >= HEAVY_COST
+    plan.is_heavy_blas = op.uses_blas and cost >= HEAVY_BLAS
     if op.ufunc is not None and not (plan.attrs or op.by_value or op.outputs) and len(specs) <= 2 and results[0][0]:
         plan.ufunc = op.ufunc
     if op.fusion is not None and home.runtime.settings.fuse and largest > 1:
         plan.fusable = _fusable(plan, operands, specs, results[0])
-    if plan.fusable is not None and plan.fusable.elements >= MIN_ELEMENTS:
+    if plan.fusable is not None and plan.fusable.elements >= MIN_FUSED_ELEMENTS:
         plan.claim = claim_fused
     plan.kind = (
         BLAS_IN_TURN if plan.is_heavy_blas else BLAS if op.uses_blas else ALONE if plan.claim is None else FUSABLE

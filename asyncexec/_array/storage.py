@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from .._base.interruptions import raise_if_foreign
 from .._base.ndarrays import alias, elements, is_plain, lease, leased_buffer
-from .._base.op_def import CHEAP
+from .._base.thresholds import CHEAP
 from .._devices.buffers import copy_with_strides, is_sole_owner
 from .._runtime.call_lock import CALL_LOCK
 from .._runtime.plan import ArrayType

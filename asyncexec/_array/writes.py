@@ -12,7 +12,8 @@ from typing import Any
 
 from .._base.array_spec import Result, Spec
 from .._base.numpy_warnings import current_errstate
-from .._base.op_def import CHEAP, NO_ATTRS, Attrs, Blockwise, Errors, OpDef
+from .._base.op_def import NO_ATTRS, Attrs, Blockwise, Errors, OpDef
+from .._base.thresholds import CHEAP
 from .._placement.scope import current_scope
 from .._runtime.call_lock import CALL_LOCK
 from .._runtime.enqueue import make_room

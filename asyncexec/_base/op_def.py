@@ -15,23 +15,6 @@ Attrs = Mapping[str, Any]
 NO_ATTRS: Attrs = MappingProxyType({})
 Errors = tuple[type[Exception], ...]
 
-# An op whose cost, in elementwise additions, is at most this is cheaper to run than to hand to a worker.
-CHEAP = 32_768
-# BLAS does about this many multiply-adds in the time of one elementwise addition.
-BLAS_GAIN = 8
-
-_LIGHT = frozenset({
-    np.add, np.subtract, np.multiply, np.divide, np.negative, np.positive, np.absolute, np.square, np.sqrt,
-    np.maximum, np.minimum, np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal,
-    np.logical_and, np.logical_or, np.logical_xor, np.logical_not, np.bitwise_and, np.bitwise_or, np.bitwise_xor,
-    np.invert, np.isnan, np.isinf, np.isfinite, np.floor, np.ceil, np.rint, np.trunc,
-})  # fmt: skip
-
-
-def ufunc_cost(ufunc: np.ufunc) -> int:
-    """Of one element. Some are about as fast as an addition, and every other is taken to cost several."""
-    return 1 if ufunc in _LIGHT else 4
-
 
 class CustomKernel(NamedTuple):
     """A user's kernel for one device type. Positions count the flattened operands and results."""

@@ -10,12 +10,11 @@ import numpy as np
 
 from .._base.array_spec import DType
 from .._base.numpy_warnings import modes_of
+from .._base.thresholds import WORTH_BUILDING
 from .program import CAST, Instruction, Program, Run, complaints, ignored_flags, supports
 from .steps import Function, OperandType
 
 MAX_PROGRAMS = 512
-# Building a program takes about as long as it saves on this many elements.
-WORTH_BUILDING = 2**17
 
 _cache: dict[tuple[Any, ...], _Entry] = {}
 _ignored: dict[object, int] = {}  # by errstate

@@ -5,7 +5,7 @@ from .._array.ready.functions cimport call, call_ufunc
 from .._array.ready.indexing cimport get_item
 from .._array.ready.writes cimport set_item
 from .._array.state cimport HandleState
-from .methods cimport Methods, reshaped_view
+from .methods cimport Methods, reshaped
 
 cdef dict OPS, _UFUNC_METHODS, _UFUNC_OPS
 cdef object _RESHAPE

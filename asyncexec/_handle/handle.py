@@ -17,10 +17,9 @@ from numpy.typing import DTypeLike, NDArray
 
 from .._array import state
 from .._array.op import Op
-from .._array.ready.elementwise import compute
 from .._array.ready.functions import call, call_ufunc
 from .._array.ready.indexing import get_item
-from .._array.ready.writes import compute_into, set_item
+from .._array.ready.writes import set_item
 from .._array.transfers import move
 from .._base.array_spec import Shape, describe
 from .._base.device_spec import HOST, Device, DeviceLike, as_device_spec, short_name
@@ -35,7 +34,7 @@ from .._runtime.future import ValueFuture
 from .._scheduler.node import Value
 from . import other_libraries
 from .conversions import element
-from .methods import Methods, reshaped_view
+from .methods import Methods, reshaped
 from .protocols import array_function, array_namespace, array_ufunc
 
 if TYPE_CHECKING:
@@ -155,7 +154,7 @@ class Handle(Methods):
         op = OPS.get(function)
         result = NotImplemented
         if function is _RESHAPE and len(args) == 2 and args[0] is self and not kwargs:
-            result = reshaped_view(self, args[1])
+            result = reshaped(self, args[1])
         if op is not None and result is NotImplemented:
             result = call(op, op.run, args, kwargs)
         return array_function(function, types, args, kwargs) if result is NotImplemented else result
@@ -219,8 +218,6 @@ def _is_own_view(handle: Handle, other: Handle) -> bool:
     if other._storage is None and other._path is None:
         return False
     return handle._storages()[:1] == other._storages()[:1]
-
-
 
 
 if _MATCHES_SEQUENCES:

@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -13,6 +14,8 @@ from numpy.typing import ArrayLike, DTypeLike
 from .._array.ready.functions import call
 from .._array.state import HandleState
 from .._base.errors import ObjectDtypeError
+from .._base.ndarrays import elements
+from .._base.thresholds import CHEAP
 from .._ops.table import OPS
 from .flat import Flat
 from .operators import Operators
@@ -21,8 +24,10 @@ from .protocols import array_function, is_called_by_library
 Axes = int | tuple[int, ...] | None
 Order = Literal["K", "A", "C", "F"] | None
 
-_ARRAY = np.ndarray
+_ARRAY, _TRANSPOSE, _RESHAPE = np.ndarray, np.ndarray.transpose, np.ndarray.reshape
+_MT, _REAL, _IMAG = map(operator.attrgetter, ("mT", "real", "imag"))
 _AS_VIEW = {"copy": False}
+_RESHAPE_OP = OPS[np.reshape]
 _VIEW = OPS[np.transpose]  # what it says of costs holds for any view
 
 
@@ -43,15 +48,16 @@ class Methods(Operators):
 
     @property
     def T(self) -> Self:
-        return self.transpose()
+        result = call(_VIEW, _TRANSPOSE, (self,), None)
+        return self.transpose() if result is NotImplemented else result
 
     @property
     def mT(self) -> Self:
-        return _call(np.matrix_transpose, None, (self,), None)
+        return _call(np.matrix_transpose, _MT, (self,), None)
 
     @property
     def real(self) -> Self:
-        return _call(np.real, None, (self,), None)
+        return _call(np.real, _REAL, (self,), None)
 
     @real.setter
     def real(self, value: Any) -> None:
@@ -59,7 +65,7 @@ class Methods(Operators):
 
     @property
     def imag(self) -> Self:
-        return _call(np.imag, None, (self,), None)
+        return _call(np.imag, _IMAG, (self,), None)
 
     @imag.setter
     def imag(self, value: Any) -> None:
@@ -83,7 +89,7 @@ class Methods(Operators):
         if not shape:
             raise TypeError("reshape() takes exactly 1 argument (0 given)")
         lengths = shape[0] if len(shape) == 1 else shape
-        result = reshaped_view(self, lengths) if order == "C" and not copy else NotImplemented
+        result = reshaped(self, lengths) if order == "C" and copy is None else NotImplemented
         return _call(np.reshape, None, (self, lengths, order), {"copy": copy}) if result is NotImplemented else result
 
     def ravel(self, order: Order = "C") -> Self:
@@ -203,16 +209,20 @@ class Methods(Operators):
         return _call(np.std, _ARRAY.std, (self, axis, dtype, out, ddof, keepdims), options)
 
     def any(self, axis: Axes = None, out: Any = None, keepdims: bool = False, **options: Any) -> Self:
+        if out is None and not keepdims:  # NumPy's method takes these in other positions
+            return _call(np.any, _ARRAY.any, (self, axis), options)
         return _call(np.any, None, (self, axis, out, keepdims), options)
 
     def all(self, axis: Axes = None, out: Any = None, keepdims: bool = False, **options: Any) -> Self:
+        if out is None and not keepdims:  # NumPy's method takes these in other positions
+            return _call(np.all, _ARRAY.all, (self, axis), options)
         return _call(np.all, None, (self, axis, out, keepdims), options)
 
     def argmax(self, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Self:
-        return _call(np.argmax, _ARRAY.argmax, (self, axis, out), {"keepdims": keepdims})
+        return _call(np.argmax, _ARRAY.argmax, (self, axis, out), {"keepdims": True} if keepdims else None)
 
     def argmin(self, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Self:
-        return _call(np.argmin, _ARRAY.argmin, (self, axis, out), {"keepdims": keepdims})
+        return _call(np.argmin, _ARRAY.argmin, (self, axis, out), {"keepdims": True} if keepdims else None)
 
     def trace(
         self, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: DTypeLike | None = None, out: Any = None
@@ -243,10 +253,10 @@ class Methods(Operators):
         return _call(np.searchsorted, _ARRAY.searchsorted, (self, v, side, sorter), None)
 
     def argsort(self, axis: int | None = -1, kind: str | None = None, order: Any = None, **options: Any) -> Self:
-        return _call(np.argsort, None, (self, axis, kind, order), options)
+        return _call(np.argsort, _ARRAY.argsort, (self, axis, kind, order), options)
 
     def argpartition(self, kth: Any, axis: int | None = -1, kind: str = "introselect", order: Any = None) -> Self:
-        return _call(np.argpartition, None, (self, kth, axis, kind, order), None)
+        return _call(np.argpartition, _ARRAY.argpartition, (self, kth, axis, kind, order), None)
 
     # Writes.
 
@@ -277,9 +287,13 @@ def _method(method: Any, args: tuple[Any, ...], options: Any) -> Any:
     return op.enqueue(*args, **(options or {})) if result is NotImplemented else result
 
 
-def reshaped_view(handle: HandleState, shape: Any) -> Any:
-    """A reshape that can be a view needs no data, however large the array is. NotImplemented if it cannot."""
-    return call(_VIEW, _ARRAY.reshape, (handle, shape), _AS_VIEW)
+def reshaped(handle: HandleState, shape: Any) -> Any:
+    """On the ready path, or NotImplemented. A view needs no data, however large the array is."""
+    if type(handle._numpy) is _ARRAY and elements(handle._numpy) <= CHEAP:  # it may as well be a copy
+        result = call(_RESHAPE_OP, _RESHAPE, (handle, shape), None)
+        if result is not NotImplemented:
+            return result
+    return call(_VIEW, _RESHAPE, (handle, shape), _AS_VIEW)
 
 
 def _assign(handle: Any, value: Any) -> None:

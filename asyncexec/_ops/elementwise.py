@@ -14,7 +14,8 @@ from .._array.calls import call, call_many
 from .._array.formulas import Operations
 from .._array.op import COMPUTE, DOT, LINEAR, MATMUL, OUTER, Op
 from .._base.array_spec import Result, Spec
-from .._base.op_def import Attrs, Blockwise, Errors, OpDef, ufunc_cost
+from .._base.op_def import Attrs, Blockwise, Errors, OpDef
+from .._base.thresholds import ufunc_cost
 from .._fusion.program import POW, power_options
 from .gufuncs import gufunc_op
 from .inference import broadcast, empty_dummy

@@ -11,12 +11,13 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from .._base.array_spec import Shape, Spec
-from .._base.op_def import BLAS_GAIN, OpDef
+from .._base.op_def import OpDef
+from .._base.thresholds import BLAS_GAIN, INTEGER_PRODUCT_GAIN
 from .inference import broadcast, miniature
 
 
 def blas_gain(specs: Sequence[Spec]) -> float:
-    return BLAS_GAIN if all(spec.dtype.char in "fdFD" for spec in specs) else 1 / 4
+    return BLAS_GAIN if all(spec.dtype.char in "fdFD" for spec in specs) else INTEGER_PRODUCT_GAIN
 
 
 def gufunc_op(ufunc: np.ufunc, kernel: Callable[..., Any]) -> OpDef:

@@ -8,9 +8,6 @@ from typing import Any
 
 from .._base.locks import IMPORTING, fork_safe_lock
 
-# In elementwise additions: a few tenths of a millisecond. Smaller calls do not wait behind large ones.
-HEAVY_COST = 1_500_000
-
 # OpenBLAS stops its threads before a fork, which would hang a call that is using them.
 _turn = fork_safe_lock()
 

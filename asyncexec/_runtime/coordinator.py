@@ -27,8 +27,6 @@ from .timers import Timers
 
 # While callers wait for room, look this often: a dying value cannot wake it, and an admitted caller may be gone.
 _TICK_SECONDS = 0.05
-# In elementwise additions: a few tenths of a millisecond, for which the coordinator's other duties can wait.
-SHORT_COST = 2**19
 
 
 class CoordinatorOwner(PoolOwner, Protocol):

@@ -13,9 +13,6 @@ from .._fusion.builder import form_of, ignored_in
 from .._fusion.program import MAX_ROW
 from .._scheduler.node import Cell, Node, ViewArgument
 
-# Below this many elements a hand-over costs more than blocks gain.
-MIN_ELEMENTS = 40_000
-
 # What a node writes to.
 NOTHING, WHOLE_ARRAY, WINDOW = range(3)
 

@@ -10,6 +10,7 @@ from .._base.array_spec import Shape
 from .._base.call_site import warn_at
 from .._base.ndarrays import is_row_major, lease
 from .._base.thread_modes import swap_float_mode
+from .._base.thresholds import MIN_FUSED_ELEMENTS, WORTH_LINGERING, WORTH_SHARING
 from .._devices.buffers import is_sole_owner
 from .._fusion.builder import Builder
 from .._fusion.program import Control
@@ -18,16 +19,12 @@ from .._scheduler.node import ENDED, RUNNING, Cell, Node, ViewArgument
 from .._scheduler.ready_queue import ReadyQueue
 from .._scheduler.runs import claim_run
 from .._scheduler.scheduler import Scheduler
-from .fusable import MIN_ELEMENTS, NOTHING, fits, ignored_by, writes_in_place
+from .fusable import NOTHING, fits, ignored_by, writes_in_place
 from .kernel_call import Outcome, failure_of
 
 MAX_NODES = 64
 # Longer than a caller takes between two ops.
 LINGER_SECONDS = 0.0002
-# One pass over this many elements takes several times as long as that.
-_WORTH_LINGERING = 2**20
-# A lone op gains only by being shared among workers.
-_WORTH_SHARING = 2**17
 
 
 def is_mid_formula(scheduler: Scheduler, queue: ReadyQueue) -> bool:
@@ -39,7 +36,7 @@ def is_mid_formula(scheduler: Scheduler, queue: ReadyQueue) -> bool:
     if newest is None or newest.queue is not queue or not queue.size or queue.unstarted >= MAX_NODES:
         return False
     fusable = newest.plan.fusable
-    if fusable is None or fusable.writes or fusable.elements < _WORTH_LINGERING:
+    if fusable is None or fusable.writes or fusable.elements < WORTH_LINGERING:
         return False
     return not newest.outputs[0].waiters
 
@@ -69,7 +66,7 @@ def claim_fused(scheduler: Scheduler, first: Node) -> FusedRun | None:
         for node in nodes:
             node.run = first  # marks the members
         writer = _last_write(scheduler, nodes, first, domain)
-    if len(nodes) == 1 and first.plan.fusable.elements < max(MIN_ELEMENTS, _WORTH_SHARING):
+    if len(nodes) == 1 and first.plan.fusable.elements < max(MIN_FUSED_ELEMENTS, WORTH_SHARING):
         first.run = None
         return None
     return FusedRun(nodes, first, writer, domain)

@@ -12,8 +12,8 @@ from .._base.call_site import site_text
 from .._base.device_spec import short_name
 from .._base.ndarrays import elements
 from .._base.numpy_warnings import call_for_user
-from .._base.op_def import CHEAP
 from .._base.thread_modes import swap_float_mode
+from .._base.thresholds import CHEAP
 from .._devices.buffers import lease_if_fresh
 from .._fusion.direct import call_small
 from .._placement.scope import enter_scope

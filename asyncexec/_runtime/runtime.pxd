@@ -19,6 +19,7 @@ cdef class Runtime:
     cdef public set crowded_pools
     cdef public tuple profiles
     cdef public bint closed, stopped, forked, runs_inline, is_blocking, fuses, has_only_host, has_ready_path, _stop_when_idle
+    cdef public int forced_route
     cdef public long long unheard_bytes, ready_ops, cheap_nodes, passes_since_blas
     cdef public double unwatched_cost, fusable_cost, earlier_fusable_cost
 

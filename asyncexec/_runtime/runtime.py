@@ -69,6 +69,7 @@ class Runtime:
         self.count_inline = itertools.count().__next__
         # For the ready path and its pacing, which only run where the interpreter lock guards these.
         self.ready_ops = 0
+        self.forced_route = 0  # see ``dispatch.forced_route``
         self.unwatched_cost = 0.0
         self.fusable_cost = self.earlier_fusable_cost = 0.0
         self.cheap_nodes = 0

@@ -17,10 +17,10 @@ from .._array.keys import Canonical
 from .._array.planner import spec_of
 from .._base.array_spec import Result, Shape, Spec
 from .._base.errors import NodeCancelledError
-from .._base.op_def import CHEAP, OpDef
+from .._base.op_def import OpDef
+from .._base.thresholds import CHEAP, SHORT_COST
 from .._ops.index_keys import build_index, check_bounds, selection
 from .._runtime.call_lock import CALL_LOCK
-from .._runtime.coordinator import SHORT_COST
 from .ops import ASSIGN, ASSIGN_ADD, NO_VALUE, casting_for
 
 Key = tuple[Any, ...]

@@ -13,9 +13,9 @@ import numpy as np
 
 from .._array.apply import are_computed
 from .._array.inline import cost_of, run_inline
-from .._array.pacing import MOST_INLINE
-from .._base.op_def import CHEAP, NO_ATTRS, OpDef
+from .._base.op_def import NO_ATTRS, OpDef
 from .._base.thread_modes import swap_float_mode
+from .._base.thresholds import CHEAP, MOST_INLINE
 from .._placement.scope import Scope, current_scope, enter_scope
 from .._runtime.call_lock import CALL_LOCK
 from .._runtime.copies import copy_of

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._array.ready.functions import call
 from .._array.array import Array, holds_arrays
+from .._array.ready.functions import call
 from .._base.array_spec import holds_objects
 from .._handle.creation import adopt
 from .._handle.fallback import call_numpy
@@ -24,7 +24,6 @@ from ._lifting import (
     is_left_to_numpy,
     is_own_data,
     is_plain_array,
-    is_small,
     snapshot,
     survey,
 )
@@ -100,15 +99,15 @@ def converting(function: Function) -> Function:
     copies = function is np.array
     op = OPS[function]
     first = "object" if copies else "a"
-    keeps_layout = function in (np.array, np.asarray, np.asanyarray)
+    gives_itself = function in (np.asarray, np.asanyarray)
 
     def lifted(*args: Any, **kwargs: Any) -> Any:
         if not args:
             args = (kwargs.pop(first),) if first in kwargs else function(**kwargs)
         source = args[0]
-        if keeps_layout and type(source) is Handle and len(args) == 1 and not kwargs and not source._is_scalar():
-            if not copies and current_scope().request is None:
-                return source
+        is_bare = len(args) == 1 and not kwargs and type(source) is Handle
+        if is_bare and gives_itself and not source._is_scalar() and current_scope().request is None:
+            return source
         if type(source) is not np.ndarray or copies:
             result = call(op, op.run, args, kwargs)
             if result is not NotImplemented:

@@ -17,7 +17,8 @@ from .._array.array import Array, values
 from .._array.keys import NUMBER_TYPES
 from .._base.array_spec import holds_objects
 from .._base.device_spec import HOST
-from .._base.op_def import CHEAP, NO_ATTRS, Attrs, OpDef
+from .._base.op_def import NO_ATTRS, Attrs, OpDef
+from .._base.thresholds import CHEAP
 from .._handle.creation import adopt
 from .._handle.fallback import call_numpy
 from .._handle.handle import Handle, asarray, wrap

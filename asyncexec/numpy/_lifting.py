@@ -14,19 +14,18 @@ from typing import Any
 
 import numpy as np
 
-from .._array.op import positional_names
-from .._array.ready.functions import call_ufunc
-from .._array.state import HandleState
-from .._ops.elementwise import op_of_ufunc
 from .._array.array import Array, values
 from .._array.keys import NUMBER_TYPES
-from .._array.ready.functions import call
+from .._array.op import positional_names
+from .._array.ready.functions import call, call_ufunc
+from .._array.state import HandleState
 from .._base.array_spec import holds_objects
 from .._base.errors import ObjectDtypeError
-from .._base.op_def import CHEAP
+from .._base.thresholds import CHEAP
 from .._handle.creation import adopt
 from .._handle.fallback import call_numpy
 from .._handle.handle import Handle, asarray, wrap
+from .._ops.elementwise import op_of_ufunc
 from .._ops.one_node import leaves
 from .._ops.table import OPS
 from .._placement.scope import changed_scope, current_scope

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
 import asyncexec as ae
-from asyncexec._runtime.fusable import MIN_ELEMENTS
+from asyncexec._base.thresholds import MIN_FUSED_ELEMENTS
 from asyncexec.devices import Cpu, Emulated
 from tests.stress import SCALE, TIMEOUT
 from tests.support.checks import assert_same_bits, check_invariants, lasting_threads
@@ -55,7 +55,7 @@ class Machine(RuleBasedStateMachine):
 
     @initialize(
         execution=st.sampled_from(["auto", "queued"]),
-        size=st.sampled_from([4, 4 * MIN_ELEMENTS]),
+        size=st.sampled_from([4, 4 * MIN_FUSED_ELEMENTS]),
         max_bytes=st.sampled_from([2**30, 2**30, 2**23, 100]),
         max_nodes=st.sampled_from([1000, 1000, 6]),
         only_host=st.booleans(),  # with a GPU no op takes the ready path

@@ -5,16 +5,16 @@ import random
 
 import numpy as np
 
-from asyncexec._runtime.fusable import MIN_ELEMENTS
+from asyncexec._base.thresholds import MIN_FUSED_ELEMENTS
 
 DTYPES = ["f4", "f4", "f4", "f8", "f8", "f2", "i4", "i8", "u1", "?", "c8", ">f4"]
 SMALL_SHAPES = [(), (7,), (5, 6), (3, 4, 5), (0, 3), (40, 40)]
 LARGE_SHAPES = [
-    (MIN_ELEMENTS - 1,),
-    (MIN_ELEMENTS + 3,),
-    (MIN_ELEMENTS // 100 + 50, 131),
+    (MIN_FUSED_ELEMENTS - 1,),
+    (MIN_FUSED_ELEMENTS + 3,),
+    (MIN_FUSED_ELEMENTS // 100 + 50, 131),
     (400, 400),
-    (MIN_ELEMENTS // 2, 3),
+    (MIN_FUSED_ELEMENTS // 2, 3),
     (3, 70_001),
     (5, 211, 257),
     (2, 1, 3, 150, 300),

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import asyncexec as ae
-from asyncexec._runtime.fusable import MIN_ELEMENTS
+from asyncexec._base.thresholds import MIN_FUSED_ELEMENTS
 from asyncexec.devices import Cpu, Emulated
 from tests.support.checks import assert_same_bits, check_invariants
 from tests.support.programs import random_program
@@ -121,7 +121,7 @@ def test_traced_eager_and_numpy_agree(use_executor, seed, setup):
     backends, devices, options = SETUPS[setup]
     executor = use_executor(backends(), **options)
     block = random_block(random.Random(seed), 2, depth=3)
-    shape = (4, MIN_ELEMENTS // 4) if seed % 10 == 0 else (4, 6)
+    shape = (4, MIN_FUSED_ELEMENTS // 4) if seed % 10 == 0 else (4, 6)
     numbers = np.random.default_rng(seed)
     traced = ae.function(lambda *inputs: block(Graphs(devices), inputs))
     for _ in range(2):

@@ -15,27 +15,25 @@ from ..._base.ndarrays import (
     elements,
     float_kind,
     is_number,
+    rank,
 )
+from ..._base.thresholds import MOST_FORMULA_COST, WORTH_POOLING
 from ..._fusion.direct import call_small
 from ..._runtime.call_lock import CALL_LOCK
 from ..._runtime.runtime import Runtime
-from ..formulas import MIN_DEFERRED_BYTES, Formula, combine, operand_for
+from ..dispatch import ALONE, FUSABLE, Route, dispatch, runs_now
+from ..formulas import Formula, combine, operand_for
 from ..op import LINEAR, Op
-from ..pacing import (
-    ALONE,
-    WORTH_POOLING,
-    call_with_buffers,
-    most_formula_cost,
-    runs_here,
-    runs_in_formula,
-)
+from ..pacing import call_with_buffers
 from ..state import HandleState
 from ..storage import storage_for
 from .operands import data_of, finish, is_cheap, runtime_for, version_of
 
 _NDARRAY = np.ndarray
-_LINEAR, _ALONE = LINEAR, ALONE  # as C numbers, where this is compiled
-_MIN_DEFERRED, _WORTH_POOLING = MIN_DEFERRED_BYTES, WORTH_POOLING
+# As C numbers, where this is compiled.
+_NOW, _DEFERRED, _QUEUED = int(Route.NOW), int(Route.DEFERRED), int(Route.QUEUED)
+_LINEAR, _ALONE, _FUSABLE = LINEAR, ALONE, FUSABLE
+_MOST_COST, _WORTH_POOLING, _ANY_SIZE = MOST_FORMULA_COST, WORTH_POOLING, float("inf")
 
 
 def compute(handle: HandleState, op: Op, first: Any, second: Any) -> Any:
@@ -48,15 +46,19 @@ def compute(handle: HandleState, op: Op, first: Any, second: Any) -> Any:
         return _compute_numbers(handle, runtime, op, a, b)
     if op.square is not None and type(second) is int and second == 2 and _is_of_floats(handle):
         op, second = op.square, None
-    if op.operations is not None and (_is_formula_sized(first) or _is_formula_sized(second)):
-        deferred = _defer(handle, runtime, op, first, second)
-        if deferred is not None:
-            return deferred
     versions = version_of(first) + version_of(second)
-    a = data_of(first)
-    b = None if second is None else data_of(second)
-    if a is None or (b is None and second is not None) or not is_cheap(runtime, op, a, b):
+    a, b = _data_or_formula(first), None if second is None else _data_or_formula(second)
+    if a is None or (b is None and second is not None):
         return None
+    route = _route_of_step(runtime, op, a, b) if op.operations is not None else 0
+    if route == _DEFERRED and (deferred := _defer(handle, runtime, op, first, second)) is not None:
+        return deferred
+    if route != _NOW or type(a) is Formula or type(b) is Formula:
+        if route == _QUEUED:
+            return None
+        a, b = data_of(first), None if second is None else data_of(second)
+        if a is None or (b is None and second is not None) or not is_cheap(runtime, op, a, b):
+            return None
     try:
         result = None if op.loop is None else call_small(op.loop, a, b)
         if result is None and COMPILED and op.growth == _LINEAR and broadcast_elements(a, b) >= _WORTH_POOLING:
@@ -86,10 +88,16 @@ def _compute_numbers(handle: HandleState, runtime: Runtime, op: Op, a: Any, b: A
     except Exception as error:
         raise_if_foreign(error)
         return None
-    if not is_number(result) or not runs_here(runtime, 0, _ALONE):
+    if not is_number(result) or not runs_now(runtime, 0, _ALONE):
         return None
     runtime.ready_ops += 1
     return handle._of_result(result, runtime)
+
+
+def is_worth_deferring(runtime: Runtime, formula: Formula) -> bool:
+    """Whether the caller may compute one more step of this size."""
+    count = _elements_of(formula)
+    return dispatch(runtime, count, _FUSABLE, count, _ANY_SIZE) == _DEFERRED
 
 
 def formula_of(item: Any) -> Formula | None:
@@ -105,15 +113,28 @@ def _is_of_floats(handle: HandleState) -> bool:
     return formula_of(handle) is not None or (handle._storage is not None and float_kind(handle._numpy) >= 0)
 
 
-def _is_formula_sized(item: Any) -> bool:
-    if not COMPILED or not isinstance(item, HandleState):
-        return False
-    handle = item
-    if handle._numpy is None and formula_of(handle) is not None:
-        return True
-    data = handle._ready() if handle._numpy is None else handle._numpy
-    kind = float_kind(data)
-    return (kind == 0 or kind == 1) and elements(data) * (4 if kind else 8) >= _MIN_DEFERRED
+def _data_or_formula(item: Any) -> Any:
+    formula = formula_of(item)
+    return data_of(item) if formula is None else formula
+
+
+def _route_of_step(runtime: Runtime, op: Op, a: Any, b: Any) -> int:
+    """For an op that may be a step of a formula, on data or formulas."""
+    if type(a) is Formula or type(b) is Formula:
+        count = max(_elements_of(a), _elements_of(b))
+        return dispatch(runtime, op.weight * count, _FUSABLE, count, _ANY_SIZE)
+    count, largest = broadcast_elements(a, b), a if rank(a) and elements(a) >= elements(b) else b
+    kind = float_kind(largest) if COMPILED and rank(largest) else -1
+    return dispatch(runtime, op.weight * count, _FUSABLE, count, count * (8 if kind == 0 else 4 if kind == 1 else 0))
+
+
+def _elements_of(item: Any) -> float:
+    if type(item) is not Formula:
+        return elements(item)
+    formula, count = item, 1.0
+    for length in formula.shape:
+        count *= length
+    return count
 
 
 def _formula_operand(item: Any) -> Formula | None:
@@ -134,23 +155,20 @@ def _formula_operand(item: Any) -> Formula | None:
     return operand_for(data, handle._storage)
 
 
-def combined(op: Op, first: Any, second: Any, most_cost: float) -> Formula | None:
+def combined(op: Op, first: Any, second: Any) -> Formula | None:
     """Call with the call lock held."""
     a = _formula_operand(first)
     b = None if second is None or a is None else _formula_operand(second)
     if a is None or (b is None and second is not None) or op.operations is None:
         return None
-    return combine(op.operations, a, b, most_cost)
+    return combine(op.operations, a, b, _MOST_COST)
 
 
 def _defer(handle: HandleState, runtime: Runtime, op: Op, first: Any, second: Any) -> Any:
-    most_cost = most_formula_cost(runtime)
     for _ in range(2):
         with CALL_LOCK:
-            formula = combined(op, first, second, most_cost)
+            formula = combined(op, first, second)
             if formula is not None:
-                if not runs_in_formula(runtime, formula.shape, op.weight):
-                    return None
                 runtime.ready_ops += 1
                 return handle._of_storage(storage_for(formula, runtime))
         if formula_of(first) is None and formula_of(second) is None:

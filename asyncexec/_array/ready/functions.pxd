@@ -6,8 +6,8 @@ from ..._base.ndarrays cimport (
 )
 from ..._placement.scope cimport Scope
 from ..._runtime.runtime cimport Runtime
+from ..dispatch cimport runs_now
 from ..op cimport Op
-from ..pacing cimport runs_here
 from ..state cimport HandleState, wrap_fresh
 from .elementwise cimport compute
 from .operands cimport product_cost, runtime_for

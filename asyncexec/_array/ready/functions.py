@@ -22,8 +22,8 @@ from ..._placement.scope import Scope, current_scope
 from ..._runtime.executor import current_runtime
 from ..._runtime.runtime import Runtime
 from .. import op as records
+from ..dispatch import ALONE, BLAS, FUSABLE, runs_now
 from ..op import Op
-from ..pacing import ALONE, BLAS, FUSABLE, runs_here
 from ..state import HandleState, wrap_fresh
 from .elementwise import compute
 from .operands import product_cost, runtime_for
@@ -281,7 +281,7 @@ def call(op: Op, function: Any, args: tuple[Any, ...], options: dict[str, Any] |
     if runtime is None or (op.needs_plan is not None and _needs_plan(op, given, options)):
         return NotImplemented
     work = _BLAS if op.growth >= _DOT else _FUSABLE if op.fuses else _ALONE
-    if op.weight and not runs_here(runtime, operands.cost(op, given), work):
+    if op.weight and not runs_now(runtime, operands.cost(op, given), work):
         return NotImplemented
 
     target = operands.target

@@ -2,7 +2,7 @@ cimport cython
 
 from ..._base.ndarrays cimport broadcast_elements, elements, is_number, is_plain, item_at, length, rank
 from ..._runtime.runtime cimport Runtime
-from ..pacing cimport runs_here
+from ..dispatch cimport runs_now
 from ..state cimport HandleState
 from .operands cimport data_of, finish, key_version, runtime_for
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._base.interruptions import raise_if_foreign
 from ..._base.ndarrays import (
     broadcast_elements,
     elements,
@@ -16,10 +17,7 @@ from ..._base.ndarrays import (
     rank,
 )
 from ..._placement.scope import current_scope
-from ..pacing import (
-    ALONE,
-    runs_here,
-)
+from ..dispatch import ALONE, runs_now
 from ..state import HandleState
 from .operands import data_of, finish, key_version, runtime_for
 
@@ -101,15 +99,16 @@ def get_item(handle: HandleState, key: Any) -> Any:
     if kind == _MASKED and (not runtime.has_only_host or current_scope().strict):
         return None  # what is refused, and where later ops are placed, must not depend on timing
     if kind != _BASIC and (
-        kind == _NOT_READY or data is None or not runs_here(runtime, picking_cost(array, plain), _ALONE)
+        kind == _NOT_READY or data is None or not runs_now(runtime, picking_cost(array, plain), _ALONE)
     ):
         return None
     try:
         result = item_at(array, plain)
-    except Exception:
+    except Exception as error:
+        raise_if_foreign(error)
         return None
     if kind == _BASIC and type(result) is _NDARRAY:
         return handle._of_view(result, root)
     if data is None or versions != handle._version() + (0 if plain is key else key_version(key)):
         return None
-    return finish(handle, result, runtime) if runs_here(runtime, 0, _ALONE) else None
+    return finish(handle, result, runtime) if runs_now(runtime, 0, _ALONE) else None

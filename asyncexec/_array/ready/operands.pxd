@@ -3,8 +3,8 @@ cimport cython
 from ..._base.ndarrays cimport broadcast_elements, elements, is_inexact, is_number, is_plain, last_length, rank
 from ..._placement.scope cimport Scope
 from ..._runtime.runtime cimport Runtime
+from ..dispatch cimport runs_now
 from ..op cimport Op
-from ..pacing cimport runs_here
 from ..state cimport HandleState
 
 cdef int _LINEAR, _MATMUL, _ALONE, _FUSABLE

@@ -13,17 +13,12 @@ from ..._base.ndarrays import (
     last_length,
     rank,
 )
-from ..._base.op_def import BLAS_GAIN
+from ..._base.thresholds import BLAS_GAIN, INTEGER_PRODUCT_GAIN
 from ..._placement.scope import current_scope
 from ..._runtime.executor import default_runtime
 from ..._runtime.runtime import Runtime
+from ..dispatch import ALONE, BLAS, FUSABLE, runs_now
 from ..op import LINEAR, MATMUL, Op
-from ..pacing import (
-    ALONE,
-    BLAS,
-    FUSABLE,
-    runs_here,
-)
 from ..state import HandleState
 
 _LINEAR, _MATMUL, _ALONE, _FUSABLE = LINEAR, MATMUL, ALONE, FUSABLE  # as C numbers, where this is compiled
@@ -79,12 +74,12 @@ def product_cost(first: Any, second: Any, growth: int) -> float:
     work = sizes / max(1, last_length(first)) if rank(first) and rank(second) else sizes
     if growth == _MATMUL and rank(first) == rank(second) > 2 and first.shape[:-2] == second.shape[:-2]:
         work = float(elements(first)) * last_length(second)
-    gain = BLAS_GAIN if is_inexact(first) and is_inexact(second) else 0.25
+    gain = BLAS_GAIN if is_inexact(first) and is_inexact(second) else INTEGER_PRODUCT_GAIN
     return max(work / gain, elements(first), elements(second))
 
 
 def is_cheap(runtime: Runtime, op: Op, first: Any, second: Any) -> bool:
     if op.growth == _LINEAR:
         count = broadcast_elements(first, second)
-        return runs_here(runtime, op.weight * count, _FUSABLE if op.fuses else _ALONE)
-    return runs_here(runtime, product_cost(first, second, op.growth), BLAS)
+        return runs_now(runtime, op.weight * count, _FUSABLE if op.fuses else _ALONE)
+    return runs_now(runtime, product_cost(first, second, op.growth), BLAS)

@@ -6,12 +6,12 @@ from ..._base.ndarrays cimport (
 from ..._fusion.direct cimport update_small
 from ..._runtime.runtime cimport Runtime
 from ..._scheduler.node cimport next_node_id
+from ..dispatch cimport runs_now
 from ..formulas cimport Formula, Operation, reads
 from ..op cimport Op
-from ..pacing cimport most_formula_cost, runs_here, runs_in_formula
 from ..state cimport HandleState
 from ..storage cimport Storage, compute_here
-from .elementwise cimport combined, formula_of
+from .elementwise cimport combined, formula_of, is_worth_deferring
 from .indexing cimport kind_of, picking_cost, plain_key
 from .operands cimport data_of, is_cheap, key_version, runtime_for, version_of
 

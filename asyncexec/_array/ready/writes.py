@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._base.interruptions import raise_if_foreign
 from ..._base.ndarrays import (
     COMPILED,
     call_two,
@@ -19,29 +20,24 @@ from ..._base.ndarrays import (
     rank,
     set_at,
 )
+from ..._base.thresholds import MOST_FUSABLE
 from ..._fusion.direct import update_small
 from ..._placement.scope import current_scope
 from ..._runtime.call_lock import CALL_LOCK
 from ..._runtime.runtime import Runtime
 from ..._scheduler.node import next_node_id
+from ..dispatch import ALONE, FUSABLE, runs_now
 from ..formulas import Formula, reads
 from ..op import LINEAR, Op
-from ..pacing import (
-    ALONE,
-    FUSABLE,
-    most_formula_cost,
-    runs_here,
-    runs_in_formula,
-)
 from ..state import HandleState
 from ..storage import compute_here
-from .elementwise import combined, formula_of
+from .elementwise import combined, formula_of, is_worth_deferring
 from .indexing import BASIC, NOT_READY, kind_of, picking_cost, plain_key
 from .operands import data_of, is_cheap, key_version, runtime_for, version_of
 
 _NDARRAY, _SET_ITEM = np.ndarray, np.ndarray.__setitem__
 _NOT_READY, _BASIC, _LINEAR, _ALONE, _FUSABLE = NOT_READY, BASIC, LINEAR, ALONE, FUSABLE  # as C numbers
-_LONG_COPY = 2**20
+_LONG_COPY = MOST_FUSABLE
 _IN_PLACE = object()  # in place of options: the action is an operator such as ``+=``
 
 _writes_under_way = 0
@@ -109,12 +105,13 @@ def set_item(handle: HandleState, key: Any, value: Any) -> bool:
         return False
     root = handle._root
     if kind != _BASIC:
-        if not runs_here(runtime, picking_cost(array, plain), _ALONE):
+        if not runs_now(runtime, picking_cost(array, plain), _ALONE):
             return False
     elif not _picks_one(array, plain):
         try:
             array, plain = item_at(array, plain), Ellipsis
-        except Exception:
+        except Exception as error:
+            raise_if_foreign(error)
             return False
         if type(array) is not _NDARRAY:
             return False
@@ -122,9 +119,9 @@ def set_item(handle: HandleState, key: Any, value: Any) -> bool:
             return True  # the last step of ``x[i] += y``
         # A long copy is better shared, and would hold the call lock.
         kind = _ALONE if elements(array) < _LONG_COPY else _FUSABLE
-        if not runs_here(runtime, elements(array), kind):
+        if not runs_now(runtime, elements(array), kind):
             return False
-    elif not runs_here(runtime, 0, _ALONE):
+    elif not runs_now(runtime, 0, _ALONE):
         return False
     elif COMPILED and not _writes_under_way and _set_element(handle, array, root, plain, source):
         runtime.ready_ops += 1
@@ -144,16 +141,17 @@ def write_formula(handle: HandleState, runtime: Runtime, key: Any, op: Op | None
     root = handle._root
     try:
         target = array if op is not None else item_at(array, key)
-    except Exception:
+    except Exception as error:
+        raise_if_foreign(error)
         return False
     if type(target) is not _NDARRAY or not is_writable(target):
         return False
     with CALL_LOCK:
-        formula = formula_of(value) if op is None else combined(op, handle, value, most_formula_cost(runtime))
+        formula = formula_of(value) if op is None else combined(op, handle, value)
         operation = None if formula is None or formula.site is None else formula.operation  # else it is worth keeping
         if formula is None or operation is None or operation.kind != float_kind(target):
             return False
-        if formula.shape != target.shape or not runs_in_formula(runtime, formula.shape, 1):
+        if formula.shape != target.shape or not is_worth_deferring(runtime, formula):
             return False
         return write(handle, runtime, root, None, 0, formula, (target,), None)
 
@@ -177,7 +175,8 @@ def _set_element(handle: HandleState, array: Any, root: Any, key: Any, number: A
         return False
     try:
         set_at(array, key, number)
-    except Exception:
+    except Exception as error:
+        raise_if_foreign(error)
         return False
     storage.node_id = next_node_id()
     return True
@@ -215,7 +214,7 @@ def compute_into(handle: HandleState, op: Op, inputs: tuple[Any, ...], out: Any)
         return write(target, runtime, target._root, inputs, versions, op.function, (*arrays, array), None)
     if not is_plain(out) or op.growth != _LINEAR or current_scope().strict:
         return False
-    if not runs_here(runtime, op.weight * elements(out), _ALONE):
+    if not runs_now(runtime, op.weight * elements(out), _ALONE):
         return False
     with CALL_LOCK:  # there is no second try, so no writer may begin meanwhile
         if key_version(inputs) != versions:

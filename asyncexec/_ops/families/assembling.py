@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ..._array.op import ANYTHING, PROTOTYPE, SEQUENCE, SIZES
 from ..._array.array import Array
 from ..._array.calls import call
 from ..._array.keys import snapshot_attribute
-from ..._array.op import LINEAR, SQUARE
+from ..._array.op import LINEAR, SEQUENCE, SQUARE
 from ..._array.state import HandleState
 from ..._array.views import view, view_op
 from ..._base.array_spec import Result, Shape, Spec, as_shape

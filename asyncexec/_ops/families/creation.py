@@ -12,16 +12,16 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..._array.op import ANYTHING, PROTOTYPE, SEQUENCE, SIZES
 from ..._array.array import Array, holds_arrays, values
 from ..._array.calls import call, call_many
-from ..._array.op import OUTER, SQUARE
+from ..._array.op import ANYTHING, OUTER, PROTOTYPE, SIZES, SQUARE
 from ..._array.stacking import NEST
 from ..._array.state import HandleState
 from ..._array.views import view, view_op
 from ..._base.array_spec import DType, Result, Shape, Spec, as_shape
 from ..._base.device_spec import HOST
-from ..._base.op_def import CHEAP, OpDef
+from ..._base.op_def import OpDef
+from ..._base.thresholds import CHEAP
 from ..._placement.policy import DevicePolicy
 from ..._placement.scope import changed_scope, current_scope
 from ..definitions import Function, dtypes_alone, is_deferred, settled

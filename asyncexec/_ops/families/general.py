@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..._array.op import ANYTHING, PROTOTYPE, SEQUENCE, SIZES
 from ..._array.array import Array
-from ..._array.op import OUTER, SQUARE
+from ..._array.op import OUTER, SEQUENCE, SIZES, SQUARE
 from ..._base.array_spec import DType, Shape, as_shape
 from ..definitions import Function, settled
 from ..family import Family
@@ -362,7 +361,9 @@ general(
     "*multi_index",
     lambda call: broadcast(*_rows(call.multi_index)),
     dtype=_index_dtype,
-    raises=_BAD_VALUE, takes=SEQUENCE,)
+    raises=_BAD_VALUE,
+    takes=SEQUENCE,
+)
 general(np.diag_indices_from, "arr", _diagonal_shape, results=lambda call: call.arr.ndim or 1, cost=1)
 general(np.tril_indices_from, "arr", lambda call: (_lower_count(call.arr, call.k),), results=_two, cost=4)
 general(
@@ -421,7 +422,15 @@ general(np.gradient, "f *varargs", _gradient_shape, results=_gradient_count, cos
 general(np.trapezoid, "y x dx", _integral_shape, dtype=_integral_dtype, cost=4, drops_axes=True)
 general(np.logspace, "start stop base", _spaced_shape, probe={"num": 2}, scalar_result=False, sized="num", takes=SIZES)
 general(
-    np.geomspace, "start stop", _spaced_shape, probe={"num": 2}, scalar_result=False, sized="num", raises=_BAD_VALUE, takes=SIZES)
+    np.geomspace,
+    "start stop",
+    _spaced_shape,
+    probe={"num": 2},
+    scalar_result=False,
+    sized="num",
+    raises=_BAD_VALUE,
+    takes=SIZES,
+)
 
 # Histograms
 
@@ -550,7 +559,9 @@ general(
     growth=SQUARE,
     sized="bins",
     raises=_BAD_VALUE,
-    gives_back=lambda call: [None, *_given_edges(call.bins)], takes=SEQUENCE,)
+    gives_back=lambda call: [None, *_given_edges(call.bins)],
+    takes=SEQUENCE,
+)
 
 # Polynomials. Those that drop leading zeros have no shape before their data do.
 

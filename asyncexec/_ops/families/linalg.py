@@ -11,7 +11,8 @@ import numpy as np
 from ..._array.op import LINEAR
 from ..._array.views import view, view_op
 from ..._base.array_spec import Shape, Spec
-from ..._base.op_def import BLAS_GAIN, Errors
+from ..._base.op_def import Errors
+from ..._base.thresholds import BLAS_GAIN
 from ..definitions import Function, define, define_reduction, probed, size
 from ..family import Family
 from ..inference import broadcast

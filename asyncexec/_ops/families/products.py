@@ -14,16 +14,16 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ..._array.op import ANYTHING, PROTOTYPE, SEQUENCE, SIZES
 from ..._array.array import Array
 from ..._array.calls import call
 from ..._array.op import DOT as AS_DOT
-from ..._array.op import MATMUL
+from ..._array.op import MATMUL, SEQUENCE
 from ..._array.op import OUTER as AS_OUTER
 from ..._array.state import HandleState
 from ..._array.views import view, view_op
 from ..._base.array_spec import Shape, Spec
-from ..._base.op_def import BLAS_GAIN, OpDef
+from ..._base.op_def import OpDef
+from ..._base.thresholds import INTEGER_PRODUCT_GAIN
 from ..definitions import call_with_out, define, dtypes_alone, probed, size
 from ..elementwise import ufunc_op
 from ..family import Family
@@ -51,7 +51,7 @@ def _contraction(function: Callable[..., Any], right_axis: int) -> OpDef:
 
     def cost(left: Spec, right: Spec) -> float:
         steps = math.prod(shape(left.shape, right.shape)) * math.prod(left.shape[-1:] if right.shape else ())
-        gain = blas_gain((left, right)) if max(len(left.shape), len(right.shape)) <= 2 else 1 / 4
+        gain = blas_gain((left, right)) if max(len(left.shape), len(right.shape)) <= 2 else INTEGER_PRODUCT_GAIN
         return max(steps / gain, math.prod(left.shape), math.prod(right.shape))
 
     return numpy_op(function.__name__, function, shape, cost=cost, uses_blas=True, drops_axes=True)
@@ -125,8 +125,7 @@ def cross(a: Any, b: Any, axisa: int = -1, axisb: int = -1, axisc: int = -1, axi
 
 
 def product_cost(multiplications: float, *specs: Spec) -> float:
-    gain = BLAS_GAIN if all(spec.dtype.char in "fdFD" for spec in specs) else 1 / 4
-    return max(multiplications / gain, *map(size, specs))
+    return max(multiplications / blas_gain(specs), *map(size, specs))
 
 
 def _tensordot_shape(left: Spec, right: Spec, *, axes: Any = 2) -> Shape:

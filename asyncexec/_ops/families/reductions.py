@@ -14,7 +14,8 @@ from ..._array.array import Array, converted
 from ..._array.calls import call_many
 from ..._array.op import LINEAR, SQUARE
 from ..._base.array_spec import Result, Shape, Spec
-from ..._base.op_def import BLAS_GAIN, Attrs, Blockwise, Errors, OpDef
+from ..._base.op_def import Attrs, Blockwise, Errors, OpDef
+from ..._base.thresholds import BLAS_GAIN
 from ..._fusion import program
 from ..definitions import define, probed, size
 from ..family import Family

@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._array.op import ANYTHING, PROTOTYPE, SEQUENCE, SIZES
-from ..._array.op import LINEAR, OUTER
+from ..._array.op import LINEAR, OUTER, SIZES
 from ..._array.state import HandleState
 from ..._base.array_spec import Result, Shape, Spec
 from ..._base.op_def import OpDef
