@@ -47,6 +47,7 @@ LINES = [
     *("a.fill(3); a", "a.sort(); a", "v.partition(1); v", "v.put(i, j); v"),
     *("np.add(a, b, out=a)", "np.sqrt(b, out=a)", "np.add(a, v, dtype='f4')", "np.multiply(v, [1, 2, 3, 4])"),
     *("np.sum(a, axis=0, out=v)", "np.matmul(a, b, out=b)", "np.add(v, 1, out=v, where=m)", "np.where(m)"),
+    "np.maximum(a, 0.5, out=a)",
     *("np.stack([s, u])", "np.concatenate([v, [s, u]])", "np.dot(v, [s, u, s, u])", "np.sum(a, initial=s)"),
 ]
 

@@ -211,7 +211,7 @@ def compute_into(handle: HandleState, op: Op, inputs: tuple[Any, ...], out: Any)
         array = claim(target)
         if array is None or op.growth != _LINEAR or not is_cheap(runtime, op, array, None):
             return False
-        return write(target, runtime, target._root, inputs, versions, op.function, (*arrays, array), None)
+        return write(target, runtime, target._root, inputs, versions, op.function, tuple(arrays), {"out": array})
     if not is_plain(out) or op.growth != _LINEAR or current_scope().strict:
         return False
     if not runs_now(runtime, op.weight * elements(out), _ALONE):
@@ -219,5 +219,5 @@ def compute_into(handle: HandleState, op: Op, inputs: tuple[Any, ...], out: Any)
     with CALL_LOCK:  # there is no second try, so no writer may begin meanwhile
         if key_version(inputs) != versions:
             return False
-        call_with(op.function, (*arrays, out), None)
+        call_with(op.function, tuple(arrays), {"out": out})
     return True
