@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from .conversions import Conversions, element
 from .exports import peek, shared_for_good
 from .flags import Flags
 
-_NDARRAY, _MODULES = np.ndarray, sys.modules
+_NDARRAY = np.ndarray
 # Those of NumPy's members that work on the memory itself.
 _ON_MEMORY = frozenset({"byteswap", "data", "dump", "dumps", "getfield", "setfield"})
 
@@ -30,9 +29,7 @@ class Lookalike(Conversions):
         """For ``isinstance``, which asks when the real type does not fit. It never waits."""
         data = self._numpy
         cls = _numpy_class(self) if data is None else type(data)
-        if cls is not _NDARRAY and "pandas" in _MODULES:
-            other_libraries.refuse_scalar_for_pandas(self)
-        return cls
+        return cls if cls is _NDARRAY or other_libraries.may_pass_for_scalar(self) else type(self)
 
     @property
     def strides(self) -> tuple[int, ...]:
@@ -83,9 +80,7 @@ def _laid_out(handle: HandleState) -> Any:
 
 def hash_of(handle: HandleState) -> int:
     """A scalar's is its value's, so that sets and dicts find it. A NaN equals nothing, and goes by identity."""
-    if _numpy_class(handle) is not _NDARRAY and not other_libraries.is_hashed_for_waiting():
-        if "pandas" in _MODULES:
-            other_libraries.refuse_scalar_for_pandas(handle)
+    if _numpy_class(handle) is not _NDARRAY and other_libraries.may_hash_by_value(handle):
         value = handle._numpy if is_number(handle._numpy) else element(handle)
         if type(value) is not _NDARRAY and value == value:
             return hash(value)

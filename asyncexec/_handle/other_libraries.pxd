@@ -1,3 +1,4 @@
 cdef object _caller()
 cdef str _module(object frame)
 cdef bint _is_running(object frame, str instruction) except -1
+cdef _refuse_scalar_for_pandas(object handle, object frame)

@@ -16,13 +16,14 @@ import numpy as np
 
 from .exports import shared_for_good
 
-_OWN_PACKAGE = __name__.partition(".")[0]
+_OWN_PACKAGE = __name__.partition(".")[0] + "."
+_ARRAY_API_HELPERS = frozenset({"array_api_compat", "array_api_extra", "_array_api"})
 
 
 def _caller() -> FrameType:
     """The innermost frame outside asyncexec, and outside ``isinstance`` for abstract classes."""
     frame = sys._getframe(0)
-    while frame.f_back is not None and _module(frame).partition(".")[0] in (_OWN_PACKAGE, "abc"):
+    while frame.f_back is not None and (_module(frame).startswith(_OWN_PACKAGE) or _module(frame) == "abc"):
         frame = frame.f_back
     return frame
 
@@ -35,12 +36,21 @@ def _is_running(frame: FrameType, instruction: str) -> bool:
     return frame.f_code.co_code[frame.f_lasti] == opcode.opmap[instruction]
 
 
-# Python
+# Scalars
 
 
-def is_hashed_for_waiting() -> bool:
+def may_pass_for_scalar(handle: Any) -> bool:
+    """Not to the helpers that SciPy and scikit-learn use for the Array API, to which a ``float`` is Python's own."""
+    frame = _caller()
+    _refuse_scalar_for_pandas(handle, frame)
+    return _ARRAY_API_HELPERS.isdisjoint(_module(frame).split("."))
+
+
+def may_hash_by_value(handle: Any) -> bool:
     """``asyncio.gather`` and ``as_completed`` hash what they are to wait for, which must not block their loop."""
-    return _module(_caller()) == "asyncio.tasks"
+    frame = _caller()
+    _refuse_scalar_for_pandas(handle, frame)
+    return _module(frame) != "asyncio.tasks"
 
 
 def is_matching() -> bool:
@@ -108,8 +118,7 @@ def is_unwrapped_by_pandas() -> bool:
     return _module(_caller()).startswith("pandas.")
 
 
-def refuse_scalar_for_pandas(handle: Any) -> None:
-    frame = _caller()
+def _refuse_scalar_for_pandas(handle: Any, frame: FrameType) -> None:
     name, module = frame.f_code.co_name, _module(frame)
     if name not in _PANDAS_INFERS or not module.startswith("pandas.") or frame.f_locals.get("data") is handle:
         return

@@ -128,3 +128,9 @@ def test_it_matches_the_patterns_that_numpys_own_do(executor):
     for key in (0, slice(2), slice(None)):
         assert matched(handle[key]) == matched(array[key])
     assert not isinstance(handle, collections.abc.Sequence)
+
+
+def test_the_array_api_helpers_of_scipy_take_a_scalar_for_an_array(executor):
+    extra = pytest.importorskip("scipy._lib.array_api_extra")
+    x = ae.asarray([1.0, 2.0])
+    assert extra.isclose(x, x.min()).tolist() == [True, False]
