@@ -69,8 +69,10 @@ class OpDef:
     raises: Errors | Callable[..., Errors] = ()
     # Runs on the host, whatever is requested.
     host_only: bool = False
-    # Runs even if inputs fail or are cancelled, with None in their place. It belongs to no group.
+    # Runs even if inputs fail or are cancelled, with None in their place. Nothing cancels it.
     tolerant: bool = False
+    # It only reports on the node that makes operand 0, so a ``cancel`` of it is meant for that one.
+    reports: bool = False
     # Calls BLAS or LAPACK, which have threads of their own.
     uses_blas: bool = False
     # The ufunc that the kernel applies to its operands.

@@ -15,6 +15,8 @@ from .signal import UNGROUPED
 
 def cancel_value(scheduler: Scheduler, cell: Cell) -> None:
     node = cell.node
+    if node is not None and node.plan.op.reports:
+        node = node.arguments[0].node
     if node is not None and node.can_stop():
         _cancel(scheduler, [node], f"node {node.id} was cancelled")
 
@@ -100,7 +102,8 @@ def cancel_unstarted(scheduler: Scheduler) -> None:
     for call in scheduler.budget.calls.copy():
         call.cancel("the call was cancelled when its executor closed")
     # A tolerant node is what keeps a variable's last good value.
-    unstarted = [node for node in (*scheduler.aside.nodes, *scheduler.pending) if node.can_stop() and not node.tolerant]
+    nodes = [node for node in (*scheduler.aside.nodes, *scheduler.pending) if not node.tolerant]
+    unstarted = [node for node in nodes if node.can_stop() and not node.plan.op.reports]
     _cancel(scheduler, unstarted, "the node was cancelled when its executor closed")
 
 

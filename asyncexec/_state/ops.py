@@ -36,9 +36,13 @@ def _newest(old: Any, new: Any) -> Any:
 CREATE = _passing("create_variable", lambda value: value, resources=(0,))
 READ = _passing("read_variable", lambda value: value, anchors=(0,), is_view=True)
 # An assignment of an array that has the variable's shape and dtype.
-REPLACE = _passing("assign", lambda old, new: new, anchors=(0,), pure=False)
+REPLACE = _passing("assign", lambda old, new: new, anchors=(0,), pure=False, replaces_target=True)
 # Follows every assignment, and makes the variable's next value: the old one if the assignment gave none.
-STORE = _passing("store_variable", _newest, anchors=(0,), resources=(0,), tolerant=True, pure=False)
+STORE = _passing(
+    "store_variable", _newest, anchors=(0,), resources=(0,), tolerant=True, pure=False, replaces_target=True
+)
+# The handle of a partial update: it waits for both of the update's nodes, and fails with either.
+REPORT = _passing("report_update", lambda patched, applied: patched, anchors=(0,), pure=False, reports=True)
 
 
 def _check_shape(name: str, shape: Shape, given: Shape) -> None:
@@ -47,7 +51,7 @@ def _check_shape(name: str, shape: Shape, given: Shape) -> None:
         raise ValueError(f"{name} is given shape {given}, which does not broadcast to the variable's shape {shape}")
 
 
-def _assignment(name: str, fill: Callable[[Any, Any, Any], object]) -> OpDef:
+def _assignment(name: str, fill: Callable[[Any, Any, Any], object], **options: Any) -> OpDef:
     """``fill(out, old, operand)`` writes the new value."""
 
     def compute(old: Any, operand: Any) -> Any:
@@ -67,7 +71,9 @@ def _assignment(name: str, fill: Callable[[Any, Any, Any], object]) -> OpDef:
         return old.shape, old.dtype
 
     check = functools.partial(check_integers, compute)
-    return OpDef(name, kernel, infer, infer_partly=infer, check=check, scalar_result=False, anchors=(0,), pure=False)
+    return OpDef(
+        name, kernel, infer, infer_partly=infer, check=check, scalar_result=False, anchors=(0,), pure=False, **options
+    )
 
 
 def casting_for(out: Any) -> Any:
@@ -84,6 +90,8 @@ def _arithmetic(name: str, ufunc: np.ufunc) -> OpDef:
     return _assignment(name, fill)
 
 
-ASSIGN = _assignment("assign", lambda out, old, operand: np.copyto(out, operand, casting=casting_for(out)))
+ASSIGN = _assignment(
+    "assign", lambda out, old, operand: np.copyto(out, operand, casting=casting_for(out)), replaces_target=True
+)
 ASSIGN_ADD = _arithmetic("assign_add", np.add)
 ASSIGN_SUB = _arithmetic("assign_sub", np.subtract)

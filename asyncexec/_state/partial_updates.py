@@ -1,7 +1,8 @@
 """The ops behind ``assign_at`` and ``assign_add_at``.
 
 An update is two nodes. The first makes a *patch*, the new values of the selected elements. It does all that can fail,
-and changes nothing. The second writes the patch into the variable's buffer, or nothing if there is no patch.
+and changes nothing. The second writes the patch into the variable's buffer, or nothing if there is no patch. If it must
+copy that buffer first and has no memory to, the scheduler passes the old value on, and fails its other, empty result.
 """
 
 from __future__ import annotations
@@ -126,11 +127,11 @@ def _apply_patch(old: Any, patch: Any, *operands: Any, index: Canonical) -> Any:
         raise NodeCancelledError(NO_VALUE)
     if patch is not None:
         old[_key(index, operands)] = patch
-    return [old]
+    return [old, old[None][:0].reshape(0).copy()]
 
 
 def _like_old(old: Spec, *others: Any, index: Canonical) -> list[Result]:
-    return [(old.shape, old.dtype)]
+    return [(old.shape, old.dtype), ((0,), old.dtype)]
 
 
 ASSIGN_AT = _patching("assign_at", ASSIGN, _assigned)
@@ -139,7 +140,7 @@ APPLY_PATCH = OpDef(
     "patch_variable",
     _apply_patch,
     _like_old,
-    outputs=1,
+    outputs=2,
     infer_partly=_like_old,
     cost=_cost,
     picks_in_place=True,

@@ -25,7 +25,7 @@ from .._runtime.call_lock import CALL_LOCK
 from .._runtime.executor import successor_of
 from .._runtime.plan import ArrayType
 from .._scheduler.node import Value
-from .ops import ASSIGN, ASSIGN_ADD, ASSIGN_SUB, CREATE, READ, REPLACE, STORE
+from .ops import ASSIGN, ASSIGN_ADD, ASSIGN_SUB, CREATE, READ, REPLACE, REPORT, STORE
 from .partial_updates import APPLY_PATCH, ASSIGN_ADD_AT, ASSIGN_AT
 
 
@@ -143,7 +143,10 @@ class Variable(Array):
 
         def patched(old: Value) -> tuple[Value, Value]:
             patch, done = apply(op, [old, given, *operands], attrs)
-            return apply(APPLY_PATCH, [old, patch, *operands], attrs)[0], done
+            state, applied = apply(APPLY_PATCH, [old, patch, *operands], attrs)
+            if applied.data is None:
+                [done] = apply(REPORT, [done, applied])
+            return state, done
 
         return wrap(in_order(self._type().runtime, lambda: [self._advance(patched)])[0])
 

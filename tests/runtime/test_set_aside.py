@@ -55,7 +55,7 @@ def one_worker(use_executor):
 
 
 def set_aside():
-    return len(ae.current_executor()._runtime.call(lambda: list(ae.current_executor()._runtime.scheduler.aside.nodes)))
+    return ae.current_executor().stats().set_aside
 
 
 def wait_until(condition):
@@ -349,6 +349,48 @@ def test_pending_writes_go_when_their_target_is_freed(stall, counted, make):
     stall.release()
     del target
     assert set_aside() == 0 and not counted.runs
+
+
+REPLACEMENTS = {
+    "a number": lambda target, size: target.__setitem__(..., 3),
+    "an array": lambda target, size: target.__setitem__(slice(None), np.full(size, 3.0)),
+    "a pending array": lambda target, size: target.__setitem__(
+        ..., ae.op(lambda x: x + 3, infer=lambda x: x)(np.zeros(size))
+    ),
+    "fill": lambda target, size: target.fill(3),
+    "copyto": lambda target, size: np.copyto(target, 3),
+    "out": lambda target, size: np.add(np.ones(size), 2, out=target),
+}
+
+
+@needs_prompt_frees
+@pytest.mark.parametrize("size", [4, LARGE])
+@pytest.mark.parametrize("replace", REPLACEMENTS.values(), ids=REPLACEMENTS)
+def test_pending_writes_go_unrun_when_all_of_the_array_is_assigned(stall, counted, size, replace):
+    shared, source = ae.asarray(np.zeros(size)), stall(np.ones(size))
+    part = shared[1:]
+    with cancelled():
+        shared += counted(source)
+        shared[1] = 5
+    stall.release()
+    replace(shared, size)
+    assert_same_bits(part, np.full(size - 1, 3.0))
+    assert set_aside() == 0 and not counted.runs
+
+
+@needs_prompt_frees
+@pytest.mark.parametrize("new", [3, np.full(4, 3.0)], ids=["number", "array"])
+@pytest.mark.parametrize("is_cancelled", [False, True])
+def test_pending_assignments_go_unrun_only_if_the_next_whole_one_is_made(stall, counted, new, is_cancelled):
+    variable, source = ae.Variable(np.zeros(4)), stall()
+    with cancelled():
+        variable.assign_add(counted(source))
+        variable.assign_at(0, 7)
+    assignment = variable.assign(new)
+    assert not is_cancelled or assignment.cancel()
+    stall.release()
+    assert variable.read().tolist() == ([7, 2, 2, 2] if is_cancelled else [3] * 4)
+    assert (set_aside(), len(counted.runs)) == (0, is_cancelled)
 
 
 CANCELLED_SOURCES = {

@@ -77,7 +77,7 @@ class Driven:
 
     def add(self, name, *inputs, kind="pure", group=None, caller=None, **fields):
         """Enqueue a node, and give its value. The scheduler hears of it at the next step."""
-        plan = SimpleNamespace(**_PURE | KINDS[kind] | fields, kind=kind, op=SimpleNamespace(name=name))
+        plan = SimpleNamespace(**_PURE | KINDS[kind] | fields, kind=kind, op=SimpleNamespace(name=name, reports=False))
         plan.pool = SimpleNamespace(queue=self.queue)
         node = Node.__new__(Node)
         node.id, node.plan, node.queue, node.state = next_node_id(), plan, self.queue, NEW
