@@ -140,6 +140,10 @@ def _define_reduction(
         return reduce_with(op, options.pop("a"), options.pop("out", None), **options)
 
 
+def _median_errors(spec: Spec, *mask: Spec, **attrs: Any) -> Errors:
+    return (TypeError,) if spec.dtype.kind == "c" else ()  # NumPy cannot store a complex NaN in a real ``out``
+
+
 _define_reduction(np.sum, "axis dtype out keepdims initial where", by_rows=program.SUM)
 _define_reduction(np.prod, "axis dtype out keepdims initial where")
 _define_reduction(np.max, "axis out keepdims initial where", np.amax, by_rows=program.MAX)
@@ -152,7 +156,7 @@ _define_reduction(np.mean, "axis dtype out keepdims", averages=True, by_rows=pro
 _define_reduction(np.var, "axis dtype out ddof keepdims", cost=4, averages=True, by_rows=program.VAR)
 _define_reduction(np.std, "axis dtype out ddof keepdims", cost=4, averages=True, by_rows=program.STD)
 _define_reduction(np.ptp, "axis out keepdims", cost=2)
-_define_reduction(np.median, "axis out overwrite_input keepdims", cost=16, averages=True)
+_define_reduction(np.median, "axis out overwrite_input keepdims", cost=16, averages=True, raises=_median_errors)
 
 _define_reduction(np.nansum, "axis dtype out keepdims initial where", cost=4)
 _define_reduction(np.nanprod, "axis dtype out keepdims initial where", cost=4)
