@@ -2,7 +2,7 @@
 
 An update is two nodes. The first makes a *patch*, the new values of the selected elements. It does all that can fail,
 and changes nothing. The second writes the patch into the variable's buffer, or nothing if there is no patch. If it must
-copy that buffer first and has no memory to, the scheduler passes the old value on, and fails its other, empty result.
+copy that buffer first and has no memory to, the scheduler passes the old value on, and fails its other, tiny result.
 """
 
 from __future__ import annotations
@@ -125,13 +125,14 @@ def _places(shape: Shape, key: Key, selected_ndim: int) -> tuple[Any, int]:
 def _apply_patch(old: Any, patch: Any, *operands: Any, index: Canonical) -> Any:
     if old is None or old.dtype == object:  # which is what a copy of None has
         raise NodeCancelledError(NO_VALUE)
+    corner = old[(*[slice(1)] * old.ndim, ...)].copy()  # not empty, which other libraries' devices leave to NumPy
     if patch is not None:
         old[_key(index, operands)] = patch
-    return [old, old[None][:0].reshape(0).copy()]
+    return [old, corner]
 
 
 def _like_old(old: Spec, *others: Any, index: Canonical) -> list[Result]:
-    return [(old.shape, old.dtype), ((0,), old.dtype)]
+    return [(old.shape, old.dtype), (tuple(min(1, length) for length in old.shape), old.dtype)]
 
 
 ASSIGN_AT = _patching("assign_at", ASSIGN, _assigned)

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from ..._base import trees
 from ..._base.array_spec import DType, Shape
 from ..._base.errors import DeviceError
+from ..._base.interruptions import raise_if_from_handler
 from .array_api_functions import GUARDED
 from .calls import Compute, NumpyCall, residents_in
 from .kernels import LibraryDriver
@@ -72,7 +73,8 @@ class ArrayApiDriver(LibraryDriver):
             array = self.to_device(values)
             array = xp.take(xp.flip(xp.concat([array])), self.arange(len(values)))
             back = self.to_host(xp.where(self.full((), True, np.dtype(bool)), array, array))
-        except Exception:
+        except Exception as error:
+            raise_if_from_handler(error)
             return False
         return back.dtype == dtype and np.array_equal(back, values[::-1], equal_nan=True)
 
@@ -111,12 +113,14 @@ class ArrayApiDriver(LibraryDriver):
         with np.errstate(all="ignore"):
             try:
                 call.function(*args, **options)
-            except Exception:
+            except Exception as error:
+                raise_if_from_handler(error)
                 return True  # these arguments say nothing about the library
             try:
                 args, options = trees.replace((args, options), np.ndarray, self.send)
                 self._try(super().translate(call, args, options))
-            except Exception:
+            except Exception as error:
+                raise_if_from_handler(error)
                 return False
         return True
 

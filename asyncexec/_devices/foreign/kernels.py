@@ -10,6 +10,7 @@ import numpy as np
 
 from ..._base.array_spec import Result, Spec
 from ..._base.errors import DeviceError, logger
+from ..._base.interruptions import raise_if_from_handler
 from ..._base.op_def import Attrs, OpDef
 from ..interface import Kernel
 from .interpreter import Forecast, Interpreter, unwrap
@@ -52,7 +53,8 @@ class LibraryKernel:
         interpreter = Interpreter(library, self._results, {}, dry=True)
         try:
             self._interpret(interpreter, [_placeholder(spec) for spec in self._specs])
-        except Exception:
+        except Exception as error:
+            raise_if_from_handler(error)
             return False
         return True
 

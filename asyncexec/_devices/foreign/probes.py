@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._base.array_spec import DType
+from ..._base.interruptions import raise_if_from_handler
 from .library import Library
 
 # In units of the dtype's precision.
@@ -49,5 +50,6 @@ def agrees(library: Library, ufunc: np.ufunc, function: Callable[..., Any], dtyp
         try:
             given = function(*map(library.to_device, operands))
             return is_close(library.to_host(library.cast(given, expected.dtype)), expected)
-        except Exception:
+        except Exception as error:
+            raise_if_from_handler(error)
             return False
