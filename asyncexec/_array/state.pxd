@@ -10,6 +10,7 @@ from .lazy_views cimport LazyView, accessor_along, storages_of
 from .pacing cimport note_look
 from .storage cimport Storage, fresh_storage, is_on_plain_host, storage_of
 
+cdef int _SCALAR, _WHOLE, _VIEW, _LAZY_VIEW, _OPAQUE, _SHARED
 cdef object _NDARRAY, current_scope
 
 
@@ -22,7 +23,13 @@ cdef class HandleState(Array):
     cdef public long long _id
 
     cdef HandleState _blank(self)
+    cpdef int _kind(self) except -1
     cdef tuple _shape(self)
+    cdef bint _is_pinned(self) except -1
+    cdef _pin(self)
+
+    @cython.locals(value=Value, runtime=Runtime)
+    cdef bint _learns_type(self, Storage storage) except -1
 
     @cython.locals(scope=Scope)
     cpdef _look(self)

@@ -25,7 +25,11 @@ from .accessors import StridedAccessor
 from .array import Array
 from .lazy_views import LazyView, accessor_along, derive, storages_of
 from .pacing import note_look
-from .storage import Storage, fresh_storage, is_on_plain_host, storage_of
+from .storage import BORROWED, OPAQUE, SHARED, Storage, fresh_storage, is_on_plain_host, storage_of
+
+SCALAR, WHOLE, VIEW, LAZY_VIEW = range(4)
+_SCALAR, _WHOLE, _VIEW, _LAZY_VIEW = range(4)  # as C numbers, where this is compiled
+_OPAQUE, _SHARED = OPAQUE, SHARED
 
 _NDARRAY = np.ndarray
 
@@ -37,14 +41,14 @@ class _CancelledView(Failure):
 
 
 class HandleState(Array):
-    """A handle is one of four things. The call lock guards every change from one to another.
+    """A handle is of one of four kinds, which ``_kind`` tells. The call lock guards every change between them.
 
-    ==============  ============  ==========================================================================
-    A scalar        no storage    ``_numpy`` is the NumPy scalar, or else ``_value`` will have it
-    A whole array   ``_storage``  ``_numpy`` is ``_root``: the storage's buffer when last seen, or None
-    A NumPy view    ``_storage``  ``_numpy`` is a view of ``_root``
-    A path          ``_path``     a view whose layout is not known
-    ==============  ============  ==========================================================================
+    =============  ==============  =========================================================================
+    ``SCALAR``     no storage      ``_numpy`` is the NumPy scalar, or else ``_value`` will have it.
+    ``WHOLE``      ``_storage``    ``_numpy`` is ``_root``: the storage's buffer when last seen, or None.
+    ``VIEW``       ``_storage``    ``_numpy`` is a NumPy view of ``_root``.
+    ``LAZY_VIEW``  ``_lazy_view``  Its layout is not known, so it keeps the steps from its storage.
+    =============  ==============  =========================================================================
 
     Views keep a ``_value`` that someone has asked for until the next write.
     """
@@ -62,6 +66,11 @@ class HandleState(Array):
     def _blank(self) -> Any:
         """A new handle with every field unset."""
         raise NotImplementedError
+
+    def _kind(self) -> int:
+        if self._storage is not None:
+            return _WHOLE if self._numpy is self._root else _VIEW
+        return _SCALAR if self._path is None else _LAZY_VIEW
 
     @property
     def device(self) -> Device:
@@ -164,7 +173,7 @@ class HandleState(Array):
         storage = self._storage
         if storage is None:
             return None
-        if not storage.readable:
+        if storage.state < _SHARED:
             storage.refresh()
         if storage.root is not self._root:
             with CALL_LOCK:
@@ -183,11 +192,35 @@ class HandleState(Array):
             storage = self._storage
             if storage is None:
                 return None
-        if storage.writing or not (storage.readable or storage.refresh()):
+        if storage.writing or not (storage.state >= _SHARED or storage.refresh() or self._learns_type(storage)):
             return None
         if self._value is not None and type(self._value.failure) is _CancelledView:
             return None
         return self._numpy if storage.root is self._root else self._layout()
+
+    def _learns_type(self, storage: Storage) -> bool:
+        """Take a shape that the data have decided as known, unless that could change where later ops are placed."""
+        value, runtime = storage.value, storage.runtime
+        if storage.state != _OPAQUE or value is None or value.data is None or value.type.known:
+            return False
+        if not (runtime.has_only_host and runtime.runs_inline and runtime.has_ready_path) or current_scope().strict:
+            return False
+        self._learn_type(value)
+        return storage.refresh()
+
+    def _is_pinned(self) -> bool:
+        """For one that is ready."""
+        if self._storage is not None:
+            return self._storage.pinned
+        return self._value is not None and self._value.type.pinned
+
+    def _pin(self) -> None:
+        """Pin a new result of the ready path to the host."""
+        if self._storage is not None:
+            self._storage.pinned = True
+        else:
+            array_type = self._runtime.host.array_type((), self._numpy.dtype, pinned=True, scalar=True)
+            self._value = Value(self._id, array_type, self._numpy)
 
     def _scalar(self) -> Any:
         value = self._value
@@ -245,7 +278,7 @@ class HandleState(Array):
         return path
 
     def _is_view(self) -> bool:
-        return self._path is not None or (self._storage is not None and self._numpy is not self._root)
+        return self._kind() >= _VIEW
 
     def _storages(self) -> tuple[Storage, ...]:
         """All whose writes may show in it, the base first. A scalar has none."""
@@ -259,7 +292,7 @@ class HandleState(Array):
         return False
 
     def _is_scalar(self) -> bool:
-        if self._storage is None and self._path is None:
+        if self._kind() == _SCALAR:
             return True
         return self._numpy is None and self._type().scalar and self._type().shape == ()
 
@@ -268,12 +301,12 @@ class HandleState(Array):
         if path is not None:
             return path.type
         if storage is not None:
-            return storage.type() if data is None else storage.runtime.host.type_of(data)
+            return storage.type() if data is None else storage.type_like(data.shape, data.dtype)
         array_type: ArrayType = self._runtime.host.scalar_type(data.dtype) if value is None else value.type
         return array_type
 
     def _learn_type(self, value: Value) -> ArrayType:
-        """``value`` is its own, and computed. The shape counts for later ops only from now on, never by luck."""
+        """``value`` is its own, and computed. Later ops are planned with its shape and dtype."""
         array_type = value.type
         shape, dtype = array_type.memory.driver.describe(value.data)
         scalar = array_type.scalar and not shape
@@ -284,16 +317,14 @@ class HandleState(Array):
             storage = self._storage
             if self._path is not None:
                 self._path.type = array_type
-            elif storage is not None and storage.value is value:
-                storage.may_be_plain = not scalar and is_on_plain_host(array_type)
-            elif storage is not None and storage.export is not None:
-                storage.export.type = array_type
+            elif storage is not None:
+                storage.learn_type(value)
         return array_type  # type: ignore[no-any-return]
 
     def _node_id(self) -> int:
         with CALL_LOCK:
-            if self._storage is not None and self._numpy is self._root:
-                return self._storage.node_id
+            if self._kind() == _WHOLE:
+                return self._version()
             if self._id < self._version() or not self._id:
                 self._id = next_node_id()
             return self._id
@@ -322,7 +353,7 @@ class HandleState(Array):
         path = self._as_path()
         lineage = path.lineage()
         storages = storages_of(lineage)
-        export = storages[0].live_export() if path.is_pure and not storages[0].borrowed else None
+        export = storages[0].live_export() if path.is_pure and storages[0].state != BORROWED else None
         if export is not None:  # only the part that it views is copied
             return export.snapshot(accessor_along(lineage, []).follow((export.buffer,)), path.type, self._node_id())
         operands: list[Any] = [storage.current() for storage in storages]

@@ -1,11 +1,13 @@
 cimport cython
 
-from .._base.ndarrays cimport alias, elements, is_plain, lease, leased_buffer
+from .._base.ndarrays cimport alias, elements, is_plain, is_stretched, is_writable, lease, leased_buffer
 from .._runtime.plan cimport ArrayType
 from .._runtime.runtime cimport Runtime
 from .._scheduler.node cimport Value, next_node_id
 from .formulas cimport Formula, Operation, compute_formula, compute_readers_of, open_formula
 from .pacing cimport may_share
+
+cdef int _OPAQUE, _BORROWED, _STALE, _SHARED, _OWNED
 
 
 @cython.final
@@ -17,8 +19,8 @@ cdef class Storage:
     cdef public Runtime runtime
     cdef public object root, export
     cdef public list readers
-    cdef public int writing
-    cdef public bint may_be_plain, may_fail, readable, writable, borrowed, is_changing, is_in_formula
+    cdef public int state, writing
+    cdef public bint may_fail, pinned, is_changing, is_in_formula
 
     @cython.locals(formula=Formula, operation=Operation)
     cpdef ArrayType type(self)
@@ -26,6 +28,7 @@ cdef class Storage:
     @cython.locals(value=Value)
     cpdef Value current(self)
 
+    cpdef ArrayType type_like(self, object shape, object dtype)
     cpdef begin_change(self)
     cpdef end_change(self)
     cpdef replace(self, Value value)
@@ -49,7 +52,7 @@ cdef class Storage:
 cpdef compute_here(Formula formula, object target, Runtime runtime)
 
 @cython.locals(storage=Storage)
-cdef Storage _empty_storage(Runtime runtime, long long node_id)
+cdef Storage _empty_storage(Runtime runtime, long long node_id, int state)
 
 @cython.locals(storage=Storage)
 cpdef Storage storage_for(Formula formula, Runtime runtime)
@@ -60,4 +63,5 @@ cpdef Storage fresh_storage(object root, Runtime runtime)
 @cython.locals(storage=Storage, array_type=ArrayType)
 cpdef Storage storage_of(Value value)
 
+cdef int _state_for(ArrayType array_type) except -1
 cpdef bint is_on_plain_host(ArrayType array_type) except -1

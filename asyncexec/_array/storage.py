@@ -6,7 +6,7 @@ import weakref
 from typing import TYPE_CHECKING, Any
 
 from .._base.interruptions import raise_if_foreign
-from .._base.ndarrays import alias, elements, is_plain, lease, leased_buffer
+from .._base.ndarrays import alias, elements, is_plain, is_stretched, is_writable, lease, leased_buffer
 from .._base.thresholds import CHEAP
 from .._devices.buffers import copy_with_strides, is_sole_owner
 from .._runtime.call_lock import CALL_LOCK
@@ -24,7 +24,10 @@ if TYPE_CHECKING:
 else:
     from .._base import directives as cython
 
-_BORROWED = "the handle is lent out by ae.borrow(). Inside that block, use the array that borrow() gave."
+_IS_LENT = "the handle is lent out by ae.borrow(). Inside that block, use the array that borrow() gave."
+
+OPAQUE, BORROWED, STALE, SHARED, OWNED = range(5)
+_OPAQUE, _BORROWED, _STALE, _SHARED, _OWNED = range(5)  # as C numbers, where this is compiled
 
 
 @cython.freelist(32)
@@ -38,63 +41,74 @@ class Storage:
 
     The exception is an export, through which other code reads and writes the buffer at any time. While one lives the
     storage has no value: whoever needs one gets a snapshot, and writes run on their caller.
+
+    Its ``state`` says what the ready path may do with ``root``:
+
+    ============  ========================================================================================
+    ``OPAQUE``    Nothing. The array is off the host, is not of numbers, or has a shape that is not known.
+    ``BORROWED``  Nothing, and every other use is refused too, until ``take_back``.
+    ``STALE``     Make views of it. A node or a formula gives the current version, and ``refresh`` looks.
+    ``SHARED``    Read it. Someone else may hold it, and ``reclaim`` ends that.
+    ``OWNED``     Read it and write it.
+    ============  ========================================================================================
     """
 
     __slots__ = (
         "__weakref__",
-        "borrowed",
         "export",
         "formula",
         "is_changing",
         "is_in_formula",
-        "may_be_plain",
         "may_fail",
         "node_id",
-        "readable",
+        "pinned",
         "readers",
         "root",
         "runtime",
+        "state",
         "value",
-        "writable",
         "writing",
     )
 
+    state: int
+    pinned: bool  # to its device, which ops on it then follow
     formula: Formula | None  # what it will hold, if that was put off. It then has neither a value nor a root.
     is_in_formula: bool  # one may read it
     value: Value | None  # the current version, once someone has asked for it
     node_id: int  # of the current version
     runtime: Runtime
     root: Any  # the buffer of the latest version that was computed, if that is plain
-    may_be_plain: bool  # it is on the host, of numbers, not pinned, and of a known shape
     may_fail: bool  # since it was last assigned whole, it has had a write that nobody waited to see refused
-    readable: bool  # ``root`` is the current version
-    writable: bool  # and nobody else holds it
     writing: int  # the ready path is in the middle of so many writes
     is_changing: bool  # the general path is, and may run the kernel itself
-    borrowed: bool
-    export: Export | None  # it may have died: ask ``is_exported``
+    export: Export | None  # it may have died: ask ``live_export``
     readers: list[weakref.ref[Any]] | None  # the views that keep a Value made from the current version
 
     def type(self) -> ArrayType:
         formula = self.formula
         operation = None if formula is None else formula.operation
         if formula is not None and operation is not None:
-            return self.runtime.host.plain_type(formula.shape, operation.dtype)
+            return self.type_like(formula.shape, operation.dtype)
         export, value = self.export, self.value
         if export is not None:
             return export.type
-        return self.runtime.host.type_of(self.root) if value is None else value.type
+        return self.type_like(self.root.shape, self.root.dtype) if value is None else value.type
+
+    def type_like(self, shape: Any, dtype: Any) -> ArrayType:
+        """The type of its buffer, or of a view of that."""
+        host = self.runtime.host
+        return host.array_type(shape, dtype, pinned=True) if self.pinned else host.plain_type(shape, dtype)
 
     def current(self) -> Value:
         value = self.value
         # In this order: a write that is under way has found that nobody else holds the value.
-        if value is not None and not (self.borrowed or self.is_changing) and self.value is value:
+        if value is not None and self.state != _BORROWED and not self.is_changing and self.value is value:
             return value
         if self.formula is not None:
             self.refresh()
         with CALL_LOCK:
-            if self.borrowed:
-                raise RuntimeError(_BORROWED)
+            if self.state == _BORROWED:
+                raise RuntimeError(_IS_LENT)
             if self.writing:  # a signal handler or a warning's hook has interrupted this thread's own write
                 return Value(self.node_id, self.type(), copy_with_strides(self.root))
             export = self.live_export()
@@ -103,14 +117,14 @@ class Storage:
             value = self.value
             if value is None:
                 # After a Ctrl-C in ``reclaim`` the buffer may be out on a lease already, and must not get a second.
-                data = lease(self.root) if self.writable else self.root.view()
-                self.writable = False
-                value = self.value = Value(self.node_id, self.runtime.host.type_of(self.root), data)
+                data = lease(self.root) if self.state == _OWNED else self.root.view()
+                self.state = min(self.state, _SHARED)
+                value = self.value = Value(self.node_id, self.type_like(data.shape, data.dtype), data)
             return value
 
     def begin_change(self) -> None:
         """Until ``end_change``, readers come for the call lock, and those under way start again. Call with it held."""
-        self.is_changing, self.readable = True, False
+        self.is_changing, self.state = True, min(self.state, _STALE)
         self.node_id = next_node_id()
 
     def end_change(self) -> None:
@@ -122,11 +136,18 @@ class Storage:
         """Call with the call lock held."""
         self.before_write()
         note_write(self.value)
-        self.readable = self.writable = False
+        self.state = min(self.state, _STALE) if is_on_plain_host(value.type) else _OPAQUE
         self.value = value
         self.node_id = value.node_id
         self.runtime = value.type.runtime
-        self.may_be_plain = self.may_be_plain and is_on_plain_host(value.type)
+        self.pinned = value.type.pinned
+
+    def learn_type(self, value: Value) -> None:
+        """The shape and dtype of ``value`` have become known. Call with the call lock held."""
+        if self.value is value and self.state == _OPAQUE:
+            self.state = _state_for(value.type)
+        elif self.value is not value and self.export is not None:
+            self.export.type = value.type
 
     def refresh(self) -> bool:
         """Whether ``root`` is the current version, now that a node may have computed that."""
@@ -134,18 +155,17 @@ class Storage:
         if formula is not None:
             self._compute(formula)
         value = self.value
-        if self.readable or value is None or value.data is None or not self.may_be_plain or self.borrowed:
-            return self.readable
+        if self.state != _STALE or value is None or value.data is None:
+            return self.state >= _SHARED
         with CALL_LOCK:
-            if self.value is value and not self.readable:
+            if self.value is value and self.state == _STALE:
                 root = leased_buffer(value.data)
                 if root is None:
                     root = _as_root(value.data)
-                self.may_be_plain = root is not None
                 if root is not None:
                     self.root = root
-                    self.readable = True
-            return self.readable
+                self.state = _OPAQUE if root is None else _SHARED
+            return self.state >= _SHARED
 
     def _compute(self, formula: Formula) -> None:
         try:
@@ -161,7 +181,7 @@ class Storage:
     def take_result(self, result: Any) -> None:
         """Of its formula, which other formulas may contain. Call with the call lock held."""
         self.root, self.formula = result, None
-        self.readable = self.writable = self.is_in_formula = True
+        self.state, self.is_in_formula = _OWNED, True
 
     def before_write(self) -> None:
         """Call with the call lock held."""
@@ -171,7 +191,7 @@ class Storage:
 
     def reclaim(self) -> bool:
         """Make ``root`` writable, unless that takes a wait or a large copy. Call with the call lock held."""
-        if self.writable:
+        if self.state == _OWNED:
             return True
         if not self.refresh():
             return False
@@ -182,7 +202,7 @@ class Storage:
                 return False
             self.root = copy_with_strides(self.root)
         self.value = None
-        self.writable = True
+        self.state = _OWNED
         return True
 
     def _end_lease(self) -> bool:
@@ -204,15 +224,15 @@ class Storage:
             return export
         with CALL_LOCK:
             if self.export is export and not export.is_alive():
-                if not self.writable:
+                if self.root is not export.buffer:
                     self.value = Value(self.node_id, export.type, export.buffer)
                 self.export = None
             return self.export
 
     def pending_value(self) -> Value | None:
         """What must be computed before it can be exported. Call with the call lock held."""
-        if self.borrowed:
-            raise RuntimeError(_BORROWED)
+        if self.state == _BORROWED:
+            raise RuntimeError(_IS_LENT)
         self.refresh()
         return self.value if self.value is not None and self.value.data is None else None
 
@@ -228,10 +248,10 @@ class Storage:
             buffer = copy if copy is not None else self._own_buffer()
             if buffer is None:
                 return None
-            is_root = self.may_be_plain and is_plain(buffer)
+            is_root = self.state != _OPAQUE and is_plain(buffer)
             self.export = Export(buffer, array_type)
             self.root = buffer if is_root else self.root
-            self.value, self.readable, self.writable = None, is_root, is_root
+            self.value, self.state = None, _OWNED if is_root else _OPAQUE
         return self.export.array()
 
     def _own_buffer(self) -> Any:
@@ -255,11 +275,14 @@ class Storage:
         if self.pending_value() is None and self.export is None:
             self.current()
         self.outdate()
-        self.readable, self.borrowed = False, True
+        self.state = _BORROWED
 
     def take_back(self) -> None:
         """Call with the call lock held."""
-        self.readable, self.borrowed = self.writable, False
+        if self.value is not None:
+            self.state = _state_for(self.value.type)
+        else:  # it was exported when it was lent
+            self.state = _OWNED if self.export is None or self.export.buffer is self.root else _OPAQUE
 
     def add_reader(self, view: Any) -> None:
         """``view`` keeps a value until the next write. Call with the call lock held."""
@@ -291,50 +314,48 @@ def compute_here(formula: Formula, target: Any, runtime: Runtime) -> None:
 
 def _as_root(data: Any) -> Any:
     """A buffer that is not leased serves for reading. Its views hold it, so that a write copies it."""
-    if not is_plain(data):
+    if not is_plain(data) or is_stretched(data):
         return None
-    flags = data.flags
-    if not flags.forc and 0 in data.strides:
-        return None  # a copy would have other strides
-    return data if flags.writeable else alias(data, True)  # a view's own flag says whether it may be written
+    return data if is_writable(data) else alias(data, True)  # a view's own flag says whether it may be written
 
 
-def _empty_storage(runtime: Runtime, node_id: int) -> Storage:
+def _empty_storage(runtime: Runtime, node_id: int, state: int) -> Storage:
     storage = Storage.__new__(Storage)
     storage.runtime = runtime
     storage.node_id = node_id
     storage.root = storage.value = storage.formula = storage.readers = storage.export = None
-    storage.may_be_plain = storage.readable = storage.writable = False
-    storage.borrowed = storage.may_fail = storage.is_in_formula = storage.is_changing = False
+    storage.state = state
+    storage.pinned = storage.may_fail = storage.is_in_formula = storage.is_changing = False
     storage.writing = 0
     return storage
 
 
 def fresh_storage(root: Any, runtime: Runtime) -> Storage:
     """For a plain array that nobody else holds."""
-    storage = _empty_storage(runtime, next_node_id())
+    storage = _empty_storage(runtime, next_node_id(), _OWNED)
     storage.root = root
-    storage.may_be_plain = storage.readable = storage.writable = True
     return storage
 
 
 def storage_for(formula: Formula, runtime: Runtime) -> Storage:
     """Call with the call lock held."""
-    storage = _empty_storage(runtime, next_node_id())
+    storage = _empty_storage(runtime, next_node_id(), _STALE)
     storage.formula = formula
-    storage.may_be_plain = True
     open_formula(formula, storage)
     return storage
 
 
 def storage_of(value: Value) -> Storage:
     array_type = value.type
-    storage = _empty_storage(array_type.runtime, value.node_id)
-    storage.value = value
-    storage.may_be_plain = not array_type.scalar and is_on_plain_host(array_type)
+    storage = _empty_storage(array_type.runtime, value.node_id, _state_for(array_type))
+    storage.value, storage.pinned = value, array_type.pinned
     return storage
 
 
+def _state_for(array_type: ArrayType) -> int:
+    return _STALE if not array_type.scalar and is_on_plain_host(array_type) else _OPAQUE
+
+
 def is_on_plain_host(array_type: ArrayType) -> bool:
-    """Whether an op on such a value needs no decision. A shape that the program has not asked for counts as unknown."""
-    return array_type.portable and array_type.known and not array_type.pinned
+    """Whether an op on such a value needs no decision."""
+    return array_type.portable and array_type.known

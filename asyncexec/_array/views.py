@@ -19,7 +19,7 @@ from .apply import apply, result_type
 from .array import values
 from .lazy_views import LazyView, numpy_view
 from .state import HandleState, blank_handle, wrap
-from .storage import storage_of
+from .storage import BORROWED, storage_of
 
 
 def view_op(name: str, kernel: Callable[..., Any], infer: Callable[..., Any], **options: Any) -> OpDef:
@@ -92,7 +92,7 @@ def view(
 
 def _is_pending(path: LazyView) -> bool:
     value = path.storages[0].value
-    return value is not None and value.data is None and value.failure is None and not path.storages[0].borrowed
+    return value is not None and value.data is None and value.failure is None and path.storages[0].state != BORROWED
 
 
 def _by_node(source: Value, parent: LazyView | None, step: ViewStep, writable: bool, keeps_scalar: bool) -> HandleState:

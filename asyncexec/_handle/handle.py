@@ -215,7 +215,7 @@ class _HandleFuture(ValueFuture):
 
 
 def _is_own_view(handle: Handle, other: Handle) -> bool:
-    if other._storage is None and other._path is None:
+    if other._kind() == state.SCALAR:
         return False
     return handle._storages()[:1] == other._storages()[:1]
 

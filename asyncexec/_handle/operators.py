@@ -14,7 +14,7 @@ from .._array.op import Op
 from .._array.ready.elementwise import compute
 from .._array.ready.functions import call
 from .._array.ready.writes import update
-from .._array.state import HandleState, wrap
+from .._array.state import SCALAR, HandleState, wrap
 from .._ops.table import OPS
 from .lookalike import Lookalike, hash_of
 from .protocols import binary_operator, in_place_operator
@@ -223,7 +223,7 @@ def _reflected(handle: HandleState, op: Op, other: Any) -> Any:
 
 
 def _in_place(handle: HandleState, op: Op, other: Any) -> Any:
-    if handle._storage is None and handle._path is None:
+    if handle._kind() == SCALAR:
         return NotImplemented  # NumPy's scalars cannot change, so Python makes a new one and rebinds the name
     return handle if update(handle, op, other) else in_place_operator(op, handle, other)
 

@@ -126,6 +126,32 @@ def writes_nothing(call):
     return True
 
 
+@pytest.fixture(scope="module")
+def two_devices():
+    executor = ae.Executor([Cpu(1), Cpu(1)])
+    yield executor
+    executor.close()
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_ready_path_tells_placement_what_a_plan_would(name, two_devices, quietly):
+    """Whether a result is pinned, and whether its shape is known, decide where the ops on it run."""
+
+    def facts(call, pinned_first, request):
+        bases = call.handles()
+        bases[:pinned_first] = [ae.asarray(base, device="CPU:0") for base in call.bases[:pinned_first]]
+        with ae.device(request):
+            types = [found._type() for found in call.on(bases) if isinstance(found, ae.Handle)]
+        return [(each.pinned, each.known) for each in types]
+
+    with two_devices.activate():
+        call = Call(*CASES[name]()[0], as_views=False)
+        for situation in ((1, None), (0, "CPU:0")):
+            with forced_route(two_devices._runtime, Route.PLANNED):
+                planned = facts(call, *situation)
+            assert facts(call, *situation) == planned, situation
+
+
 def takes_no_node(executor, work):
     """With the only worker held, and a caller that must not block."""
     with stalled(), ae.no_blocking():
@@ -144,13 +170,23 @@ CHEAP_CALLS += ["np.einsum('ij,j', a, v)", "np.copyto(a, b)", "np.sum(a, axis=0,
 
 
 @needs_ready_path
+@pytest.mark.parametrize("device", [None, "CPU:0"])
 @pytest.mark.parametrize("line", CHEAP_CALLS)
-def test_a_cheap_op_on_ready_data_needs_no_plan(executor, line):
+def test_a_cheap_op_on_ready_data_needs_no_plan(executor, line, device):
     function, args, _ = corpus.line_call(line, asyncexec.numpy)
-    handles = sweeps.converted(args, ae.asarray)
+    handles = sweeps.converted(args, lambda array: ae.asarray(array, device=device))
     assert not planned_anything(executor, lambda: function(*handles))
     with forced_route(executor._runtime, Route.PLANNED):
         assert planned_anything(executor, lambda: function(*handles))
+
+
+@needs_ready_path
+def test_a_shape_that_a_worker_has_found_needs_no_plan_later(executor, stall):
+    x = stall(np.arange(4.0))
+    picked = x[x > 1]
+    stall.release()
+    ae.sync.wait(picked)
+    assert not planned_anything(executor, lambda: np.sort(picked))
 
 
 # Tiny operands, and much work.

@@ -8,7 +8,7 @@ from ..formulas cimport Formula, combine, operand_for
 from ..op cimport Op
 from ..state cimport HandleState
 from ..storage cimport storage_for
-from .operands cimport data_of, finish, is_cheap, runtime_for, version_of
+from .operands cimport data_of, finish, is_cheap, placed, runtime_for, version_of
 
 cdef object _NDARRAY, CALL_LOCK
 cdef bint COMPILED

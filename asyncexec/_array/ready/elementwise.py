@@ -27,7 +27,7 @@ from ..op import LINEAR, Op
 from ..pacing import call_with_buffers
 from ..state import HandleState
 from ..storage import storage_for
-from .operands import data_of, finish, is_cheap, runtime_for, version_of
+from .operands import data_of, finish, is_cheap, placed, runtime_for, version_of
 
 _NDARRAY = np.ndarray
 # As C numbers, where this is compiled.
@@ -43,7 +43,7 @@ def compute(handle: HandleState, op: Op, first: Any, second: Any) -> Any:
         return None
     a, b = _number_of(first), _number_of(second)
     if a is not None and (b is not None or second is None):
-        return _compute_numbers(handle, runtime, op, a, b)
+        return placed(_compute_numbers(handle, runtime, op, a, b), first, second)
     if op.square is not None and type(second) is int and second == 2 and _is_of_floats(handle):
         op, second = op.square, None
     versions = version_of(first) + version_of(second)
@@ -52,7 +52,7 @@ def compute(handle: HandleState, op: Op, first: Any, second: Any) -> Any:
         return None
     route = _route_of_step(runtime, op, a, b) if op.operations is not None else 0
     if route == _DEFERRED and (deferred := _defer(handle, runtime, op, first, second)) is not None:
-        return deferred
+        return placed(deferred, first, second)
     if route != _NOW or type(a) is Formula or type(b) is Formula:
         if route == _QUEUED:
             return None
@@ -68,7 +68,9 @@ def compute(handle: HandleState, op: Op, first: Any, second: Any) -> Any:
     except Exception as error:
         raise_if_foreign(error)
         return None
-    return finish(handle, result, runtime) if versions == version_of(first) + version_of(second) else None
+    if versions != version_of(first) + version_of(second):
+        return None
+    return placed(finish(handle, result, runtime), first, second)
 
 
 def _number_of(item: Any) -> Any:

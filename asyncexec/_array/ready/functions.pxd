@@ -31,7 +31,7 @@ cdef class Source:
 @cython.final
 @cython.no_gc
 cdef class Operands:
-    cdef bint is_fit, is_stale
+    cdef bint is_fit, is_pinned, is_stale
     cdef HandleState first, target
     cdef Source sources
     cdef long long versions
@@ -67,9 +67,12 @@ cdef class Operands:
     @cython.locals(viewed=HandleState, source=Source)
     cdef object _wrap_array(self, object result, Runtime runtime)
 
+    @cython.locals(made=HandleState)
+    cdef HandleState _fresh(self, object result, Runtime runtime)
+
 
 @cython.locals(operands=Operands)
-cdef Operands _new_operands()
+cdef Operands _new_operands(Scope scope)
 
 @cython.locals(size=double)
 cdef double _size_in(object argument) except -1

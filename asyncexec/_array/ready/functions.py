@@ -65,6 +65,7 @@ class Operands:
 
     is_fit: bool  # else some argument is pending, or is nothing that the ready path knows
     is_stale: bool  # the first has only its layout, which serves for views
+    is_pinned: bool  # to the host, by a request or by an operand
     first: HandleState | None
     sources: Source | None
     versions: int
@@ -136,6 +137,7 @@ class Operands:
             return None
         if self.first is None:
             self.first = handle
+        self.is_pinned = self.is_pinned or (handle is not None and handle._is_pinned())
         if type(data) is not _NDARRAY:
             self.listed += depth > 0
             return data
@@ -188,7 +190,7 @@ class Operands:
         if cls is _NDARRAY:
             return self._wrap_array(result, runtime) if is_plain(result) else None
         if is_number(result):
-            return None if self.is_stale else wrap_fresh(result, runtime)
+            return None if self.is_stale else self._fresh(result, runtime)
         if cls is int or cls is float or cls is bool or cls is complex:
             return self.wrap(np.asarray(result)[()], runtime)
         if cls is not list and not issubclass(cls, tuple):
@@ -220,14 +222,21 @@ class Operands:
         if self.is_stale or is_stretched(result):
             return None
         if is_writable(result):
-            return wrap_fresh(result, runtime)
+            return self._fresh(result, runtime)
         root = alias(result, True)  # a view's own flag says whether it may be written
-        return wrap_fresh(root, runtime)._of_view(result, root)
+        return self._fresh(root, runtime)._of_view(result, root)
+
+    def _fresh(self, result: Any, runtime: Runtime) -> HandleState:
+        made = wrap_fresh(result, runtime)
+        if self.is_pinned:
+            made._pin()
+        return made
 
 
-def _new_operands() -> Operands:
+def _new_operands(scope: Scope) -> Operands:
     operands = Operands.__new__(Operands)
     operands.is_fit, operands.broadcast, operands.product, operands.factor = True, 1, 1, 1
+    operands.is_pinned = scope.request is not None
     if not cython.compiled:  # a compiled class starts with its fields cleared
         operands.first = operands.sources = operands.target = operands.largest = None
         operands.is_stale, operands.versions, operands.listed = False, 0, 0
@@ -266,7 +275,7 @@ def call(op: Op, function: Any, args: tuple[Any, ...], options: dict[str, Any] |
     roles = op.positional_roles
     if roles is None:
         roles = op.find_positional_roles()
-    operands, given, start = _new_operands(), list(args), 0
+    operands, given, start = _new_operands(scope), list(args), 0
     if args and isinstance(args[0], HandleState) and (op.kind == _WRITE or op.weight == 0):
         given[0], start = operands.take(args[0], _OUT) if op.kind == _WRITE else _data_or_layout(operands, args[0]), 1
     elif op.kind == _WRITE:

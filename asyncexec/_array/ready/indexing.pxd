@@ -4,7 +4,7 @@ from ..._base.ndarrays cimport broadcast_elements, elements, is_number, is_plain
 from ..._runtime.runtime cimport Runtime
 from ..dispatch cimport runs_now
 from ..state cimport HandleState
-from .operands cimport data_of, finish, key_version, runtime_for
+from .operands cimport data_of, finish, key_version, placed, runtime_for
 
 cdef object _NDARRAY, current_scope
 cdef int _NOT_READY, _BASIC, _PICKED, _MASKED, _ALONE
@@ -20,5 +20,5 @@ cpdef object plain_key(object key)
 @cython.locals(cost=double, axis=int, entries=tuple)
 cpdef double picking_cost(object array, object key) except -1
 
-@cython.locals(runtime=Runtime, versions=cython.longlong, kind=int)
+@cython.locals(runtime=Runtime, versions=cython.longlong, kind=int, made=HandleState)
 cpdef object get_item(HandleState handle, object key)

@@ -19,7 +19,7 @@ from ..._base.ndarrays import (
 from ..._placement.scope import current_scope
 from ..dispatch import ALONE, runs_now
 from ..state import HandleState
-from .operands import data_of, finish, key_version, runtime_for
+from .operands import data_of, finish, key_version, placed, runtime_for
 
 # What a key selects: a view or an element, or a copy by integer arrays or by masks.
 NOT_READY, BASIC, PICKED, MASKED = range(4)
@@ -111,4 +111,9 @@ def get_item(handle: HandleState, key: Any) -> Any:
         return handle._of_view(result, root)
     if data is None or versions != handle._version() + (0 if plain is key else key_version(key)):
         return None
-    return finish(handle, result, runtime) if runs_now(runtime, 0, _ALONE) else None
+    made = finish(handle, result, runtime) if runs_now(runtime, 0, _ALONE) else None
+    if kind != _BASIC:
+        return placed(made, handle, key)
+    if made is not None and handle._is_pinned():  # an element stays with its array, whatever is requested
+        made._pin()
+    return made

@@ -8,6 +8,7 @@ from ..op cimport Op
 from ..state cimport HandleState
 
 cdef int _LINEAR, _MATMUL, _ALONE, _FUSABLE
+cdef bint _has_seen_request
 cdef object current_scope
 
 
@@ -30,3 +31,8 @@ cpdef double product_cost(object first, object second, int growth) except -1
 
 @cython.locals(count=double)
 cpdef bint is_cheap(Runtime runtime, Op op, object first, object second) except -1
+
+cpdef object placed(HandleState made, object first, object second)
+
+@cython.locals(handle=HandleState)
+cdef bint _is_pinned(object item) except -1

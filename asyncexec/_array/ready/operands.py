@@ -24,10 +24,16 @@ from ..state import HandleState
 _LINEAR, _MATMUL, _ALONE, _FUSABLE = LINEAR, MATMUL, ALONE, FUSABLE  # as C numbers, where this is compiled
 
 
+_has_seen_request = False  # until then, no result need look for a device scope
+
+
 def runtime_for(handle: HandleState) -> Runtime | None:
+    global _has_seen_request
     scope = current_scope()
     if not scope.is_usual:
         return None
+    if scope.request is not None:
+        _has_seen_request = True
     if scope.before_op is not None:
         scope.before_op()
     runtime = scope.runtime
@@ -67,6 +73,26 @@ def finish(handle: HandleState, result: Any, runtime: Runtime) -> Any:
         return None
     runtime.ready_ops += 1
     return handle._of_result(result, runtime)
+
+
+def placed(made: HandleState | None, first: Any, second: Any) -> Any:
+    """Pin a new result to the host if that is requested, or if an operand is pinned there."""
+    if made is not None and (
+        _is_pinned(first) or _is_pinned(second) or (_has_seen_request and current_scope().request is not None)
+    ):
+        made._pin()
+    return made
+
+
+def _is_pinned(item: Any) -> bool:
+    if isinstance(item, HandleState):
+        handle = item
+        return handle._is_pinned()
+    if type(item) is tuple:
+        for entry in item:
+            if _is_pinned(entry):
+                return True
+    return False
 
 
 def product_cost(first: Any, second: Any, growth: int) -> float:

@@ -17,7 +17,7 @@ from .operands cimport data_of, is_cheap, key_version, runtime_for, version_of
 
 cdef object _NDARRAY, _SET_ITEM, _IN_PLACE, current_scope, CALL_LOCK
 cdef bint COMPILED
-cdef int _writes_under_way, _NOT_READY, _BASIC, _LINEAR, _ALONE, _FUSABLE
+cdef int _writes_under_way, _OWNED, _NOT_READY, _BASIC, _LINEAR, _ALONE, _FUSABLE
 cdef Py_ssize_t _LONG_COPY
 
 

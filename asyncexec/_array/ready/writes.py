@@ -30,14 +30,14 @@ from ..dispatch import ALONE, FUSABLE, runs_now
 from ..formulas import Formula, reads
 from ..op import LINEAR, Op
 from ..state import HandleState
-from ..storage import compute_here
+from ..storage import OWNED, compute_here
 from .elementwise import combined, formula_of, is_worth_deferring
 from .indexing import BASIC, NOT_READY, kind_of, picking_cost, plain_key
 from .operands import data_of, is_cheap, key_version, runtime_for, version_of
 
 _NDARRAY, _SET_ITEM = np.ndarray, np.ndarray.__setitem__
 _NOT_READY, _BASIC, _LINEAR, _ALONE, _FUSABLE = NOT_READY, BASIC, LINEAR, ALONE, FUSABLE  # as C numbers
-_LONG_COPY = MOST_FUSABLE
+_OWNED, _LONG_COPY = OWNED, MOST_FUSABLE
 _IN_PLACE = object()  # in place of options: the action is an operator such as ``+=``
 
 _writes_under_way = 0
@@ -47,7 +47,7 @@ def claim(handle: HandleState) -> Any:
     """The array to write, if its buffer is ready and nobody else's. ``write`` makes sure that it still is."""
     if handle._ready() is None or handle._storage is None:
         return None
-    if not handle._storage.writable:
+    if handle._storage.state != _OWNED:
         with CALL_LOCK:
             if not handle._storage.reclaim():
                 return None
@@ -63,7 +63,7 @@ def write(
     assert storage is not None
     with CALL_LOCK:
         storage.before_write()
-        if not storage.writable or storage.root is not root or key_version(sources) != versions:
+        if storage.state != _OWNED or storage.root is not root or key_version(sources) != versions:
             return False
         try:
             storage.writing += 1
@@ -169,7 +169,7 @@ def _picks_one(array: Any, key: Any) -> bool:
 def _set_element(handle: HandleState, array: Any, root: Any, key: Any, number: Any) -> bool:
     """Compiled, this needs no lock: nothing in it lets another thread run."""
     storage = handle._storage
-    if storage is None or type(number) is _NDARRAY or not storage.writable or storage.root is not root:
+    if storage is None or type(number) is _NDARRAY or storage.state != _OWNED or storage.root is not root:
         return False
     if storage.is_in_formula:
         return False
