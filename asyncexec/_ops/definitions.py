@@ -21,6 +21,7 @@ from .._scheduler.node import Value
 from .family import Family
 from .inference import dtype_of, miniature
 from .outputs import call_or_write
+from .outputs import settled as settled
 
 Function = Callable[..., Any]
 
@@ -36,13 +37,6 @@ def op_name(function: Function) -> str:
 
 def is_deferred(argument: Any) -> bool:
     return isinstance(argument, Array) or holds_arrays(argument)
-
-
-def settled(argument: Any) -> Any:
-    """An attribute, such as a length or an axis, must be known at the call. So this waits for any handle in it."""
-    if isinstance(argument, Array):
-        return wrap(argument._current())._resolve()[()]
-    return type(argument)(map(settled, argument)) if holds_arrays(argument) else argument
 
 
 def size(spec: Spec) -> int:

@@ -12,7 +12,7 @@ import numpy as np
 from .._array.array import Array, converted, holds_arrays
 from .._array.calls import call
 from .._array.data_errors import listed_errors
-from .._array.state import HandleState
+from .._array.state import HandleState, wrap
 from .._array.writes import Fusion, Write, spec_for, write_operands
 from .._base.array_spec import Spec
 from .._base.op_def import Attrs, Blockwise, OpDef
@@ -103,11 +103,16 @@ def ufunc_fusion(op: OpDef) -> Fusion | None:
     return blockwise
 
 
+def settled(argument: Any) -> Any:
+    """An attribute, such as a length or an axis, must be known at the call. So this waits for any handle in it."""
+    if isinstance(argument, Array):
+        return wrap(argument._current())._resolve()[()]
+    return type(argument)(map(settled, argument)) if holds_arrays(argument) else argument
+
+
 def call_or_write(op: OpDef, out: Any, /, *objects: Any, **attrs: Any) -> Any:
-    """Gives NotImplemented, so that the call waits, if ``out`` is a NumPy array or an attribute is a handle."""
-    for attribute in attrs.values():
-        if isinstance(attribute, Array) or holds_arrays(attribute):
-            return NotImplemented
+    """Gives NotImplemented, so that the call waits, if ``out`` is a NumPy array."""
+    attrs = {name: settled(attribute) for name, attribute in attrs.items()}
     if out is None:
         return call(op, *objects, **attrs)
     return call_into(out, op, objects, attrs) if isinstance(out, HandleState) else NotImplemented

@@ -3,6 +3,7 @@
 A call is a function and its arguments, in which arrays stand for handles, as in ``sweeps``.
 """
 
+import functools
 import warnings
 
 import numpy as np
@@ -96,5 +97,7 @@ def cases(count):
     return {
         **{line: lambda line=line: [line_call(line)] for line in LINES},
         **{ufunc.__name__: lambda ufunc=ufunc: [ufunc_call(ufunc)] for ufunc in sorted(ufuncs, key=repr)},
-        **{sweeps.name_of(each): lambda each=each: list(function_calls(each, count)) for each in GRIDS},
+        **{
+            sweeps.name_of(each): functools.cache(lambda each=each: list(function_calls(each, count))) for each in GRIDS
+        },
     }

@@ -31,7 +31,7 @@ cdef class Source:
 @cython.final
 @cython.no_gc
 cdef class Operands:
-    cdef bint is_fit, is_pinned, is_stale
+    cdef bint is_fit, is_mixed, is_pinned, is_stale
     cdef HandleState first, target
     cdef Source sources
     cdef long long versions

@@ -66,6 +66,7 @@ class Operands:
     is_fit: bool  # else some argument is pending, or is nothing that the ready path knows
     is_stale: bool  # the first has only its layout, which serves for views
     is_pinned: bool  # to the host, by a request or by an operand
+    is_mixed: bool  # some array is not pinned
     first: HandleState | None
     sources: Source | None
     versions: int
@@ -137,7 +138,10 @@ class Operands:
             return None
         if self.first is None:
             self.first = handle
-        self.is_pinned = self.is_pinned or (handle is not None and handle._is_pinned())
+        if handle is not None and handle._is_pinned():
+            self.is_pinned = True
+        elif type(data) is _NDARRAY:
+            self.is_mixed = True
         if type(data) is not _NDARRAY:
             self.listed += depth > 0
             return data
@@ -195,6 +199,8 @@ class Operands:
             return self.wrap(np.asarray(result)[()], runtime)
         if cls is not list and not issubclass(cls, tuple):
             return None
+        if self.is_pinned and self.is_mixed:
+            return None  # a plan may place each result by its own operand
         entries = []
         for entry in result:
             made = self.wrap(entry, runtime)
@@ -239,7 +245,7 @@ def _new_operands(scope: Scope) -> Operands:
     operands.is_pinned = scope.request is not None
     if not cython.compiled:  # a compiled class starts with its fields cleared
         operands.first = operands.sources = operands.target = operands.largest = None
-        operands.is_stale, operands.versions, operands.listed = False, 0, 0
+        operands.is_mixed, operands.is_stale, operands.versions, operands.listed = False, False, 0, 0
     return operands
 
 
