@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from .._base import trees
 from .._base.device_spec import DeviceSpec
 from .._base.errors import DeviceError, ExecutorClosedError
+from .._base.thread_modes import float_mode, swap_float_mode
 from .._handle.handle import Handle
 from .._handle.waiting import current_values
 from .._placement.policy import DevicePolicy
@@ -172,6 +173,7 @@ class _Settings:
     device: DeviceSpec | None
     policy: DevicePolicy | None
     errstate: tuple[tuple[str, Any], ...]
+    float_mode: int
     errcall: Any = field(hash=False)
 
 
@@ -260,6 +262,7 @@ class Batched(Generic[_Item, _Result]):
         if not call.tickets:
             return
         settings = call.tickets[0].key.settings
+        swap_float_mode(settings.float_mode)  # the call puts the thread's own back
         try:
             with (
                 changed_scope(request=settings.device, policy=settings.policy),
@@ -304,7 +307,7 @@ class Batched(Generic[_Item, _Result]):
 
 def _settings() -> _Settings:
     scope = current_scope()
-    return _Settings(scope.request, scope.policy, tuple(np.geterr().items()), np.geterrcall())
+    return _Settings(scope.request, scope.policy, tuple(np.geterr().items()), float_mode(), np.geterrcall())
 
 
 def _hashable(key: Any) -> Hashable:

@@ -15,6 +15,7 @@ from typing import Any
 
 from .._base import trees
 from .._base.errors import Cancelled, NodeCancelledError, logger
+from .._base.thread_modes import float_mode, swap_float_mode
 from .._handle.handle import Handle
 from .._placement.scope import Scope, current_scope, enter_scope
 from .._runtime.call_lock import CALL_LOCK
@@ -63,6 +64,7 @@ class Call(SlotHolder):
         self.kind = pool.kind_of(signature, group.account.kind)
         self.stop = stop
         self.ended = Event()
+        self._float_mode = float_mode()  # its caller's, and not whichever the thread was left in
         self.made_at = perf_counter()
         self._work: tuple[Callable[[], Any], Context] | None = function, context
         self._outcome: list[tuple[Any, BaseException | None]] = []  # whoever pops it has it
@@ -192,9 +194,11 @@ class Call(SlotHolder):
     def _run_inside(self, function: Callable[[], Any]) -> Any:
         self.stop.check()
         enter_call_scope(self.pool, self.group, self.stop, self)
+        threads_mode = swap_float_mode(self._float_mode)
         try:
             return function()
         finally:
+            swap_float_mode(threads_mode)
             self.group.open = False
 
     # For the code inside.

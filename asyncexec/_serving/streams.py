@@ -13,6 +13,7 @@ from typing import Any, Generic, ParamSpec, Self, TypeVar, overload
 from numpy.typing import NDArray
 
 from .._base.errors import OverloadError
+from .._base.thread_modes import swap_float_mode
 from .._handle.handle import Handle
 from .._placement.scope import Scope, current_scope
 from .._runtime.executor import current_runtime
@@ -207,7 +208,9 @@ class _Step(Call):
                     closing.end_unneeded()
 
     def run(self) -> Runnable | None:
+        threads_mode = swap_float_mode(self._float_mode)  # once, since the generator may set its own
         self._producer.serve(self)
+        swap_float_mode(threads_mode)
         return None
 
     def run_here(self) -> None:

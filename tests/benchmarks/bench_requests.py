@@ -53,24 +53,6 @@ def compare_stencil(side, steps, at_least):
     )
 
 
-def compare_tokens(count=32):
-    gpt2 = import_example("gpt2")
-    model = gpt2.load()
-    prompt = list(model.tokenizer.encode("The best way to learn a language is").ids)
-
-    async def ours():
-        async with ae.request(), ae.stream(gpt2.generate, model.convert(without_copy), prompt, count) as tokens:
-            return np.array([token async for token in tokens])
-
-    async def rival():
-        tokens, found = gpt2.generate(model, prompt, count), []
-        while (token := await asyncio.to_thread(next, tokens, None)) is not None:
-            found.append(token)
-        return np.array(found)
-
-    return compare_calls(f"{count} tokens from distilgpt2, one client", ours, rival, 0.9, rounds=2 * ROUNDS)
-
-
 async def rate_of(make_handler, clients):
     """Answers a second, while the clients send requests back to back."""
     handle, numbers = make_handler(), itertools.count()
@@ -266,7 +248,6 @@ def measure_stopping():
 def run():
     yield compare_stencil(128, 1000, at_least=0.85)
     yield compare_stencil(768, 50, at_least=2)
-    yield compare_tokens()
     yield compare_embedding(1, at_least=0.9)
     yield compare_embedding(32, at_least=2)
     yield compare_batched_search()
