@@ -26,6 +26,8 @@ class RunningCall(Protocol):
     def current(self) -> Any:
         """The call itself, or the running step of a stream, unless that has ended."""
 
+    def before_op(self) -> None: ...
+
     def is_pending_on(self, runtime: Any) -> bool: ...
 
     def holds_up_close(self) -> bool: ...
@@ -77,6 +79,19 @@ class Scope:
             if name not in changes:
                 changes[name] = getattr(self, name)
         return Scope(**changes)
+
+    # Every request makes these two changes, and keywords would cost it several microseconds.
+
+    def in_group(self, group: Group) -> Scope:
+        blocking = self.no_blocking, self.strict, self.no_blocking_thread
+        rest = self.kernel, self.tracer, self.before_op, self.stop, self.call
+        return Scope(self.runtime, self.request, self.policy, group, *blocking, *rest)
+
+    def for_call(self, runtime: Any, group: Group, stop: Stop, call: RunningCall) -> Scope:
+        """A call may block, and is no part of a trace."""
+        return Scope(
+            runtime, self.request, self.policy, group, False, False, 0, self.kernel, None, call.before_op, stop, call
+        )
 
     def is_traced(self) -> bool:
         return self.tracer is not None and self.tracer.is_open

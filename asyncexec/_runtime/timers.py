@@ -10,7 +10,7 @@ from typing import Any
 
 
 def checked_seconds(name: str, seconds: Any) -> float:
-    if type(seconds) is not float and (isinstance(seconds, bool) or not isinstance(seconds, numbers.Real)):
+    if type(seconds) not in (float, int) and (isinstance(seconds, bool) or not isinstance(seconds, numbers.Real)):
         raise TypeError(f"{name} must be a number of seconds, not {seconds!r}")
     if not float(seconds) >= 0:
         raise ValueError(f"{name} must be zero or more seconds, not {seconds!r}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Protocol
 
 from .signal import Event
 
@@ -71,15 +71,16 @@ class Stop(Event):
         return [self] if self.outer is None else [self, *self.outer.lineage()]
 
 
-class PendingCall:
+class PendingCall(Protocol):
     """Pending work that is no node: a call of ``to_thread``, a step of a stream, or an item in a batch."""
 
     ended: Event
     priority: float
-    account: Account | None
 
-    def cancel(self, reason: str) -> None:
-        raise NotImplementedError
+    @property
+    def account(self) -> Account | None: ...
+
+    def cancel(self, reason: str) -> None: ...
 
 
 class Group:
@@ -107,7 +108,10 @@ class Group:
             group = group.parent
 
     def innermost_open(self) -> Group | None:
-        return self if self.open else next((group for group in self.lineage() if group.open), None)
+        group: Group | None = self
+        while group is not None and not group.open:
+            group = group.parent
+        return group
 
     def passes_to(self, outer: Group) -> bool:
         """Whether ``outer`` owns this group's nodes: a group that has closed leaves them to the one around it."""

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from .._base.errors import Cancelled, NodeCancelledError
 from .._scheduler.failure import Failure
-from .._scheduler.group import Account, Group, PendingCall, Stop
+from .._scheduler.group import Account, Group, Stop
 from .._scheduler.signal import Event
 from .call_pool import CallPool
 from .calls import Call
@@ -25,7 +25,7 @@ class Limits(NamedTuple):
     delay: float
 
 
-class Ticket(PendingCall):
+class Ticket:
     """One caller's item, and then its result."""
 
     key: Any = None
@@ -67,7 +67,7 @@ class _Bucket:
 
     def __init__(self, key: Hashable) -> None:
         self.key = key
-        self.tickets: PriorityQueue[Ticket] = PriorityQueue()
+        self.tickets = PriorityQueue()
         self.cost = 0.0
 
 
@@ -82,7 +82,7 @@ class BatchQueue:
         self._buckets: dict[Hashable, _Bucket] = {}
         self._full: dict[_Bucket, None] = {}
         self._early: OrderedDict[Ticket, None] = OrderedDict()  # those that may still wait for others to come
-        self._due: PriorityQueue[Ticket] = PriorityQueue()
+        self._due = PriorityQueue()
         self._nested: dict[Ticket, None] = {}
         self.awaited: dict[Ticket, None] = {}  # in other queues, by this one's running batch
         self.call: BatchCall | None = None
@@ -165,7 +165,8 @@ class BatchQueue:
         while self._early and (ticket := next(iter(self._early))).arrived + self._limits.delay <= now:
             del self._early[ticket]
             self._due.push(ticket, ticket.priority)
-        return self._due.first().bucket if self._due.entries else next(iter(self._full), None)
+        due: Ticket | None = self._due.first() if self._due.entries else None
+        return next(iter(self._full), None) if due is None else due.bucket
 
     def _advance(self) -> None:
         pool = self.pool

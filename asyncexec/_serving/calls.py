@@ -11,13 +11,16 @@ from contextvars import Context
 from queue import Empty
 from threading import get_ident
 from time import perf_counter
+from types import CoroutineType, FunctionType
 from typing import Any
+
+import numpy as np
 
 from .._base import trees
 from .._base.errors import Cancelled, NodeCancelledError, logger
 from .._base.thread_modes import float_mode, swap_float_mode
 from .._handle.handle import Handle
-from .._placement.scope import Scope, current_scope, enter_scope
+from .._placement.scope import Scope, current_scope, set_scope
 from .._runtime.call_lock import CALL_LOCK
 from .._runtime.groups import cancel_work
 from .._runtime.pool import this_worker
@@ -35,19 +38,14 @@ _LOOK_SECONDS = 0.0003
 # After a pause that nobody ended, it computes this long.
 _SLICE_SECONDS = 0.005
 
+_ASYNC_FLAGS = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+_PLAIN_RESULTS = frozenset([type(None), int, float, str, bytes, np.ndarray])
+
 _cpu_clock_of: Callable[[int], int | None] = getattr(time, "pthread_getcpuclockid", lambda thread: None)
 
 
 class Call(SlotHolder):
-    record: ServingRecord | None = None
     record_kind = "call"
-    batch_queue: Any = None  # that of the batch which this is, or which waits for this
-    waits_elsewhere = False  # its next wait is for a batch
-    _is_awaited = True
-    _has_ended = False
-    _thread = 0
-    _waits = 0  # several, if it runs an event loop of its own
-    _next_look = _waiting_since = 0.0
 
     def __init__(
         self,
@@ -59,15 +57,21 @@ class Call(SlotHolder):
         stop: Stop,
     ) -> None:
         assert group.account is not None
+        SlotHolder.__init__(self, group, group.account, pool.kind_of(signature, group.account.kind))
         self.pool = pool
-        self.group, self.priority, self.account = group, group.priority, group.account
-        self.kind = pool.kind_of(signature, group.account.kind)
         self.stop = stop
         self.ended = Event()
         self._float_mode = float_mode()  # its caller's, and not whichever the thread was left in
         self.made_at = perf_counter()
         self._work: tuple[Callable[[], Any], Context] | None = function, context
         self._outcome: list[tuple[Any, BaseException | None]] = []  # whoever pops it has it
+        self.batch_queue: Any = None  # that of the batch which this is, or which waits for this
+        self.waits_elsewhere = False  # its next wait is for a batch
+        self._is_awaited, self._has_ended = True, False
+        self._thread = 0
+        self._waits = 0  # several, if it runs an event loop of its own
+        self._next_look = self._waiting_since = 0.0
+        self.record: ServingRecord | None = None
         if profiles := pool.runtime.profiles:
             self.record = ServingRecord(self.record_kind, signature[0], profiles, self.made_at)
 
@@ -272,22 +276,14 @@ class Call(SlotHolder):
 
 def enter_call_scope(pool: CallPool, group: Group, stop: Stop, call: Any) -> None:
     """For good, since the context is a copy that the call owns."""
-    enter_scope(
-        runtime=pool.runtime,
-        group=group,
-        no_blocking=False,
-        tracer=None,
-        before_op=call.before_op,
-        stop=stop,
-        call=call,
-    )
+    set_scope(current_scope().for_call(pool.runtime, group, stop, call))
     if sniffio := sys.modules.get("sniffio"):
         sniffio.current_async_library_cvar.set(None)  # the caller's context may name its loop's library
 
 
 def group_for_call(scope: Scope) -> Group:
     """Outside a request a call has an account of its own."""
-    outer = scope.group and scope.group.innermost_open()
+    outer = None if scope.group is None else scope.group.innermost_open()
     if outer is None:
         return Group(None, 0.0, Account(None))
     return Group(outer, outer.priority, outer.account or Account(None))
@@ -317,7 +313,7 @@ def check_plain_function(name: str, fn: Any) -> None:
     if not callable(fn):
         hint = f" Write {name}(fn, *args), not {name}(fn(*args))." if name != "batched" else ""
         raise TypeError(f"{name}() takes a function, not {type(fn).__name__}.{hint}")
-    if inspect.isfunction(fn) and not fn.__code__.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
+    if type(fn) is FunctionType and not fn.__code__.co_flags & _ASYNC_FLAGS:
         return
     for target in fn, type(fn).__call__:
         if inspect.iscoroutinefunction(target) or inspect.isasyncgenfunction(target):
@@ -326,7 +322,9 @@ def check_plain_function(name: str, fn: Any) -> None:
 
 def opened(name: str, result: Any) -> Any:
     """What a user's function gave, with each handle in it as ``await`` would give it."""
-    if inspect.iscoroutine(result):
+    if type(result) in _PLAIN_RESULTS:
+        return result
+    if type(result) is CoroutineType:
         result.close()
         raise TypeError(f"the function given to {name}() returned a coroutine, but its thread has no event loop")
     return trees.replace(result, Handle, Handle.resolve)

@@ -47,7 +47,10 @@ class Forecast:
         at_most = (count * _MUCH_LARGER / workers + 1) * cost
         if at_most * 2 * self.stretch < _MARGIN * seconds_left:
             return 0.0
-        every = count // _MOST_SEARCHED + 1
+        return self._behind_others(runtime, cost, priority, count // _MOST_SEARCHED + 1)
+
+    def _behind_others(self, runtime: Runtime, cost: float, priority: float, every: int) -> float:
+        scheduler, workers = runtime.scheduler, runtime.host.pool.capacity
         work: list[Any] = [*scheduler.budget.calls.copy(), *scheduler.members.copy()][::every]
         rivals = {part.account.outermost() for part in work if part.account is not None and part.priority >= priority}
         ahead = [

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 import functools
 import itertools
@@ -16,17 +15,18 @@ from typing import TYPE_CHECKING, Self
 from .._base.call_site import user_site
 from .._base.errors import OverloadError
 from .._base.locks import fork_safe_lock
-from .._placement.scope import Scope, current_scope, enter_scope, leave_scope
+from .._placement.scope import Scope, current_scope, enter_scope, leave_scope, set_scope
 from .._runtime import waits
 from .._runtime.call_lock import CALL_LOCK, holds_call_lock
 from .._runtime.executor import current_runtime
-from .._runtime.groups import checked_priority, leave_group, open_group
+from .._runtime.groups import checked_priority, leave_group
 from .._runtime.records import ServingRecord
 from .._runtime.runtime import Runtime
-from .._runtime.suspend import after_this_step, await_on, block_on, loop_turn_is_due, running_trio, yield_to_loop
+from .._runtime.suspend import after_this_step, await_on, block_on, loop_turn_is_due, yield_to_loop
 from .._runtime.timers import checked_seconds
 from .._scheduler.group import Account, Group, Stop
 from .calls import raise_if_stopped
+from .deadline import Deadline
 from .forecast import forecast_for
 
 # Only for the token that it gives, which no other context can reset.
@@ -83,12 +83,6 @@ def request(
 class _Request:
     _runtime: Runtime
     _group: Group
-    _account: Account | None = None
-    _tokens: tuple[Token[Scope], Token[None]] | None = None
-    _stop: Stop | None = None  # for code that no task's cancellation can reach
-    _record: ServingRecord | None = None
-    _expires = math.inf
-    _plain_seconds = 0.0  # its forecast, if one was made
 
     def __init__(self, timeout: float | None, max_wait: float | None, priority: float, name: str | None) -> None:
         self._timeout = math.inf if timeout is None else checked_seconds("timeout", timeout)
@@ -97,6 +91,12 @@ class _Request:
         if name is not None and not isinstance(name, str):
             raise TypeError(f"name must be a string, not {name!r}")
         self._name = user_site() if name is None else name
+        self._account: Account | None = None
+        self._tokens: tuple[Token[Scope], Token[None]] | None = None
+        self._stop: Stop | None = None  # for code that no task's cancellation can reach
+        self._expires = math.inf
+        self._plain_seconds = 0.0  # its forecast, if one was made
+        self._record: ServingRecord | None = None
 
     @property
     def queued_seconds(self) -> float:
@@ -113,7 +113,7 @@ class _Request:
             raise RuntimeError("a request is entered only once: call request() again")
         waits.refuse_in_kernel("request")
         scope, name = current_scope(), self._name
-        outer = open_group(scope)
+        outer = None if scope.group is None else scope.group.innermost_open()
         self._runtime = current_runtime(scope)
         self._forecast = forecast_for(self._runtime)
         self._account = account = Account(outer.account if outer else None)
@@ -173,7 +173,7 @@ class _Request:
         if self._record is not None:
             self._record.start = perf_counter()
         if self._stop is None:
-            self._tokens = enter_scope(group=self._group), _entered.set(None)
+            self._tokens = set_scope(current_scope().in_group(self._group)), _entered.set(None)
             return
         before_op = functools.partial(self._before_op, current_scope().before_op)
         self._tokens = enter_scope(group=self._group, stop=self._stop, before_op=before_op), _entered.set(None)
@@ -236,66 +236,18 @@ class _Request:
         return TimeoutError(f"the request timed out after {self._timeout:g} s")
 
 
-class _Deadline:
-    """Cancels the task's awaits inside it, and then raises ``TimeoutError``, by the running loop's own means."""
-
-    def __init__(self, seconds: float) -> None:
-        seconds = max(0.0, seconds)
-        trio = running_trio()
-        self._scope = None if trio is None else trio.move_on_after(seconds)
-        self._timeout = None if trio is not None or seconds == math.inf else asyncio.timeout(seconds)
-
-    def has_passed(self) -> bool:
-        if self._scope is not None:
-            return bool(self._scope.cancel_called)
-        return self._timeout is not None and self._timeout.expired()
-
-    def lift(self) -> None:
-        if self._scope is not None:
-            self._scope.deadline = math.inf
-        elif self._timeout is not None and not self._timeout.expired():
-            self._timeout.reschedule(None)
-
-    async def __aenter__(self) -> None:
-        if self._scope is not None:
-            self._scope.__enter__()
-        elif self._timeout is not None:
-            await self._timeout.__aenter__()
-
-    async def __aexit__(
-        self, error_type: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
-        if self._timeout is not None:
-            await self._timeout.__aexit__(error_type, error, traceback)
-        elif self._scope is not None:
-            self._scope.__exit__(error_type, error, traceback)
-            if self._scope.cancelled_caught:
-                raise TimeoutError from error
-
-
-class Request(_Request):
-    """What ``request`` gives."""
-
-    _deadline: _Deadline
-
-    if not TYPE_CHECKING:
-
-        def __enter__(self):
-            raise TypeError("ae.request() is for `async with`. In code that blocks, use `with ae.sync.request():`.")
-
-        __exit__ = None
-
+class _AsyncRequest(_Request):
     async def __aenter__(self) -> Self:
         self._arrive()
         try:
             if self._may_have_to_wait():
                 with self._in_line() as patience:
-                    async with _Deadline(patience):
+                    async with Deadline(patience):
                         steps = waits.throttled(self._runtime, after_this_step, self._priority)
                         await await_on(steps, may_yield=False)
             left = self._seconds_left()
             self._admit(left)
-            self._deadline = _Deadline(left)
+            self._deadline = Deadline(left)
             await self._deadline.__aenter__()
         except BaseException as error:
             self._leave(type(error))
@@ -314,6 +266,19 @@ class Request(_Request):
             raise self._timeout_error() from timeout.__cause__
         finally:
             self._leave(error_type)
+
+
+class Request(_AsyncRequest):
+    """What ``request`` gives."""
+
+    __slots__ = ()
+
+    if not TYPE_CHECKING:
+
+        def __enter__(self):
+            raise TypeError("ae.request() is for `async with`. In code that blocks, use `with ae.sync.request():`.")
+
+        __exit__ = None
 
 
 class BlockingRequest(_Request):

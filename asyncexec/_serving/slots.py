@@ -21,7 +21,7 @@ from itertools import islice
 from queue import SimpleQueue
 
 from .._scheduler.budget import Budget
-from .._scheduler.group import Account, Group, PendingCall
+from .._scheduler.group import Account, Group
 from .kinds import Kind
 from .priority_queue import PriorityQueue
 
@@ -47,33 +47,24 @@ _LONG_PAUSE_SECONDS = 0.1
 _Calls = dict["SlotHolder", None]
 
 
-class SlotHolder(PendingCall):
-    """A call, as far as slots are concerned."""
+class SlotHolder:
+    """A call, as far as slots are concerned. Every moment here is by ``time.perf_counter``."""
 
-    # The values that most calls keep.
-    parent: SlotHolder | None = None  # the call that waits for this one, and lends it its slot
-    borrower: SlotHolder | None = None
-    children: OrderedDict[SlotHolder, None] | None = None  # those that wait for the borrower to end
-    is_exempt = False
-    slot: _Calls | None = None  # the regular or the express ones, even while it has left them for a wait
-    is_waiting = False
-    is_short = False  # it has passed long calls, and so do its ops
-    short_until = 0.0
-    length = 0.0  # how long it is expected to take, or has been seen to
-    began_at = 0.0  # every moment here is by ``time.perf_counter``
-    computing_since = 0.0  # zero while it waits or pauses
-    busy_seconds = 0.0
-    node_seconds_before = 0.0
-    cpu_clock: int | None = None
-    # At the last look: the moment, its thread's processor time, and its account's time in nodes.
-    sample: tuple[float, float, float] | None = None
-    cpu_seconds = 0.0
-    active_at = 0.0
-
-    account: Account
-    group: Group
-    kind: Kind
-    priority: float
+    def __init__(self, group: Group, account: Account, kind: Kind) -> None:
+        self.group, self.priority, self.account, self.kind = group, group.priority, account, kind
+        self.parent: SlotHolder | None = None  # the call that waits for this one, and lends it its slot
+        self.borrower: SlotHolder | None = None
+        self.children: OrderedDict[SlotHolder, None] | None = None  # those that wait for the borrower to end
+        self.slot: _Calls | None = None  # the regular or the express ones, even while it has left them for a wait
+        self.is_exempt = self.is_waiting = False
+        self.is_short = False  # it has passed long calls, and so do its ops
+        self.length = 0.0  # how long it is expected to take, or has been seen to
+        self.began_at = self.short_until = self.active_at = 0.0
+        self.computing_since = 0.0  # zero while it waits or pauses
+        self.busy_seconds = self.cpu_seconds = self.node_seconds_before = 0.0
+        self.cpu_clock: int | None = None
+        # At the last look: the moment, its thread's processor time, and its account's time in nodes.
+        self.sample: tuple[float, float, float] | None = None
 
     def charge(self, now: float) -> None:
         if self.computing_since and (seconds := now - self.computing_since) > 0:
@@ -108,7 +99,7 @@ class Slots:
         self._most_counted = max(3 * workers, workers + 4)
         self._most_express = max(2, workers)
         self._budget = budget
-        self.line: PriorityQueue[SlotHolder] = PriorityQueue()
+        self.line = PriorityQueue()
         self._waiting_kinds: dict[Kind, None] = {}
         self.begun: _Calls = budget.running_calls
         self.computing: _Calls = budget.computing_calls
@@ -181,11 +172,8 @@ class Slots:
         """Hand out whatever is free."""
         while self._paused and len(self.computing) < self.workers:
             self.resume(min(self._paused, key=_merit))
-        for call in list(self.express) if self.express else ():
-            if now > call.short_until and self._has_regular_slot():
-                del self.express[call]
-                call.slot = self._regular
-                self._regular[call] = self._counted[call] = None
+        if self.express:
+            self._move_overdue(now)
         line = self.line
         while line.entries and self._has_regular_slot():
             self._begin_waiting(line.first(), self._regular, now)
@@ -197,6 +185,14 @@ class Slots:
         while line.entries and len(self.express) < self._most_express and (passer := self._passer()) is not None:
             self._begin_waiting(passer, self.express, now)
 
+    def _move_overdue(self, now: float) -> None:
+        """An express call that has turned out long takes the next regular slot."""
+        for call in list(self.express):
+            if now > call.short_until and self._has_regular_slot():
+                del self.express[call]
+                call.slot = self._regular
+                self._regular[call] = self._counted[call] = None
+
     def _has_regular_slot(self) -> bool:
         return len(self._regular) < self.workers and len(self._counted) < self._most_counted
 
@@ -207,13 +203,13 @@ class Slots:
         return not kind.begun if kind.seconds is None else _MUCH_LONGER * kind.seconds <= self._longest
 
     def _passer(self) -> SlotHolder | None:
-        first = self.line.first()
+        first: SlotHolder = self.line.first()
         is_long_wait = self._longest >= _LONG_SECONDS
         if first.priority > self._lowest_priority and (is_long_wait or len(self.computing) < self.workers):
             return first
         if not is_long_wait:
             return None
-        may_try = all(call.kind.seconds is not None for call in self.express)
+        may_try = None not in [call.kind.seconds for call in self.express]
         found, least = None, math.inf
         for kind in islice(reversed(self._waiting_kinds), _SEARCHED_KINDS):
             if self._is_short(kind) and (may_try or kind.seconds is not None):
@@ -305,7 +301,7 @@ class Slots:
         if not self.line.entries or self._has_regular_slot():
             return
         slotted = [call for call in self.begun if call not in self.express]
-        quiet_since = max([self._moved_at, *(call.active_at for call in slotted)])
+        quiet_since = max([self._moved_at] + [call.active_at for call in slotted])
         if are_workers_idle and now - quiet_since >= _BLOCKED_SECONDS and len(self._blocked) < MOST_BLOCKED:
             self._block(next(iter(self._regular or self._counted)))
             self._begin_waiting(self.line.first(), self._regular, now)

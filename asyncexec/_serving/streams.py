@@ -225,10 +225,9 @@ class _Step(Call):
 class _Closing(_Step):
     """It waits for no slot, and nothing cancels it, since the generator may hold a lock that running calls need."""
 
-    is_exempt = True
-
     def __init__(self, producer: _Producer) -> None:
         super().__init__(producer, producer.close)
+        self.is_exempt = True
 
     def submit(self, scope: Scope) -> None:
         self.pool.budget.calls[self] = None
