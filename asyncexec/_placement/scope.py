@@ -83,9 +83,10 @@ class Scope:
     # Every request makes these two changes, and keywords would cost it several microseconds.
 
     def in_group(self, group: Group) -> Scope:
-        blocking = self.no_blocking, self.strict, self.no_blocking_thread
-        rest = self.kernel, self.tracer, self.before_op, self.stop, self.call
-        return Scope(self.runtime, self.request, self.policy, group, *blocking, *rest)
+        return Scope(
+            self.runtime, self.request, self.policy, group, self.no_blocking, self.strict, self.no_blocking_thread,
+            self.kernel, self.tracer, self.before_op, self.stop, self.call,
+        )  # fmt: skip
 
     def for_call(self, runtime: Any, group: Group, stop: Stop, call: RunningCall) -> Scope:
         """A call may block, and is no part of a trace."""

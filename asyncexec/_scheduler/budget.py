@@ -53,7 +53,7 @@ class Budget:
         # The rest belongs to the layer that serves requests. Dicts are sets that any thread may change or copy.
         self.calls: dict[PendingCall, None] = {}
         # Those that have not begun hold back throttled callers, but never an op, which a running call may need.
-        self.waiting_calls: dict[PendingCall, None] = {}
+        self.waiting_calls: dict[Any, None] = {}
         self.running_calls: dict[Any, None] = {}  # those that have a thread
         self.computing_calls: dict[Any, None] = {}  # those of them that are not waiting, paused or blocked
         self.waiting_requests: dict[object, None] = {}

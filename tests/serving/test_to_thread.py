@@ -1,6 +1,7 @@
 import asyncio
 import collections
 import contextvars
+import ctypes.util
 import functools
 import threading
 import time
@@ -13,6 +14,7 @@ import pytest
 import asyncexec as ae
 from asyncexec.devices import Cpu, Emulated
 from tests.support.cases import RequestError, counted, soon
+from tests.support.harness import on_linux, on_x86
 from tests.support.stall import PATIENCE
 from tests.support.tasks import outcome, start, until
 
@@ -340,3 +342,27 @@ async def test_nothing_keeps_arguments_or_results_alive():
     references = [weakref.ref(argument), weakref.ref(result)]
     del argument, result
     assert soon(lambda: all(reference() is None for reference in references))
+
+
+@on_linux
+@on_x86
+@pytest.mark.parametrize("way", ["call", "stream", "batch"])
+async def test_code_rounds_as_its_caller_does_and_leaves_its_thread_as_it_was(way):
+    set_rounding = ctypes.CDLL(ctypes.util.find_library("m")).fesetround
+
+    def third(_=None):
+        return [np.float64(1) / np.float64(3)]
+
+    ways = {
+        "call": lambda: ae.to_thread(lambda: third()[0]),
+        "stream": lambda: anext(ae.stream(lambda: iter(third()))),
+        "batch": lambda: ae.batched(third)(None),
+    }
+    pairs = []
+    for mode in 0, 0x800, 0:  # to nearest, and upward
+        set_rounding(mode)
+        try:
+            pairs.append((await ways[way](), third()[0]))
+        finally:
+            set_rounding(0)
+    assert all(ours == expected for ours, expected in pairs) and pairs[0] != pairs[1]
