@@ -56,13 +56,13 @@ def is_installed(filename: str) -> bool:
     return filename.startswith(_STANDARD_LIBRARY) or not _PACKAGE_FOLDERS.isdisjoint(filename.split(os.sep))
 
 
-def is_caught(errors: Sequence[type[BaseException]]) -> bool:
+def is_caught(errors: Sequence[type[BaseException]], inside: FrameType | None = None) -> bool:
     """Whether an ``except`` or a ``suppress`` around the running op, with no ``await`` inside, catches one of these.
 
     Test runners, servers and thread pools catch everything, and expect nothing. So a handler for ``Exception`` or wider
-    in installed code counts only in the op's own function.
+    in installed code counts only in the op's own function. With ``inside``, only the code that this frame calls counts.
     """
-    for depth, frame in enumerate(_callers()):
+    for depth, frame in enumerate(_callers(inside)):
         if not frame.f_code.co_exceptiontable:
             continue
         for handler in _position(frame).handlers:
@@ -88,10 +88,10 @@ def _is_own(frame: FrameType) -> bool:
     return frame.f_code.co_filename.startswith(_OWN_FOLDER)
 
 
-def _callers() -> Iterator[FrameType]:
+def _callers(inside: FrameType | None = None) -> Iterator[FrameType]:
     """The frames outside asyncexec, up to the first coroutine. Beyond that are only awaits, and the event loop."""
     frame: FrameType | None = sys._getframe(1)
-    while frame is not None:
+    while frame is not None and frame is not inside:
         if not _is_own(frame):
             yield frame
         frame = None if frame.f_code.co_flags & _ASYNC else frame.f_back

@@ -5,12 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .._array.apply import after_call, apply
+from .._array.data_errors import REASON, REMEDY, errstate_errors, may_block, warning_errors
 from .._base.call_site import warn_at
 from .._base.environment import current_environment
 from .._base.errors import PlacementWarning
+from .._base.exception_handlers import is_caught
+from .._base.numpy_warnings import current_errstate
 from .._placement.scope import changed_scope, current_scope
 from .._runtime.call_lock import CALL_LOCK
 from .._runtime.enqueue import make_room
+from .._runtime.suspend import block_on
+from .._runtime.waits import all_computed
 from .._scheduler.node import Value
 from .._state.ops import STORE
 from .._state.variable import Variable
@@ -66,8 +71,23 @@ class Executable:
         make_room(self.runtime, current_scope())
         self.warn()
         results = self.enqueue(arguments)
-        after_call(results)
+        self.conclude(results)
         return results[: self._result_count]
+
+    def conclude(self, results: list[Value]) -> None:
+        """Wait for a call that was just enqueued, if the execution mode or an expected error asks for that.
+
+        A handler inside the traced code cannot catch an op's error, so the call raises it, rather than give the result
+        of the wrong branch.
+        """
+        after_call(results)
+        errors = (*self._program.errors, *errstate_errors(current_errstate()), *warning_errors())
+        if not (errors or self._program.expects_error) or not may_block(self.runtime, current_scope()):
+            return
+        if errors and is_caught(errors):
+            block_on(all_computed(results), None, REASON, REMEDY)
+        elif self._program.expects_error:
+            block_on(all_computed(results[-1:]), None, REASON, REMEDY)
 
     def warn(self) -> None:
         for origin, text in self._program.warnings:

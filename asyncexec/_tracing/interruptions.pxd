@@ -3,7 +3,7 @@ cimport cython
 
 @cython.final
 cdef class Interruptions:
-    cdef object _entry
+    cdef readonly object entry
     cdef bint _was_collecting
     cdef dict _handlers
 

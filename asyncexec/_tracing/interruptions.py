@@ -19,7 +19,7 @@ class Interruptions:
     """Of the code that ``entry`` calls."""
 
     def __init__(self, entry: FrameType) -> None:
-        self._entry = entry
+        self.entry = entry
         self._was_collecting = is_collecting()
         # ``signal.getsignal`` makes an enum of each answer, which would take longer than the rest of a small call.
         handlers = filter(callable, map(_signal.getsignal, _SIGNALS))
@@ -29,7 +29,7 @@ class Interruptions:
         if is_collecting() and not self._was_collecting:
             return True
         frame = sys._getframe(0) if self._handlers else None
-        while frame is not None and frame is not self._entry:
+        while frame is not None and frame is not self.entry:
             if id(frame.f_code) in self._handlers and _is_given_its_caller(frame):
                 return True
             frame = frame.f_back

@@ -18,6 +18,7 @@ cpdef bint is_symbol(Value value) except -1
 cdef class Origin:
     cdef readonly object scope, site, context
     cdef readonly bint has_own_filters
+    cdef public bint expects_error
 
 
 @cython.final
@@ -27,12 +28,16 @@ cdef class PlannedCall:
     cdef readonly Origin origin
     cdef readonly object routine
 
+    cpdef bint expects_error(self) except -1
+    cpdef bint has_effect(self) except -1
+
 
 @cython.final
 cdef class Program:
     cdef readonly object inputs, results, unused
     cdef readonly list steps, spent, warnings
-    cdef readonly bint pure
+    cdef readonly set errors
+    cdef readonly bint pure, expects_error
 
     @cython.locals(spent=list)
     cdef _keep_if_needed(self, PlannedCall step, set needed)

@@ -53,7 +53,7 @@ def is_symbol(value: Value) -> bool:
 class Origin:
     """Where a traced call was made, and what was in force there."""
 
-    __slots__ = ("context", "has_own_filters", "scope", "site")
+    __slots__ = ("context", "expects_error", "has_own_filters", "scope", "site")
 
     def __init__(
         self, scope: Scope, site: Site, has_own_filters: bool, context: tuple[tuple[ContextVar[Any], Any], ...]
@@ -62,6 +62,7 @@ class Origin:
         self.site = site
         self.has_own_filters = has_own_filters  # the traced code had changed the warning filters by then
         self.context = context  # the variables that it had set, as np.errstate does
+        self.expects_error = False  # the traced code would catch the op's error, or called it only for that
 
     def site_in(self, environment: Environment) -> Site:
         """For a call of the function that is made in ``environment``."""
@@ -114,11 +115,20 @@ class PlannedCall:
         self.origin = origin
         self.routine = routine
 
+    def expects_error(self) -> bool:
+        if self.routine is None:
+            return self.origin.expects_error
+        return True in [program.expects_error for program in self.routine.programs]
+
+    def has_effect(self) -> bool:
+        """It runs even if nothing needs its results, and its failure is that of the whole call."""
+        return not self.plan.pure or self.expects_error()
+
 
 class Program:
     """Steps from inputs to results. It leaves out the pure steps that no result needs."""
 
-    __slots__ = ("inputs", "pure", "results", "spent", "steps", "unused", "warnings")
+    __slots__ = ("errors", "expects_error", "inputs", "pure", "results", "spent", "steps", "unused", "warnings")
 
     def __init__(self, inputs: Sequence[Value], steps: Sequence[PlannedCall], results: Sequence[Value]) -> None:
         self.inputs, self.results = inputs, results
@@ -126,6 +136,8 @@ class Program:
         self.spent: list[list[Value]] = []  # for each step, the symbols that no later one reads
         self.warnings: list[tuple[Origin, str]] = []  # those of the WARN policy
         self.pure = True
+        self.errors: set[type[BaseException]] = set()  # what the data can make its built-in ops raise
+        self.expects_error = False
         needed = set(results)
         for step in reversed(steps):
             self._keep_if_needed(step, needed)
@@ -136,7 +148,7 @@ class Program:
 
     def _keep_if_needed(self, step: PlannedCall, needed: set[Value]) -> None:
         spent = [output for output in step.outputs if output not in needed]
-        if step.plan.pure and len(spent) == len(step.outputs):
+        if len(spent) == len(step.outputs) and not step.has_effect():
             return
         for operand in step.operands:
             if type(operand) is Value and operand not in needed:
@@ -145,9 +157,13 @@ class Program:
         self.steps.append(step)
         self.spent.append(spent)
         self.pure = self.pure and step.plan.pure
+        self.expects_error = self.expects_error or step.expects_error()
+        if step.plan.raises:
+            self.errors.update(step.plan.raises)
         if step.routine is not None:
             for program in reversed(step.routine.programs):
                 self.warnings += reversed(program.warnings)
+                self.errors |= program.errors
         if step.plan.warnings:
             self.warnings += [(step.origin, text) for text in reversed(step.plan.warnings)]
 

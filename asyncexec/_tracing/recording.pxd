@@ -1,6 +1,6 @@
 cimport cython
 
-from .._array.apply cimport after_call, runtime_for
+from .._array.apply cimport runtime_for
 from .._runtime.enqueue cimport make_room
 from .._scheduler.node cimport Value
 from .executable cimport Executable

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._array.apply import after_call, runtime_for
+from .._array.apply import runtime_for
 from .._array.array import operand
 from .._array.keys import NUMBER_TYPES
 from .._array.lazy_views import LazyView
@@ -53,7 +53,7 @@ def call_recorded(name: str, fn: Callable[..., Any], args: tuple[Any, ...], kwar
         raise
     executable, results = _fill(tracer, name, tracer.live_stand_ins())
     executable.warn()
-    after_call(results)
+    executable.conclude(results)
     return result
 
 

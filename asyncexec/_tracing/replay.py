@@ -68,7 +68,7 @@ class Replay:
 
     def begin_stage(self) -> None:
         budget = self._runtime.scheduler.budget
-        self.effects: list[Value] = []  # a result of each impure child
+        self.effects: list[Value] = []  # a result of each child that has an effect
         self.ends_turn = False
         self._room = max(1, budget.max_nodes - budget.nodes)
         self._deadline = time.perf_counter() + _SLICE_SECONDS
@@ -143,7 +143,7 @@ class Replay:
                 operands[position] = copy_of(operands[position], target, scope, site)
             results = start(plan, operands, scope, limited=False, site=site, parent=self._node)
         self._room -= 1 + len(plan.copies)
-        if not plan.op.pure:
+        if step.has_effect():
             self.effects.append(results[-1])
         return results
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from .._array.apply import apply
 from .._array.array import Array, values
+from .._array.data_errors import errstate_errors, warning_errors
 from .._array.storage import Storage
 from .._array.transfers import move
 from .._array.watches import Watch
@@ -19,6 +20,8 @@ from .._base import trees
 from .._base.call_site import user_site
 from .._base.device_spec import DeviceSpec
 from .._base.environment import Environment, current_environment
+from .._base.exception_handlers import is_caught, is_discarded
+from .._base.numpy_warnings import current_errstate
 from .._base.op_def import Attrs, OpDef
 from .._handle.handle import Handle, wrap
 from .._placement.scope import Scope, current_scope, enter_scope, leave_scope
@@ -121,7 +124,7 @@ class Tracer:
         lost: set[Value] = set()
         steps = []
         for step in self._placer.steps:
-            if step.plan.pure and lost.isdisjoint([item for item in step.operands if type(item) is Value]):
+            if not step.has_effect() and lost.isdisjoint([item for item in step.operands if type(item) is Value]):
                 steps.append(step)
             else:
                 lost.update(step.outputs)
@@ -221,6 +224,10 @@ class Tracer:
             return _untraced(apply, op, operands, attrs)  # type: ignore[no-any-return]
         given = self._symbols_for(operands)  # first, since it may change the placer
         step = self._placer.apply(op, given, attrs, self._origin(scope))
+        if step.plan.raises is not None:
+            errors = step.plan.raises + errstate_errors(current_errstate()) + warning_errors()
+            if errors and self._interruptions is not None:
+                step.origin.expects_error = is_discarded() or is_caught(errors, self._interruptions.entry)
         self._calls.append(step)
         return [self._stand_in(output) for output in step.outputs]
 

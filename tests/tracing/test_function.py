@@ -1,6 +1,7 @@
 """What holds for every traced function, pure or not: arguments, results, captures, variables and writes."""
 
 import collections
+import contextlib
 import copy
 import dataclasses
 import functools
@@ -462,3 +463,41 @@ def test_arguments_that_are_nested_without_end_are_refused_quickly(function):
         function(len)(deep)
     with pytest.raises(ValueError, match="may repeat"):
         function(len).graph(shared)
+
+
+def is_positive_definite(matrix):
+    try:
+        np.linalg.cholesky(matrix)
+    except np.linalg.LinAlgError:
+        return False
+    return True
+
+
+def test_an_except_around_the_call_catches_an_error_that_the_data_decide(function, any_mode):
+    inverse = function(lambda x: np.linalg.inv(x) * 2)
+    for _ in range(2):
+        try:
+            result = inverse(np.ones((2, 2)))
+        except np.linalg.LinAlgError:
+            result = None
+        assert result is None
+
+
+@pytest.mark.parametrize("in_a_branch", [False, True])
+def test_an_except_inside_never_gives_the_wrong_answer(function, any_mode, in_a_branch):
+    f = function(
+        lambda x: ae.cond(True, is_positive_definite, lambda x: False, x) if in_a_branch else is_positive_definite(x)
+    )
+    assert f(np.eye(2))
+    with pytest.raises(np.linalg.LinAlgError):
+        print(f(-np.eye(2)))
+
+
+def test_a_handler_around_one_call_makes_no_later_call_wait(function, stall):
+    f = function(lambda x: np.linalg.inv(x) * 2)
+    with contextlib.suppress(np.linalg.LinAlgError):
+        f(np.eye(2))
+    result = f(stall(np.eye(2)))
+    assert not result.done()
+    stall.release()
+    assert_same_bits(result, np.eye(2) * 2)
