@@ -93,10 +93,19 @@ def call_in_errstate(state: object, function: Callable[..., Any], arguments: Seq
 
 
 def call_quietly(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
-    """For a trial on dummies, or a call that has given its warnings before."""
+    """For a call that has given its warnings before."""
+    return call_listening(_forget, _ignoring_context(), function, arguments)
+
+
+def call_as_trial(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
+    """For a call on dummies. It raises a warning that is an error, and leaves the others to the real call."""
+    return call_listening(_Call(None), _ignoring_context(), function, arguments)
+
+
+def _ignoring_context() -> Context:
     context = copy_context()
     context.run(_errstate.set, _IGNORING_STATE)
-    return call_listening(_forget, context, function, arguments)
+    return context
 
 
 def _forget(category: type[Warning], text: str) -> None:

@@ -15,6 +15,7 @@ from .._array.data_errors import listed_errors
 from .._array.state import HandleState, wrap
 from .._array.writes import Fusion, Write, spec_for, write_operands
 from .._base.array_spec import Spec
+from .._base.numpy_warnings import call_as_trial
 from .._base.op_def import Attrs, Blockwise, OpDef
 from .elementwise import check_integers
 from .inference import broadcast, miniature
@@ -60,8 +61,8 @@ def _checked_cost(
     if shape is not None and shape != target.shape:
         raise ValueError(f"the output of {op.name} has shape {target.shape}, but the result has shape {shape}")
     if op.ufunc is not None:
-        with np.errstate(all="ignore"):  # NumPy's own error, if the result cannot be cast
-            write.action(miniature(target), *map(miniature, specs), **attrs)
+        # NumPy's own error, if the result cannot be cast
+        call_as_trial(functools.partial(write.action, **attrs), [*map(miniature, (target, *specs))])
     elif dtype != target.dtype:
         _check_cast(write, target, specs, attrs)
     if callable(op.cost):
@@ -73,8 +74,7 @@ def _check_cast(write: Write, target: Spec, specs: Sequence[Spec], attrs: Attrs)
     """Each function has its own rule for the dtype of ``out``."""
     options = {name: attribute for name, attribute in attrs.items() if name != "ddof"}
     try:
-        with np.errstate(all="ignore"):
-            write.action(miniature(target), *map(miniature, specs), **options)
+        call_as_trial(functools.partial(write.action, **options), [*map(miniature, (target, *specs))])
     except (ValueError, IndexError):
         pass  # the stand-ins' lengths and values are not the call's
 

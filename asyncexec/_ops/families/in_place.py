@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,6 +14,7 @@ from ..._array.keys import Canonical
 from ..._array.state import HandleState
 from ..._array.writes import Write, spec_for, write_operands
 from ..._base.array_spec import Shape, Spec
+from ..._base.numpy_warnings import call_as_trial
 from ..._base.op_def import NO_ATTRS, Attrs, Errors
 from ..._scheduler.node import Value
 from ..family import Family
@@ -38,8 +40,7 @@ def write_checked(
     specs = [spec_for(item) for item in (target, *arguments)]
     cost = math.inf
     if all(spec.shape is not None and spec.dtype is not None for spec in specs):
-        with np.errstate(all="ignore"):
-            write.action(*map(_stand_in, (target, *arguments), specs), **attrs)
+        call_as_trial(functools.partial(write.action, **attrs), [*map(_stand_in, (target, *arguments), specs)])
         if check is not None:
             check(*(spec.shape for spec in specs), **attrs)
         cost = 4 * max(math.prod(spec.shape) for spec in specs)
