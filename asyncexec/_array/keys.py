@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 import enum
 import types
 from typing import Any
 
 import numpy as np
 
+from .._base import trees
 from .._base.array_spec import Spec
 from .accessors import StridedAccessor
 
@@ -77,9 +79,13 @@ def literal_spec(literal: Any, by_value: bool = False) -> Spec | None:
 
 def snapshot_attribute(item: Any) -> Any:
     """A copy of the lists, dicts and arrays in ``item``, which the caller may change before the kernel runs."""
-    cls = type(item)
-    if cls is tuple or cls is list or cls is set:
-        return cls(map(snapshot_attribute, item))
-    if cls is dict:
-        return {name: snapshot_attribute(entry) for name, entry in item.items()}
-    return item.copy(order="K") if issubclass(cls, np.ndarray) else item
+    return trees.replace(item, (np.ndarray, set), copy.copy, _is_of_own_class, copy_all=True)
+
+
+def is_no_nest(container: Any) -> bool:
+    """Only lists and tuples make up the axes of an array."""
+    return type(container) is not list and type(container) is not tuple
+
+
+def _is_of_own_class(container: Any) -> bool:
+    return is_no_nest(container) and type(container) is not dict

@@ -24,6 +24,7 @@ from .._ops.elementwise import op_of_ufunc
 from .._ops.outputs import call_into
 from .._ops.table import OPS
 from .fallback import call_numpy
+from .numpy_arguments import call_keeping_views
 
 # NumPy computes with these as Python objects, which needs the data.
 _PYTHON_VALUES = (type(None), datetime.date, datetime.timedelta, numbers.Number)
@@ -125,7 +126,7 @@ def array_function(
         is_known = all(issubclass(cls, Array | np.ndarray) for cls in types)
         return call_numpy(function, args, kwargs) if is_known else NotImplemented
     op = OPS.get(function)
-    result = NotImplemented if op is None else _unless_objects(op.enqueue, *args, **kwargs)
+    result = NotImplemented if op is None else _unless_objects(call_keeping_views, op, args, kwargs)
     return call_numpy(function, args, kwargs) if result is NotImplemented else result
 
 

@@ -262,6 +262,8 @@ def define_general(
             if isinstance(given, HandleState) and (lengths := given._type().shape) != ():
                 # Where only the data tell, a write must not be lost.
                 made[position] = read_only_view(made[position]) if lengths is None else given
+            elif type(given) is np.ndarray and given.ndim:
+                made[position] = read_only_view(made[position])  # a write could not reach the caller's array
         return made[0] if count is None else pack(made)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import math
 import operator
@@ -132,6 +133,8 @@ def _rewind(turn: Any, generator: Any, state: Any) -> list[Any]:
 
 # What the caller gets of a draw. It can be cancelled, which the draw cannot, and it fails with an input's own error.
 DELIVER = OpDef("random", lambda *operands: operands[-1], _last, None, _last, cost=0, host_only=True)
+# The same, for a caller who expects NumPy to refuse a parameter. A draw that is merely discarded does not wait.
+DELIVER_OR_RAISE = dataclasses.replace(DELIVER, raises=(ValueError,))
 REWIND = OpDef(
     "random.seed", _rewind, lambda *specs: [(TURN.shape, TURN.dtype)] * 2, 2, pure=False, host_only=True, tolerant=True
 )

@@ -17,6 +17,7 @@ from .._array.array import Array, values
 from .._array.keys import NUMBER_TYPES
 from .._base.array_spec import holds_objects
 from .._base.device_spec import HOST
+from .._base.exception_handlers import is_caught
 from .._base.op_def import NO_ATTRS, Attrs, OpDef
 from .._base.thresholds import CHEAP
 from .._handle.creation import adopt
@@ -33,7 +34,18 @@ from .._scheduler.node import Value
 from .._state.ops import STORE
 from .._state.variable import Variable
 from .._tracing.tracer import open_tracer
-from ._draws import DELIVER, DRAW_COST, REWIND, TURN, cost_of, draw_op, is_elementwise, result_of, written_by
+from ._draws import (
+    DELIVER,
+    DELIVER_OR_RAISE,
+    DRAW_COST,
+    REWIND,
+    TURN,
+    cost_of,
+    draw_op,
+    is_elementwise,
+    result_of,
+    written_by,
+)
 from ._lifting import Function, as_handles, is_small
 
 _SETTINGS = ("axis", "dtype", "endpoint", "method", "replace", "shuffle", "size")
@@ -115,9 +127,10 @@ class Generator:
         if _holders(self._numpy) > _OWN_HOLDERS and open_tracer() is None:
             return self._draw_now(name, arguments)
         inputs = values(*handles)
+        is_expected = handles and not written and is_caught([ValueError])
         with changed_scope(policy=DevicePolicy.SILENT):
             drawn = self._in_turn(draw_op(name), inputs, {"arguments": template})
-            result = wrap(apply(DELIVER, [*inputs, drawn])[0])
+            result = wrap(apply(DELIVER_OR_RAISE if is_expected else DELIVER, [*inputs, drawn])[0])
         if target is None:
             return asarray(result)
         target[...] = result

@@ -22,6 +22,7 @@ from .._array.state import HandleState
 from .._base.array_spec import holds_objects
 from .._base.errors import ObjectDtypeError
 from .._base.thresholds import CHEAP
+from .._base.trees import MAX_DEPTH
 from .._handle.creation import adopt
 from .._handle.fallback import call_numpy
 from .._handle.handle import Handle, asarray, wrap
@@ -29,6 +30,7 @@ from .._ops.elementwise import op_of_ufunc
 from .._ops.one_node import leaves
 from .._ops.table import OPS
 from .._placement.scope import changed_scope, current_scope
+from .._tracing.tracer import base_of
 
 Function = Callable[..., Any]
 Args = tuple[Any, ...]
@@ -47,13 +49,15 @@ class Holds(enum.IntFlag):
     OTHERS = enum.auto()
 
 
-def survey(items: Any) -> int:
+def survey(items: Any, depth: int = 0) -> int:
+    if depth > MAX_DEPTH:
+        return Holds.OTHERS.value  # for NumPy to refuse
     found = 0
     for cls in set(map(type, items)) - NUMBER_TYPES:
         if cls is list or cls is tuple:
             found |= Holds.LISTS.value * (cls is list)
             for item in items:
-                found |= survey(item) if type(item) is cls else 0
+                found |= survey(item, depth + 1) if type(item) is cls else 0
         elif cls is np.ndarray:
             has_objects = any(type(item) is cls and holds_objects(item.dtype) for item in items)
             found |= (Holds.OTHERS if has_objects else Holds.ARRAYS).value
@@ -103,12 +107,15 @@ def snapshot(item: Any) -> Handle:
 
 
 def as_handles(result: Any, given: Any = (), scalars: bool = True) -> Any:
-    """For what NumPy itself has computed. An array that it was ``given``, such as ``out``, stays what it is."""
+    """For what NumPy itself has computed. An array that it was ``given``, such as ``out``, or a view of one, stays."""
     if isinstance(result, tuple | list):
         entries = [as_handles(entry, given, scalars) for entry in result]
         return getattr(type(result), "_make", type(result))(entries)
     if is_plain_array(result):
-        return result if any(result is item for item in leaves(given)) else asarray(result)
+        arrays = [item for item in leaves(given) if type(item) is np.ndarray]
+        return (
+            result if any(result is item or np.may_share_memory(result, item) for item in arrays) else asarray(result)
+        )
     if scalars and type(result) in NUMBER_TYPES and isinstance(result, np.generic):
         if current_scope().tracer is None:
             return adopt(result)
@@ -180,17 +187,20 @@ def compute(function: Function, args: Args, kwargs: Kwargs, aliases: Function | 
         return as_handles(function(*args, **kwargs), scalars=bool(found))
     if _fills_an_array(function, args, kwargs) or found & (Holds.HANDLES | Holds.OTHERS) == Holds.OTHERS:
         return function(*args, **kwargs)
-    if aliases is not None and not found & Holds.HANDLES and aliases(*args, **kwargs):
-        return function(*args, **kwargs)
     args, kwargs = _by_position(function, args, kwargs)
+    if aliases is not None and aliases(*args, **kwargs) and (not found & Holds.HANDLES or type(args[0]) is np.ndarray):
+        return function(*args, **kwargs)
     given = [*map(_original, args)]
     for position, item in enumerate(given):
         if isinstance(item, Array) or found & Holds.OTHERS:
             break
         # NumPy would not look for handles inside a list, and waits for them.
         if type(item) is np.ndarray or (not position and type(item) in (list, tuple) and survey(item) & Holds.HANDLES):
-            given[position] = snapshot(item)
-            break
+            given[position] = own = snapshot(item)
+            result = _finish(function, function, tuple(given), args, kwargs)
+            if type(result) is Handle and type(item) is np.ndarray and base_of(result) is base_of(own):
+                return call_numpy(function, args, kwargs)  # it gives its argument back, as ``np.diff(a, 0)`` does
+            return result
     return _finish(function, function, tuple(given), args, kwargs)
 
 

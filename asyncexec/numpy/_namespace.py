@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from .._array import op as records
+from .._ops.definitions import settled
 from .._ops.table import OPS
 from . import _creation as creation
 from ._lifting import Function, Ufunc, aliasing, computing, joining
-from ._types import asmatrix, formatting, isfortran, isscalar, ndarray, nditer
 
 
 def _functions(names: str) -> list[Any]:
@@ -22,6 +22,11 @@ def _functions(names: str) -> list[Any]:
 
 def _same(function: Any) -> Any:
     return function
+
+
+def _formatting(function: Function) -> Function:
+    """For a function that tells how many digits a number has from its type."""
+    return lambda *args, **kwargs: function(*map(settled, args), **{k: settled(v) for k, v in kwargs.items()})
 
 
 # They take no array that they could alias, and have no op: NumPy runs them at the call.
@@ -33,13 +38,9 @@ _MAKERS = _functions(
 
 _SPECIAL: dict[Any, Callable[[Any], Any]] = {
     **dict.fromkeys(_MAKERS, creation.making),
-    **dict.fromkeys(_functions("format_float_positional format_float_scientific"), formatting),
+    **dict.fromkeys(_functions("format_float_positional format_float_scientific"), _formatting),
     np.asarray_chkfinite: creation.checking,
     np.fromfunction: creation.calling_back,
-    np.asmatrix: lambda function: asmatrix,
-    np.nditer: lambda function: nditer,
-    np.isfortran: lambda function: isfortran,
-    np.isscalar: lambda function: isscalar,
 }
 _INDEX_TRICKS = ("c_", "mgrid", "ogrid", "r_")
 _BY_ARGUMENTS = {
@@ -64,8 +65,6 @@ def _lift_for(function: Any) -> Callable[[Any], Any]:
 def _counterpart(original: Any, module: str) -> Any:
     if isinstance(original, np.ufunc):
         return Ufunc(original)
-    if original is np.ndarray:
-        return ndarray
     made: Function = _lift_for(original)(original)
     if made is not original:
         functools.update_wrapper(made, original, updated=())

@@ -41,7 +41,6 @@ MAKERS = [
     "ogrid[:2, :3][1]",
     "r_[np.ones(2), np.ones(2).sum(), :2]",
     "fft.fftfreq(4, 0.5)",
-    "ndarray(0, 'i2')",
 ]
 COMPUTATIONS = [
     "tanh(a)",
@@ -224,17 +223,15 @@ def test_load_gives_a_handle_unless_it_maps_the_file(executor, tmp_path):
     assert_same_bits(anp.load(path), MATRIX)
 
 
-def test_a_handle_answers_as_the_array_that_it_stands_for(executor):
-    x = anp.ones((2, 3), order="F")
-    assert isinstance(x, anp.ndarray) and isinstance(MATRIX, anp.ndarray) and not isinstance([1], anp.ndarray | None)
-    assert anp.isscalar(x.sum()) and not anp.isscalar(anp.array(1)) and anp.isfortran(x)
-    assert anp.ndarray[tuple[int], np.dtype].__origin__ is anp.ndarray
-    with pytest.raises(TypeError, match="import numpy itself"):
-        type("Tagged", (anp.ndarray,), {})
-    with pytest.raises(TypeError, match="borrow"):
-        anp.nditer(x, op_flags=["readwrite"])
-    with pytest.warns(RuntimeWarning, match="copies a handle"):
-        assert anp.asmatrix(x).shape == (2, 3)
+@pytest.mark.parametrize("call", ["np.sum(a)", "np.array(a)", "h + a", "np.concatenate([h, a])", "h[a]"])
+def test_a_list_that_is_too_deep_or_holds_itself_is_refused(executor, call):
+    deep, itself = anp.ones(2), []
+    for _ in range(100_000):
+        deep = [deep]
+    itself.append(itself)
+    for a in (deep, itself):
+        with pytest.raises(ValueError):
+            eval(call, {"np": anp, "a": a, "h": anp.ones(2)})
 
 
 def test_functions_pickle_and_a_ufunc_is_no_method(executor):

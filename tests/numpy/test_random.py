@@ -154,3 +154,11 @@ def test_the_legacy_functions_use_the_global_state_at_the_call(executor):
     for result, expected in zip(program(anp), program(np), strict=True):
         assert type(result) is ae.Handle
         assert_same_bits(result, expected)
+
+
+def test_an_except_around_a_draw_catches_a_parameter_that_numpy_refuses(any_mode):
+    try:
+        drawn = anp.random.default_rng(0).choice(2, p=anp.array([0.5, 0.7]))
+    except ValueError:
+        drawn = None
+    assert drawn is None
