@@ -93,7 +93,7 @@ def call_in_errstate(state: object, function: Callable[..., Any], arguments: Seq
 
 
 def call_quietly(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
-    """For a call that has given its warnings before."""
+    """For a call whose warnings are given elsewhere."""
     return call_listening(_forget, _ignoring_context(), function, arguments)
 
 

@@ -14,6 +14,7 @@ from .._array.calls import call, call_many
 from .._array.formulas import Operations
 from .._array.op import COMPUTE, DOT, LINEAR, MATMUL, OUTER, Op
 from .._base.array_spec import Result, Spec
+from .._base.numpy_warnings import call_quietly
 from .._base.op_def import Attrs, Blockwise, Errors, OpDef
 from .._base.thresholds import ufunc_cost
 from .._fusion.program import POW, power_options
@@ -31,8 +32,7 @@ def ufunc_op(ufunc: np.ufunc, kernel: Callable[..., Any] | None = None) -> OpDef
     def infer(*specs: Spec, **attrs: Any) -> Any:
         dtypes: list[Any] = [None] * ufunc.nout
         if all(spec.dtype is not None for spec in specs):  # first, as NumPy checks dtypes before shapes
-            with np.errstate(all="ignore"):
-                probe = run(*map(empty_dummy, specs), **attrs)
+            probe = call_quietly(functools.partial(run, **attrs), [*map(empty_dummy, specs)])
             dtypes = [probe.dtype] if ufunc.nout == 1 else [result.dtype for result in probe]
         shapes = [spec.shape for spec in specs]
         shape = None if None in shapes else broadcast(*shapes)
@@ -97,8 +97,7 @@ def check_integers(kernel: Callable[..., Any], *operands: Any, **attrs: Any) -> 
     for operand in operands:
         if type(operand) is int and not 0 <= operand < 128:
             probes = [np.zeros(min(1, math.prod(x.shape)), x.dtype) if type(x) is Spec else x for x in operands]
-            with np.errstate(all="ignore"):
-                kernel(*probes, **attrs)
+            call_quietly(functools.partial(kernel, **attrs), probes)
             return
 
 
