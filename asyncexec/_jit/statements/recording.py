@@ -205,8 +205,7 @@ class Recorder(Steps):
             operand = operand.op.stored or self._store(operand)
             self.type_of(operand)
         inputs = group.builder.inputs
-        is_shared = operand.register in inputs and type(operand.value) is np.ndarray
-        return inputs.index(operand.register) if is_shared else group.builder.add_input(operand.register)
+        return inputs.index(operand.register) if operand.register in inputs else group.builder.add_input(operand.register)
 
     def routine(self, function: Any, operands: Sequence[Known], like: Any) -> Known:
         """A call that makes an array ``like`` that one, and is faster than NumPy's."""

@@ -195,13 +195,12 @@ class Tracer:
         large_ops = recorder.large_ops
         try:
             array, key = self._value(target.value), self._value(target.slice)
-            if not arithmetic.is_mask_of(recorder, array, key):
-                return False
+            is_mask = arithmetic.is_mask_of(recorder, array, key)
         except Untraceable:
+            is_mask = False
+        if not is_mask:
+            recorder.is_fragile, recorder.large_ops = False, large_ops
             return False
-        finally:
-            recorder.is_fragile = False
-            recorder.large_ops = large_ops
         if recorder.mask is not None:
             raise Untraceable("one masked store is inside another")
         array, recorder.mask, recorder.is_fragile = recorder.operand(array), recorder.operand(key), True
