@@ -16,6 +16,7 @@ class BufferPool:
 
     def __init__(self, limit: int) -> None:
         self.limit = limit
+        self.large_allocations = 0
 
     @property
     def nbytes(self) -> int:
@@ -28,6 +29,13 @@ class BufferPool:
     def call(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
         """Call it with NumPy's allocations, in the present context, coming from the pool."""
         return function(*args, **kwargs)
+
+    def install(self) -> bool:
+        """Make it NumPy's allocator in the present context, and give True, if NumPy's own is that now."""
+        return False
+
+    def uninstall(self) -> None:
+        """A handler that the user has set meanwhile stays."""
 
     def clear(self) -> None:
         """Free what is kept, and keep nothing more until the next large allocation."""

@@ -7,7 +7,7 @@ from cpython.object cimport PyObject
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
 from libc.stdint cimport SIZE_MAX, int64_t, uint8_t, uintptr_t
 from libc.stdlib cimport calloc, free, malloc
-from libc.string cimport memcpy, memmove, strcpy
+from libc.string cimport memcpy, memmove, memset, strcpy
 
 from .._base.thread_modes cimport has_users_allocator
 from .native cimport *
@@ -31,6 +31,7 @@ cdef extern from "numpy/arrayobject.h":
         PyDataMemAllocator allocator
 
     PyObject *PyDataMem_DefaultHandler
+    object PyDataMem_GetHandler()
     object PyDataMem_SetHandler(object handler)
 
 
@@ -60,6 +61,7 @@ cdef extern from * nogil:
 
 cdef enum:
     SMALLEST = 65536  # malloc itself reuses smaller ones well
+    LARGEST_CLEARED = 8 << 20  # beyond this, fresh pages have the merit that untouched ones cost nothing
     MAX_IDLE = 64
     ALIGNMENT = 64
     OVERHEAD = 80  # a header, and room to align
@@ -75,6 +77,7 @@ cdef struct Pool:
     bint keeps
     size_t nbytes
     size_t limit
+    size_t large_allocations
 
 cdef PyDataMemAllocator numpys = (
     <PyDataMem_Handler *>PyCapsule_GetPointer(<object>PyDataMem_DefaultHandler, "mem_handler")
@@ -155,19 +158,25 @@ cdef void trim(Pool *pool, void *newcomer) noexcept nogil:
         release(unwanted)
 
 
-cdef void *pool_malloc(void *context, size_t size) noexcept nogil:
-    cdef Pool *pool = <Pool *>context
+cdef void *take_idle(Pool *pool, size_t size) noexcept nogil:
     cdef void *data = NULL
     cdef int position
-    if size < SMALLEST:
-        return allocate(size, False)
     lock()
     pool.keeps = True
+    pool.large_allocations += 1
     for position in range(pool.count - 1, -1, -1):  # the newest is the likeliest to be in cache
         if size <= header_of(pool.idle[position]).capacity <= size + size // 8:
             data = remove(pool, position)
             break
     unlock()
+    return data
+
+
+cdef void *pool_malloc(void *context, size_t size) noexcept nogil:
+    cdef Pool *pool = <Pool *>context
+    if size < SMALLEST:
+        return allocate(size, False)
+    cdef void *data = take_idle(pool, size)
     if data == NULL:
         data = allocate(size, False)
     if data == NULL:
@@ -177,7 +186,17 @@ cdef void *pool_malloc(void *context, size_t size) noexcept nogil:
 
 
 cdef void *pool_calloc(void *context, size_t count, size_t size) noexcept nogil:
-    return NULL if size and count > SIZE_MAX // size else allocate(count * size, True)
+    if size and count > SIZE_MAX // size:
+        return NULL
+    size *= count
+    cdef void *data = take_idle(<Pool *>context, size) if SMALLEST <= size <= LARGEST_CLEARED else NULL
+    if data != NULL:
+        return memset(data, 0, size)
+    data = allocate(size, True)
+    if data == NULL:
+        empty_out(<Pool *>context)
+        data = allocate(size, True)
+    return data
 
 
 cdef void *pool_realloc(void *context, void *old, size_t size) noexcept nogil:
@@ -287,6 +306,23 @@ cdef class BufferPool:
             return function(*args, **kwargs)
         finally:
             PyDataMem_SetHandler(previous)
+
+    @property
+    def large_allocations(self):
+        return self.pool.large_allocations
+
+    def install(self):
+        """Make it NumPy's allocator in the present context, and give True, if NumPy's own is that now."""
+        handler = PyDataMem_GetHandler()
+        if <PyObject *>handler != PyDataMem_DefaultHandler:
+            return False
+        PyDataMem_SetHandler(self.capsule)
+        return True
+
+    def uninstall(self):
+        """A handler that the user has set meanwhile stays."""
+        if PyDataMem_GetHandler() is self.capsule:
+            PyDataMem_SetHandler(<object>PyDataMem_DefaultHandler)
 
     def clear(self):
         """Free what is kept, and keep nothing more until the next large allocation."""

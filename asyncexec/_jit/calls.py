@@ -14,32 +14,26 @@ from .following import CallSite
 from .reach import is_in_reach
 from .sites import Context
 from .syntax import SCOPES, changed, expression
+from .walking import replace
 
 
 def hook_calls(node: Any, context: Context) -> Any:
     """Each outermost call ``f(x)`` in a node, or a list of them, becomes ``K.follow(f)(x) if K.on else f(x)``."""
-    if _may_be_users(node, context):
-        site = context.site(CallSite([node]))
-        return expression("A if K.on else B", node, A=_followed(node, site, context), K=site, B=node)
-    return _with_children(node, lambda child: hook_calls(child, context))
+
+    def hooked(call: ast.Call) -> Any:
+        if not _may_be_users(call, context):
+            return replace(call, ast.Call, hooked, SCOPES)  # nested functions get twins of their own
+        site = context.site(CallSite([call]))
+        return expression("A if K.on else B", call, A=_followed(call, site, context), K=site, B=call)
+
+    return replace([node], ast.Call, hooked, SCOPES)[0]
 
 
-def _followed(node: Any, site: ast.expr, context: Context) -> Any:
-    result = _with_children(node, lambda child: _followed(child, site, context))
-    if _may_be_users(node, context):
-        return changed(result, func=expression("K.follow(F)", node, K=site, F=result.func))
+def _followed(call: ast.Call, site: ast.expr, context: Context) -> Any:
+    result = replace(call, ast.Call, lambda inner: _followed(inner, site, context), SCOPES)
+    if _may_be_users(call, context):
+        return changed(result, func=expression("K.follow(F)", call, K=site, F=result.func))
     return result
-
-
-def _with_children(node: Any, change: Any) -> Any:
-    """The node itself if nothing in it changes. Nested functions get twins of their own."""
-    if type(node) is list:
-        items = [change(item) for item in node]
-        return node if all(new is old for new, old in zip(items, node, strict=True)) else items
-    if not isinstance(node, ast.AST) or isinstance(node, SCOPES):
-        return node
-    fields = {name: new for name, old in ast.iter_fields(node) if (new := change(old)) is not old}
-    return changed(node, **fields) if fields else node
 
 
 def _may_be_users(node: Any, context: Context) -> bool:

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import ast
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
+
+from .walking import changed as changed
+from .walking import walk
 
 SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -14,14 +17,9 @@ LOOPS = (ast.For, ast.While)
 _INSPECTORS = frozenset({"locals", "vars", "dir", "eval", "exec", "breakpoint"})
 
 
-def walk_scope(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+def walk_scope(nodes: Iterable[ast.AST]) -> list[Any]:
     """Like ``ast.walk``, but it does not enter functions and classes."""
-    stack = list(nodes)
-    while stack:
-        node = stack.pop()
-        yield node
-        if not isinstance(node, SCOPES):
-            stack.extend(ast.iter_child_nodes(node))
+    return walk(nodes, SCOPES)
 
 
 def parameters(function: ast.FunctionDef) -> list[str]:
@@ -67,13 +65,6 @@ def clone(node: Any) -> Any:
         return node
     twin: Any = ast.AST.__new__(type(node))
     vars(twin).update({name: clone(value) for name, value in vars(node).items()})
-    return twin
-
-
-def changed(node: Any, **fields: Any) -> Any:
-    """A shallow copy with other fields."""
-    twin: Any = ast.AST.__new__(type(node))
-    vars(twin).update(vars(node), **fields)
     return twin
 
 

@@ -19,11 +19,10 @@ import pytest
 import trio
 
 import asyncexec as ae
-from asyncexec._array.formulas import MIN_DEFERRED_BYTES, Recipe
+from asyncexec._array.formulas import MIN_DEFERRED_BYTES
 from asyncexec._devices.emulated import EmulatedDriver
-from asyncexec._fusion import machine_code
+from asyncexec._fusion import builder, machine_code
 from asyncexec._fusion.compiler import COMPILER
-from asyncexec._fusion.program import Program
 from asyncexec._runtime.fusable import MIN_ELEMENTS
 from asyncexec._scheduler.node import Node, Value
 from asyncexec.devices import Cpu, Emulated
@@ -232,7 +231,7 @@ def live_records():
 
 
 def is_cached_program(item):
-    return type(item[0]) is tuple and type(item[1]) in (Program, Recipe)
+    return type(item[0]) is tuple and type(item[1]) is builder._Entry
 
 
 def blocks_outside_caches():

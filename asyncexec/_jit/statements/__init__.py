@@ -15,5 +15,6 @@ warnings of ufuncs are repeated from a run's flags, at the ops' own lines, and o
 """
 
 from .hooks import hook_statements
+from .pooling import Pooling
 
-__all__ = ["hook_statements"]
+__all__ = ["Pooling", "hook_statements"]

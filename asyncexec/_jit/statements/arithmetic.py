@@ -35,6 +35,7 @@ OPERATORS: dict[type, tuple[Any, Any]] = {
 _FOR_SCALARS = frozenset({
     min, max, len, round, *NUMBERS, *(item for item in vars(math).values() if type(item) is BuiltinFunctionType)
 })  # fmt: skip
+_STEADY = frozenset(ufunc for _, ufunc in OPERATORS.values()) - {POW} | {np.maximum, np.minimum, np.sqrt}
 _IGNORING = contextvars.Context()
 _IGNORING.run(np.seterr, all="ignore")
 
@@ -73,18 +74,55 @@ def elementwise(recorder: Recorder, call: Any, function: Any, values: Sequence[A
         if function is POW and type(exponent.value) in (int, float):
             special = recorder.call(operator.contains, recorder.constant((2, -1, 0.5)), exponent)
             options = power_options(recorder.fixed(exponent)) if recorder.truth(special) else ()
-    if recorder.mask is not None and function not in LIGHT and function is not np.divide and not options:
+    if recorder.mask is not None and is_slow(function) and not options:
         recorder.watched_masks.append(recorder.mask)
     if into is None:
         return recorder.apply(function, operands, dtype, options)
     stored, shape = recorder.dtype_of(into), recorder.shape_of(into)
     if not np.can_cast(dtype, stored, "same_kind") or (function is POW and dtype != stored):
         raise Untraceable("the result cannot be stored")
-    if recorder.broadcast(operands) != shape:
+    if recorder.broadcast([*operands, into]) != shape:
         raise Untraceable("the result is larger than its target")
+    is_strided = isinstance(into, Known) and not into.value.flags.c_contiguous
+    if is_strided and function not in _STEADY:
+        raise Untraceable("NumPy's loop may give other bits for a strided target")
     if any(getattr(operand, "mask", None) for operand in operands):
         return recorder.apply(function, operands, dtype, options, stored)
     return recorder.apply(function, operands, dtype, options, stored, (shape, _order_for(recorder, into, operands)))
+
+
+def is_slow(function: Any) -> bool:
+    return function not in LIGHT and function not in (np.divide, np.sqrt)
+
+
+def call_into(recorder: Recorder, ufunc: Any, values: Sequence[Any], out: Any, where: Any) -> Any:
+    """``ufunc(*values, out=out, where=where)``."""
+    if not recorder.is_array(out) or not any([recorder.is_array(value) for value in values]) or recorder.mask:  # noqa: C419
+        raise Untraceable("it has no array to read, or none to write")
+    target = recorder.operand(out)
+    if where is None:
+        replace_contents(recorder, target, elementwise(recorder, ufunc, ufunc, values, target))  # type: ignore[arg-type]
+        return out
+    if not recorder.is_array(where) or recorder.dtype_of(where).kind != "b":
+        raise Untraceable("where is no mask")
+    mask, operands, dtype = (
+        recorder.operand(where),
+        [recorder.operand(value) for value in values],
+        recorder.dtype_of(target),
+    )
+    if result_dtype(recorder, ufunc, operands) != dtype or recorder.broadcast([mask, target]) != recorder.shape_of(
+        target
+    ):
+        raise Untraceable("the result needs a cast, or the mask is larger than it")
+    was_fragile, recorder.is_fragile = recorder.is_fragile, True
+    operands = [with_ones(recorder, mask, each) if recorder.shape_of(each) else each for each in operands]
+    value = elementwise(recorder, ufunc, ufunc, operands, target)
+    like = recorder.shape_of(target), _order_for(recorder, target, [value])
+    replace_contents(recorder, target, recorder.apply(WHERE, [mask, value, target], dtype, like=like))
+    recorder.is_fragile = was_fragile
+    if is_slow(ufunc):
+        recorder.watched_masks.append(mask)
+    return out
 
 
 def _order_for(recorder: Recorder, target: Array, operands: Sequence[Array]) -> tuple[int, ...]:
@@ -132,14 +170,18 @@ def _identity(mask: Any) -> object:
     return mask.op if type(mask) is Lazy else mask.register
 
 
+def with_ones(recorder: Recorder, mask: Array, array: Array, like: Any = None) -> Lazy:
+    """Ones stand for the elements that the mask does not select, since few ops raise a flag for those."""
+    dtype = recorder.dtype_of(array)
+    return recorder.apply(WHERE, [mask, array, recorder.constant(dtype.type(1))], dtype, like=like)
+
+
 def select(recorder: Recorder, array: Any) -> Lazy:
-    """``array[mask]`` inside an assignment through that mask. Ones stand for the rest, since few ops flag those."""
+    """``array[mask]`` inside an assignment through that mask."""
     array, mask = recorder.operand(array), recorder.mask
     assert mask is not None
-    dtype = recorder.dtype_of(array)
     recorder.order_of(array)
-    like = recorder.shape_of(mask), recorder.order_of(mask)
-    result = recorder.apply(WHERE, [mask, array, recorder.constant(np.ones((), dtype)[()])], dtype, like=like)
+    result = with_ones(recorder, mask, array, (recorder.shape_of(mask), recorder.order_of(mask)))
     result.mask = mask
     return result
 

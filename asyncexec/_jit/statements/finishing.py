@@ -62,7 +62,7 @@ def _with_last_uses(recorder: Recorder, kept: set[int]) -> list[Any]:
             operands += tuple(output[1].register for output in payload.outputs)
             made.update(operands[len(payload.builder.inputs) :])
             operands += () if payload.write is None else (payload.write[1].register,)
-        elif kind == plans.ROUTINE or (kind == plans.CALL and not made.isdisjoint(operands)):
+        elif kind == plans.ROUTINE or (kind in (plans.CALL, plans.ITEM) and not made.isdisjoint(operands)):
             made.add(target)
         last_uses.update(dict.fromkeys(operands, position))
     freed: list[list[int]] = [[] for _ in recorder.steps]

@@ -14,8 +14,8 @@ import numpy as np
 from ..._fusion import program
 from ..._fusion.program import CAST, CLIP, ROUND, WHERE
 from ..._fusion.steps import CLIP_UFUNC
-from . import plans
-from .arithmetic import elementwise, is_for_scalars, item, on_scalars, result_dtype
+from . import moves, plans
+from .arithmetic import call_into, elementwise, is_for_scalars, on_scalars, result_dtype
 from .recording import Array, Recorder
 from .steps import INTEGERS, NUMBERS, NUMPY_SCALARS
 from .values import Known, Lazy, Method, Untraceable
@@ -73,14 +73,12 @@ def call(recorder: Recorder, callee: Known | Method, arguments: list[Any], optio
         recorder.guard(plans.IS, callee, function)
         if id(function) in _FUNCTIONS:
             rule = _FUNCTIONS[id(function)][1]
-        elif options:
-            rule = None
         elif not _is_ufunc(function):
-            return on_scalars(recorder, function, arguments)
-        elif len(arguments) == function.nin and function.nout == 1:
-            return elementwise(recorder, function, function, arguments)
-        else:
             rule = None
+            if not options:
+                return on_scalars(recorder, function, arguments)
+        else:
+            return _call_ufunc(recorder, function, arguments, options)
     if rule is None or not _accepts(rule, len(arguments) + 1, tuple(options)):
         raise Untraceable("a function, or one of its arguments, is not traced")
     was_fragile = recorder.is_fragile
@@ -88,6 +86,15 @@ def call(recorder: Recorder, callee: Known | Method, arguments: list[Any], optio
     result = rule(recorder, *arguments, **options)
     recorder.is_fragile = was_fragile
     return result
+
+
+def _call_ufunc(recorder: Recorder, ufunc: Any, arguments: list[Any], options: dict[str, Any]) -> Any:
+    operands, outs = arguments[: ufunc.nin], arguments[ufunc.nin :] + ([options["out"]] if "out" in options else [])
+    if ufunc.nout != 1 or len(operands) < ufunc.nin or len(outs) > 1 or not {"out", "where"} >= set(options):
+        raise Untraceable("a ufunc has unusual arguments")
+    if outs or options:
+        return call_into(recorder, ufunc, operands, outs[0] if outs else (), options.get("where"))
+    return elementwise(recorder, ufunc, ufunc, operands)
 
 
 @functools.cache
@@ -190,8 +197,9 @@ def _reduction(function: Any) -> Rule:
     def rule(recorder: Recorder, array: Any, /, axis: Any = None, *, keepdims: Any = None) -> Any:
         array = _array(recorder, array)
         keeps = _option(recorder, keepdims, False, (bool,))
-        _require_last_axis(recorder, array, axis)
-        dtype = recorder.dtype_of(array)
+        axes, dtype = _axes(recorder, array, axis), recorder.dtype_of(array)
+        if axes != [len(recorder.shape_of(array)) - 1]:
+            return _reduce_before_rows(recorder, function, array, axes, keeps)
         if function is program.SUM and dtype.kind != "f" and dtype.itemsize < 8:  # exact, in whatever order
             array = recorder.apply(CAST, [array], np.dtype(np.uint64 if dtype.kind == "u" else np.int64))
         return recorder.reduce_rows(function, array, (), keeps)
@@ -199,9 +207,22 @@ def _reduction(function: Any) -> Rule:
     return rule
 
 
-def _require_last_axis(recorder: Recorder, array: Array, axis: Any) -> None:
-    if _option(recorder, axis, None, (int,)) not in (-1, len(recorder.shape_of(array)) - 1):
+def _axes(recorder: Recorder, array: Array, axis: Any) -> list[int]:
+    given, rank = _option(recorder, axis, None, (int, tuple)), len(recorder.shape_of(array))
+    axes = given if type(given) is tuple else (given,)
+    if not axes or not all(type(axis) is int and -rank <= axis < rank for axis in axes):
+        raise Untraceable("there is no such axis")
+    return sorted(axis % rank for axis in axes)
+
+
+def _reduce_before_rows(recorder: Recorder, function: Any, array: Array, axes: list[int], keeps: bool) -> Array:
+    if function not in (program.SUM, program.MEAN):
         raise Untraceable("it reduces another axis than the last")
+    sums, terms = moves.sum_over(recorder, array, axes, keeps)
+    if function is program.SUM:
+        return sums
+    operands = [recorder.operand(sums), moves.count_terms(recorder, sums, terms)]
+    return recorder.apply(np.divide, operands, np.dtype(np.float64), stored=sums.value.dtype)
 
 
 _rule(np.sum, "sum")(_reduction(program.SUM))
@@ -215,15 +236,20 @@ _rule(np.std, "std")(_reduction(program.STD))
 @_rule(np.linalg.norm)
 def _norm(recorder: Recorder, array: Any, /, *, axis: Any, keepdims: Any = None) -> Any:
     array = _array(recorder, array)
-    _require_last_axis(recorder, array, axis)
-    dtype = recorder.dtype_of(array)
-    if dtype.kind != "f":
-        raise Untraceable("it is a norm of integers")
-    sums = recorder.reduce_rows(program.SUM, recorder.apply(np.multiply, [array, array], dtype), (), True)
-    return recorder.drop_axis(recorder.apply(np.sqrt, [sums], dtype), not _option(recorder, keepdims, False, (bool,)))
+    axes, dtype = _axes(recorder, array, axis), recorder.dtype_of(array)
+    keeps = _option(recorder, keepdims, False, (bool,))
+    if dtype.kind != "f" or len(axes) > 1:
+        raise Untraceable("it is a norm of integers, or of matrices")
+    squares = recorder.apply(np.multiply, [array, array], dtype)
+    if axes != [len(recorder.shape_of(array)) - 1]:
+        return recorder.apply(np.sqrt, [_reduce_before_rows(recorder, program.SUM, squares, axes, keeps)], dtype)
+    sums = recorder.reduce_rows(program.SUM, squares, (), True)
+    return recorder.drop_axis(recorder.apply(np.sqrt, [sums], dtype), not keeps)
 
 
-# Views
+# Moves and views
+
+_rule(np.roll)(moves.roll)
 
 
 def _integers(recorder: Recorder, values: tuple[Any, ...]) -> Known:
@@ -257,7 +283,3 @@ def _length(recorder: Recorder, value: Any, /) -> Any:
         return recorder.constant(len(value))
     known = recorder.in_memory(value) if type(value) is Lazy else recorder.require(value, (np.ndarray, tuple, list))
     return recorder.call(len, known)
-
-
-def subscript(recorder: Recorder, container: Any, key: Any) -> Any:
-    return item(recorder, container, key)

@@ -24,11 +24,12 @@ from typing import Any
 
 from ..sites import Context
 from ..syntax import COMPREHENSIONS, SCOPES, changed, inspects_frame, statements
+from ..walking import walk
 from .plans import Hook
 from .site import StatementSite
 from .splitting import PUSH, Piece, Splitter, counters_of
 from .tracing import Window
-from .variables import Names, Variables, assigned_names, read_names
+from .variables import Names, Variables
 
 _MAX_PIECES = 64  # that one hook may cover
 # Each of these suspends the frame, binds a variable in passing, or has code of its own.
@@ -63,7 +64,8 @@ def hook_statements(run: list[ast.stmt], context: Context) -> list[ast.stmt]:
 def _may_split(statement: ast.stmt, variables: Variables) -> bool:
     if id(statement) not in variables.bound_before or isinstance(statement, ast.Break | ast.Continue | ast.Raise):
         return False
-    return not any(isinstance(node, _LEFT_ALONE) for node in ast.walk(statement)) and not inspects_frame([statement])
+    kinds = set(map(type, walk([statement])))
+    return kinds.isdisjoint(_LEFT_ALONE) and not (ast.Call in kinds and inspects_frame([statement]))
 
 
 def _hooked(run: list[ast.stmt], context: Context, function: _Function) -> list[ast.stmt]:
@@ -73,19 +75,22 @@ def _hooked(run: list[ast.stmt], context: Context, function: _Function) -> list[
         return run
     site = StatementSite(run)
     locals_ = variables.locals | {function.scratch}
-    reads = [read_names([piece.statement]) for piece in pieces]
     body: list[ast.stmt] = []
     covered_to = 0
     for position, piece in enumerate(pieces):
         tests: list[ast.expr] = [ast.Name(function.outcomes, _LOAD)] if position < covered_to else []
         if piece.has_work:
             end = _end_of_window(pieces, position, locals_)
-            names = _read_first(pieces[position:end], reads[position:end])
+            names = _read_first(pieces[position:end])
             hook = site.add_hook(Window(pieces[position:end], names, locals_, context.source, context.code.co_filename))
             tests.append(_call_of(context.constant(hook), [function.outcomes, function.stack, *names]))
             covered_to = max(covered_to, end)
         body.append(_choice(piece, tests, function))
-    cells = [name for name in sorted(set().union(*reads)) if context.source.mangle(name) in variables.cells]
+    cells = [
+        name
+        for name in sorted(set().union(*(piece.reads for piece in pieces)))
+        if context.source.mangle(name) in variables.cells
+    ]
     template = "if K.on:\n S = [lambda: CELLS]\n O = []\n"
     if variables.handles_errors:  # the frame outlives an error
         template += " try: BODY\n finally:\n  T = None\n  del S, O, T\nelse: RUN"
@@ -120,11 +125,11 @@ def _is_local(target: ast.AST, locals_: Names) -> bool:
     return target is PUSH or (isinstance(target, ast.Name) and target.id in locals_)
 
 
-def _read_first(pieces: list[Piece], reads: list[set[str]]) -> list[str]:
+def _read_first(pieces: list[Piece]) -> list[str]:
     """The variables that the pieces read before they assign them."""
     names: set[str] = set()
-    for piece, read in zip(reversed(pieces), reversed(reads), strict=True):
-        names = (names - assigned_names(piece.statement)) | read
+    for piece in reversed(pieces):
+        names = (names - piece.assigns) | piece.reads
     return sorted(names & pieces[0].bound)
 
 
@@ -148,8 +153,8 @@ def _choice(piece: Piece, tests: list[ast.expr], function: _Function) -> ast.stm
     if _pushes(piece):  # the hook has seen to the stack
         covered = ast.Expr(outcome)
         node = ast.copy_location(ast.Expr(_method_call(ast.Name(function.stack, _LOAD), "append", node.value)), node)
-    elif type(node) is ast.Return:
-        covered = ast.Return(outcome)
+    elif type(node) in (ast.Return, ast.Expr):
+        covered = type(node)(outcome)
     elif tests:
         targets = node.targets if type(node) is ast.Assign else [node.target]
         covered = ast.Assign(targets, outcome)

@@ -5,8 +5,13 @@ cimport cython
 cimport numpy as cnp
 from cpython.object cimport Py_TYPE, PyObject, PyTypeObject
 from cpython.ref cimport Py_INCREF
+from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc.stdint cimport int64_t, uintptr_t
 from numpy cimport npy_intp
+
+from ..._base.ndarrays cimport item_at
+from ..._fusion.builder cimport ignored_in
+from ..._fusion.program cimport Program
 
 import collections
 import contextvars
@@ -16,7 +21,6 @@ import warnings
 import numpy as np
 
 from ..._base.numpy_warnings import current_errstate
-from ..._fusion.builder import ignored_in
 from ..._placement.scope import current_scope
 from ..._runtime.executor import current_runtime
 from ..cancellation import check_cancelled
@@ -48,6 +52,7 @@ cpdef enum:
     CALL_CHECKED  # likewise, with NumPy's floating-point errors raised
     FAIL  # a guard that such a call fails
     PACK
+    ITEM  # of a plain array, by a basic key
     ROUTINE  # a call on large arrays, which gives None to refuse
     LAUNCH
     WATCH_MASK  # pauses the plan if a mask selects little, since NumPy then computes little
@@ -162,26 +167,31 @@ cpdef int64_t signature_of(array) except -1:
 @cython.final
 cdef class Step:
     cdef int kind
-    cdef Py_ssize_t target, first, count
+    cdef Py_ssize_t target, first
     cdef int64_t number
     cdef object payload
     cdef tuple operands, last_uses
 
     def __cinit__(self, int kind, Py_ssize_t target, tuple operands, payload, tuple last_uses):
         self.kind, self.target, self.operands, self.payload, self.last_uses = kind, target, operands, payload, last_uses
-        self.count = len(operands)
         self.first = operands[0] if operands else -1
         if kind == HAS_TYPE or kind == HAS_SIGNATURE:
             self.number = payload
 
 
 cdef inline tuple gather(list registers, tuple operands):
-    return tuple([registers[<Py_ssize_t>operand] for operand in operands])
+    cdef Py_ssize_t position
+    cdef tuple values = PyTuple_New(len(operands))
+    for position in range(len(operands)):
+        value = registers[<Py_ssize_t>operands[position]]
+        Py_INCREF(value)
+        PyTuple_SET_ITEM(values, position, value)
+    return values
 
 
 cdef bint may_warnings_raise() except -1:
-    for entry in warnings.filters if get_filters is None else get_filters():
-        if entry[0] == "error" and issubclass(RuntimeWarning, entry[2]):
+    for entry in <list?>(warnings.filters if get_filters is None else get_filters()):
+        if <str>entry[0] == "error" and issubclass(RuntimeWarning, entry[2]):
             return True
     return False
 
@@ -191,9 +201,9 @@ cdef bint may_warnings_raise() except -1:
 cdef class Conditions:
     """Those of one call of a hook."""
 
-    cdef object team, notify, jit
+    cdef object team, notify
     cdef int ignored
-    cdef bint only_warns
+    cdef bint only_warns, jit
     cdef list warnings
 
     cdef bint read(self, scope) except -1:
@@ -237,7 +247,8 @@ cdef class Launch:
     The warnings of ``fragile`` ops cannot be repeated as NumPy gives them.
     """
 
-    cdef object program, builder, target
+    cdef Program program
+    cdef object builder, target
     cdef tuple inputs, outputs
     cdef list places
     cdef frozenset fragile
@@ -346,6 +357,11 @@ cdef class Plan:
         for step in self.steps:
             if step.kind >= HAS_TYPE:
                 if not holds(step, registers[step.first]):
+                    return MISMATCH
+            elif step.kind == ITEM:
+                try:
+                    registers[step.target] = item_at(registers[step.first], registers[<Py_ssize_t>step.operands[1]])
+                except (IndexError, ValueError, OverflowError):
                     return MISMATCH
             elif step.kind <= PACK:
                 result = gather(registers, step.operands)

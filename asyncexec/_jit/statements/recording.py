@@ -39,9 +39,8 @@ class Group:
         self.ops: dict[Any, Op] = {}
         self.places: list[list[Place]] = []
         self.fragile: set[int] = set()
-        self.outputs: list[
-            tuple[int, Known, int, Any]
-        ] = []  # an op's position, its array, its kind of shape, its order
+        # An op's position, its array, its kind of shape, and its order.
+        self.outputs: list[tuple[int, Known, int, Any]] = []
         self.write: tuple[int, Known] | None = None
         self.is_open = True
 
@@ -68,6 +67,7 @@ class Recorder(Steps):
         self.mask: Array | None = None  # of the present statement's target
         self.watched_masks: list[Array] = []
         self.large_ops = self.small_ops = self.routines = 0
+        self.has_written = self.has_large_routine = False
         self._open: dict[tuple[Shape, Order], Group] = {}
         self._exposed: set[int] = set()  # registers
 
@@ -168,6 +168,7 @@ class Recorder(Steps):
     def _add(
         self, key: Any, function: Any, operands: Sequence[Array], dtype: DType, options: Any, stored: Any, shape: Shape
     ) -> Op:
+        self.require_no_write()
         form = form_of(function, [self.dtype_of(operand) for operand in operands], dtype, options, stored)
         if form is None or dtype.type not in NUMPY_SCALARS or self.large_ops + self.small_ops >= _MAX_OPS:
             raise Untraceable("an op cannot be fused")
@@ -205,15 +206,26 @@ class Recorder(Steps):
             operand = operand.op.stored or self._store(operand)
             self.type_of(operand)
         inputs = group.builder.inputs
-        return inputs.index(operand.register) if operand.register in inputs else group.builder.add_input(operand.register)
+        return (
+            inputs.index(operand.register) if operand.register in inputs else group.builder.add_input(operand.register)
+        )
 
-    def routine(self, function: Any, operands: Sequence[Known], like: Any) -> Known:
-        """A call that makes an array ``like`` that one, and is faster than NumPy's."""
-        result = self.new(like, is_blank=True)
+    def routine(self, function: Any, operands: Sequence[Known], shape: Shape, dtype: DType, work: int = 0) -> Known:
+        """A call of one of ``_fusion.routines``. Its ``work`` is in elements, if its result does not show that."""
+        self.require_no_write()
+        result = self.new(np.empty(shape, dtype), is_blank=True)
         self.add(plans.ROUTINE, result.register, operands, function)
         self.routines += 1
-        self.large_ops += 1
+        if (work or result.value.size) >= MIN_ELEMENTS:
+            self.large_ops += 1
+            self.has_large_routine = True
+        else:
+            self.small_ops += 1
         return result
+
+    def require_no_write(self) -> None:
+        if self.has_written:
+            raise Untraceable("something comes after a write")
 
     # Results
 
@@ -253,11 +265,12 @@ class Recorder(Steps):
 
     def write(self, target: Known, value: Lazy) -> None:
         """It must be the last thing that is traced."""
+        self.require_no_write()
         group = value.op.group
         if not group.is_open or not self.shape_of(target) == value.op.shape == group.domain:
             raise Untraceable("the value is broadcast, or has been computed already")
         self.order_of(target)
-        group.write = value.op.position, target
+        group.write, self.has_written = (value.op.position, target), True
 
     def _close(self, group: Group) -> None:
         if group.is_open:

@@ -51,6 +51,9 @@ class Piece:
     base: int  # and after it has popped its operands
     live: Names = field(default_factory=frozenset)  # after it
 
+    def __post_init__(self) -> None:
+        self.reads, self.assigns = read_names([self.statement]), assigned_names(self.statement)
+
 
 class Splitter:
     """Makes the pieces of one run of statements."""
@@ -73,7 +76,7 @@ class Splitter:
         live = self._variables.live_after[id(run[-1])]
         for piece in reversed(self._pieces):
             piece.live = live
-            live = (live - assigned_names(piece.statement)) | read_names([piece.statement])
+            live = (live - piece.assigns) | piece.reads
         return self._pieces
 
     def _statement(self, node: Any) -> None:
@@ -86,7 +89,9 @@ class Splitter:
         self._mask = ast.dump(targets[0].slice) if is_keyed else ""
         summary = self._summary(node.value)
         if type(node) is not ast.AugAssign:
-            is_traceable = summary.kind is not Kind.OPAQUE and type(node) is not ast.Expr
+            is_traceable = summary.kind is not Kind.OPAQUE
+            if type(node) is ast.Expr:  # only a ufunc with ``out`` can be of any use
+                is_traceable &= type(node.value) is ast.Call and is_elementwise(self._resolve(node.value.func))
             value = self._split(node.value)
             return self._emit(changed(node, value=value), 1, is_traceable, is_keyed or self._summary(value).has_work)
         if summary.is_whole and (type(node.target) is not ast.Name or node.target.id in self._bound):
@@ -231,8 +236,10 @@ class Splitter:
         if kind is not ast.Call:
             return Kind.INLINE, kind in (ast.BinOp, ast.UnaryOp, ast.Compare)
         callee = self._resolve(node.func)
-        if not node.keywords and (is_elementwise(callee) or is_for_scalars(callee)):
-            return Kind.INLINE, is_elementwise(callee)
+        if is_elementwise(callee) and not node.keywords and len(node.args) <= getattr(callee, "nin", 3):
+            return Kind.INLINE, True
+        if is_for_scalars(callee) and not node.keywords:
+            return Kind.INLINE, False
         if callee is _UNKNOWN or is_traced(callee) or self._may_be_inlined(callee):
             return Kind.DOUBTFUL, True
         return Kind.OPAQUE, False

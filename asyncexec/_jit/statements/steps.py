@@ -18,6 +18,8 @@ NUMBERS: frozenset[Any] = NUMPY_SCALARS | {int, float, bool}
 INTEGERS = frozenset(kind for kind in NUMBERS if issubclass(kind, int | np.integer)) - {bool}
 SCALARS: frozenset[Any] = NUMBERS | {str, type(None)}
 
+UNSIZED = object()  # the value of an array whose length the data decide
+
 _RAISING = contextvars.Context()
 _RAISING.run(np.seterr, all="raise")
 
@@ -60,7 +62,9 @@ class Steps:
             if function in _FOLDED and all(operand.is_constant for operand in operands):
                 return self.constant(value)
             self._written[key] = self.new(value)
-            self.add(plans.CALL_CHECKED if may_warn else plans.CALL, self._written[key].register, operands, function)
+            is_item = function is operator.getitem and type(operands[0].value) is np.ndarray
+            kind = plans.ITEM if is_item else plans.CALL_CHECKED if may_warn else plans.CALL
+            self.add(kind, self._written[key].register, operands, function)
         return self._written[key]
 
     def view(self, function: Any, array: Known, *operands: Known) -> Known:
@@ -99,6 +103,8 @@ class Steps:
     def type_of(self, known: Known) -> type:
         """From here on the plan assumes it, and for an array its signature too."""
         kind = type(known.value)
+        if known.value is UNSIZED:
+            raise Untraceable("the length of an array depends on the data")
         if kind is np.ndarray:
             self.guard(plans.HAS_SIGNATURE, known, signature_of(known.value))
         else:
@@ -121,7 +127,7 @@ class Steps:
             return tuple(map(self.fixed, self.items(value)))
         if type(value) is not Known:
             raise Untraceable("an option is an array")
-        if type(value.value) in SCALARS or isinstance(value.value, np.dtype):
+        if type(value.value) in SCALARS or issubclass(type(value.value), np.dtype):
             self.guard(plans.EQUALS, value, value.value)
         elif type(value.value) is type and value.value in NUMBERS:
             self.guard(plans.IS, value, value.value)

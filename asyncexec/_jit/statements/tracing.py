@@ -13,7 +13,7 @@ from ..following import Decorated
 from ..reach import is_in_reach
 from ..source import Source, find_source
 from ..syntax import local_names
-from . import arithmetic, functions, plans
+from . import arithmetic, functions, moves, plans
 from .finishing import declining_plan, finished_plan
 from .plans import call_method_of, load_cell, load_global
 from .recording import MIN_ELEMENTS, Recorder
@@ -52,7 +52,7 @@ def plan_for(window: Window, stack: list[Any], variables: tuple[Any, ...]) -> An
     except (MemoryError, RecursionError):
         return None
     recorder = tracer.recorder
-    if count and (recorder.routines or any(group.gains() for group in recorder.groups)):
+    if count and (recorder.has_large_routine or any(group.gains() for group in recorder.groups)):
         return tracer.finish(window.pieces[:count])
     return declining_plan(recorder) if tracer.is_lasting else None
 
@@ -114,6 +114,9 @@ class Tracer:
         if type(node) is ast.Return:
             self._outcomes.append(self._value(node.value))
             self._has_ended = True
+        elif type(node) is ast.Expr:
+            self._value(node.value)
+            self._outcomes.append(self.recorder.constant(None))
         elif type(node) is ast.AugAssign:
             self._outcomes.append(self._update(node))
         elif node.targets[0] is PUSH:
@@ -259,7 +262,9 @@ class Tracer:
             elif type(node) is ast.Assert:
                 if not self.recorder.truth(self._value(node.test)):
                     raise Untraceable("an assertion fails")
-            elif type(node) is not ast.Pass and not (type(node) is ast.Expr and type(node.value) is ast.Constant):
+            elif type(node) is ast.Expr:
+                self._value(node.value)
+            elif type(node) is not ast.Pass:
                 raise Untraceable("a function that it calls has another kind of statement")
         return None
 
@@ -273,6 +278,7 @@ class Tracer:
 
     def _value(self, node: Any) -> Any:
         recorder, kind = self.recorder, type(node)
+        recorder.require_no_write()
         if node is None or kind is ast.Constant:
             return recorder.constant(None if node is None else node.value)
         if hasattr(node, "slot"):
@@ -289,7 +295,7 @@ class Tracer:
             container, key = self._value(node.value), self._value(node.slice)
             if arithmetic.is_selection(recorder, container, key):
                 return arithmetic.select(recorder, container)
-            return functions.subscript(recorder, container, key)
+            return moves.subscript(recorder, container, key)
         if kind is ast.IfExp:
             return self._value(node.body if recorder.truth(self._value(node.test)) else node.orelse)
         if kind is ast.BoolOp:
@@ -340,7 +346,9 @@ class Tracer:
             raise Untraceable("a call has a double star, or calls an array")
         if type(callee) is Method or functions.is_traced(callee.value):
             self._at(node, node.func.end_lineno if type(node.func) is ast.Attribute else None)
-            return functions.call(self.recorder, callee, arguments, options)
+            result = functions.call(self.recorder, callee, arguments, options)
+            self._end(self.recorder.has_written)
+            return result
         return self._inline(callee, arguments, options)
 
     # Calls of the user's functions

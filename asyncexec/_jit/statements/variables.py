@@ -9,6 +9,7 @@ from typing import Any
 
 from ..sites import Context
 from ..syntax import LOOPS, SCOPES, bound_names, parameters
+from ..walking import walk
 
 # A function that names one of these may read any variable of its frame.
 _INSPECTORS = frozenset({
@@ -22,12 +23,11 @@ Names = frozenset[str]
 
 def read_names(nodes: Iterable[ast.AST]) -> set[str]:
     names: set[str] = set()
-    for top in nodes:
-        for node in ast.walk(top):
-            if type(node) is ast.Name and type(node.ctx) is ast.Load:
-                names.add(node.id)
-            elif type(node) is ast.AugAssign and type(node.target) is ast.Name:
-                names.add(node.target.id)
+    for node in walk(nodes):
+        if type(node) is ast.Name and type(node.ctx) is ast.Load:
+            names.add(node.id)
+        elif type(node) is ast.AugAssign and type(node.target) is ast.Name:
+            names.add(node.target.id)
     return names
 
 
@@ -65,9 +65,10 @@ class Variables:
         """Gives the names that other code may look up in the frame, as pandas does for ``query("a > @limit")``."""
         words: set[str] = set()
         docstring = function.body[0].value if type(function.body[0]) is ast.Expr else None
-        for node in ast.walk(function):
-            self.handles_errors |= isinstance(node, _GUARDS)
-            if type(node) is ast.Name and type(node.ctx) is ast.Del:
+        for node in walk([function]):
+            if type(node) in _GUARDS:
+                self.handles_errors = True
+            elif type(node) is ast.Name and type(node.ctx) is ast.Del:
                 self._deleted.add(node.id)
             elif type(node) is ast.ExceptHandler and node.name:
                 self._deleted.add(node.name)

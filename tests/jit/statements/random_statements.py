@@ -10,7 +10,19 @@ import numpy as np
 from tests.support.fused import pick, random_values
 
 # NumPy reuses temporaries from 256 KiB.
-SHAPES = [(40, 40), (33, 70), (700, 3), (2, 900), (190, 190), (120, 300), (12, 12, 12), (6, 1, 300), (3000,), (40_000,)]
+SHAPES = [
+    (40, 40),
+    (33, 70),
+    (700, 3),
+    (2, 900),
+    (190, 190),
+    (120, 300),
+    (12, 12, 12),
+    (6, 1, 300),
+    (9, 70, 2),
+    (3000,),
+    (40_000,),
+]
 DTYPES = [np.dtype(char) for char in "dddddfffllihB?"]
 NUMBERS = [
     "0",
@@ -54,7 +66,14 @@ UNARY += [
     "box.layer({})",
     "box({})",
 ]
-UNARY += ["np.sort({})", "noisy({})", "same({})", "np.roll({}, 1, axis=0)", "np.roll({}, -3, -1)", "np.roll({}, q, 1)"]
+UNARY += [
+    "np.sort({})",
+    "noisy({})",
+    "same({})",
+    "np.roll({}, 1, axis=0)",
+    "np.roll({}, -3, -1)",
+    "np.roll({}, (q, 1), (1, 0))",
+]
 UNARY += ["{}[::-1]", "{}[...]", "{}.T.T", "({} if p > 0 else a)", "{}[order]", "{}[rows, columns]", "({} * 1j).imag"]
 BINARY = [f"{{}} {sign} {{}}" for sign in ["+", "-", "*", "/"] * 6 + ["//", "%", "<", ">=", "==", "&", "|", "**", ">>"]]
 BINARY += ["np.maximum({}, {})", "np.hypot({}, {})", "np.where({} > 0, {}, 1)", "blend({}, {})", "scaled({}, by={})"]
@@ -160,7 +179,7 @@ class Writer:
         if draw < 0.33:
             return f"({self.pick(UNARY).format(first)})"
         if draw < 0.4:
-            axis = self.pick(["-1", "-1", "1", "0", "(0, 1)"])
+            axis = self.pick(["-1", "-1", "1", "0", "(0, 1)", "-2"])
             options = f"axis={axis}" + self.pick([", keepdims=True"] * 3 + [""])
             return f"({leaf()} - {self.pick(REDUCTIONS).format(first, options)})"
         second = self.pick(NUMBERS) if draw < 0.6 else self.expression(depth - 1, leaf)
@@ -185,6 +204,12 @@ class Writer:
             keys = self.pick([["1:-1", ":-2", "2:"], ["..., 1:", "..., :-1"], [":q", "-q:"], ["::2"], ["0", "-1"]])
             value = self.expression(depth, lambda: f"{self.pick(self.arrays)}[{self.pick(keys)}]")
             return f"{old}[{self.pick(keys)}] {self.pick(['=', '=', sign])} {value}", []
+        if draw < 0.88:
+            out = self.pick(
+                [old, f"out={old}", f"out={old}, where={self.pick(['b > 0', 'column < 1', f'{old} != 0'])}"]
+            )
+            call = self.pick(["np.divide({}, b, {})", "np.exp({}, {})", "np.subtract(2, {}, {})"]).format(value, out)
+            return self.pick([call, f"{old} = {call}", f"{old} = {call} * 2"]), []
         if draw < 0.97:
             mask = self.pick([f"{old} > 0", "b < 1", "a > 7", f"{self.pick(self.arrays)} != 0", self.arrays[-1]])
             value = self.expression(depth - 1, lambda: f"{self.pick(self.arrays)}[{mask}]")
