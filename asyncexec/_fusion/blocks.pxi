@@ -164,9 +164,11 @@ cdef bint run_steps(Job *job, Code *code, Frame *frame) noexcept nogil:
             continue
         else:
             status = call_by_rows(job, code, frame, step, rows, columns)
-        if status < 0:
-            word_or(&job.error, LOOP_FAILED)
         flags = take_flags() & job.watched  # after each step, since some loops clear them
+        if status < 0:
+            if frame.spans_gaps:
+                return False
+            word_or(&job.error, OUT_OF_RANGE if step.kind == CONVERT else LOOP_FAILED)
         if flags and not step.call.no_floatingpoint_errors:
             if step.kind == GENERATED or frame.spans_gaps:
                 return False

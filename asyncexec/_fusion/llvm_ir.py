@@ -46,7 +46,8 @@ COMPARISONS: dict[np.ufunc, dict[str, str]] = {
 def is_exact(step: Step, dtypes: Sequence[DType]) -> bool:
     """Whether its result is defined bit for bit, so that generated code can give NumPy's."""
     if step.kind != LOOP:
-        return step.kind in (CONVERT, SELECT)
+        truncates = dtypes[step.operands[0]].kind == "f" and dtypes[step.results[0]].kind in "iu"
+        return step.kind == SELECT or (step.kind == CONVERT and not truncates)
     dtype = dtypes[step.operands[0]]
     if any(dtypes[value] != dtype for value in step.operands):
         return False

@@ -27,13 +27,15 @@
         return 0;                                            \
     }
 
-/* An integer result has the same bits whether it is signed or not, and a float never becomes an integer. */
+/* An integer result has the same bits whether it is signed or not, unless it comes from a float. */
 #define CASTS_OF_FLOAT(From, x) \
     DEFINE_CAST(From, bool, uint8_t, x != 0) DEFINE_CAST(From, f4, float, x) DEFINE_CAST(From, f8, double, x)
 #define CASTS_OF_INTEGER(From, x)                                                                  \
     CASTS_OF_FLOAT(From, x) DEFINE_CAST(From, 1, uint8_t, x) DEFINE_CAST(From, 2, uint16_t, x)     \
     DEFINE_CAST(From, 4, uint32_t, x) DEFINE_CAST(From, 8, uint64_t, x)
-#define FLOAT_ROW(From) {From##_to_bool, [9] = From##_to_f4, From##_to_f8}
+#define FLOAT_ROW(From) \
+    {From##_to_bool, From##_to_i1, From##_to_i2, From##_to_i4, From##_to_i8, From##_to_u1, From##_to_u2, From##_to_u4, \
+     From##_to_u8, From##_to_f4, From##_to_f8}
 #define INTEGERS(From) From##_to_1, From##_to_2, From##_to_4, From##_to_8
 #define INTEGER_ROW(From) {From##_to_bool, INTEGERS(From), INTEGERS(From), From##_to_f4, From##_to_f8}
 
@@ -41,6 +43,33 @@ CASTS_OF_INTEGER(npy_bool, (x != 0))
 CASTS_OF_INTEGER(int8_t, x) CASTS_OF_INTEGER(int16_t, x) CASTS_OF_INTEGER(int32_t, x) CASTS_OF_INTEGER(int64_t, x)
 CASTS_OF_INTEGER(uint8_t, x) CASTS_OF_INTEGER(uint16_t, x) CASTS_OF_INTEGER(uint32_t, x) CASTS_OF_INTEGER(uint64_t, x)
 CASTS_OF_FLOAT(float, x) CASTS_OF_FLOAT(double, x)
+
+/* What NumPy makes of a float that does not fit depends on the CPU and on its place in the array, so that fails. */
+#define DEFINE_TRUNCATION(From, to, To, Via, below, above)           \
+    SIGNATURE(From##_to_##to) {                                      \
+        char *source = data[0], *target = data[1];                   \
+        npy_intp n = *length;                                        \
+        int fits = 1;                                                \
+        INDEPENDENT for (npy_intp i = 0; i < n; i++) {               \
+            From x;                                                  \
+            memcpy(&x, source + i * sizeof x, sizeof x);             \
+            fits &= (x > (From)below) & (x < (From)above);           \
+        }                                                            \
+        if (!fits)   return -1;                                      \
+        INDEPENDENT for (npy_intp i = 0; i < n; i++) {               \
+            From x;                                                  \
+            memcpy(&x, source + i * sizeof x, sizeof x);             \
+            To y = (To)(Via)x;                                       \
+            memcpy(target + i * sizeof y, &y, sizeof y);             \
+        }                                                            \
+        return 0;                                                    \
+    }
+#define TRUNCATIONS(From)                                                                                            \
+    DEFINE_TRUNCATION(From, i1, int8_t, int32_t, -129, 128) DEFINE_TRUNCATION(From, u1, uint8_t, int32_t, -1, 256)   \
+    DEFINE_TRUNCATION(From, i2, int16_t, int32_t, -32769, 32768) DEFINE_TRUNCATION(From, u2, uint16_t, int32_t, -1, 65536) \
+    DEFINE_TRUNCATION(From, i4, int32_t, int32_t, -0x1p31, 0x1p31) DEFINE_TRUNCATION(From, u4, uint32_t, int64_t, -1, 0x1p32) \
+    DEFINE_TRUNCATION(From, i8, int64_t, int64_t, -0x1p63, 0x1p63) DEFINE_TRUNCATION(From, u8, uint64_t, int64_t, -1, 0x1p63)
+TRUNCATIONS(float) TRUNCATIONS(double)
 
 /* In the order of `type_number` in kernel.pxi. */
 static const StridedLoop CASTS[11][11] = {

@@ -43,6 +43,7 @@ __all__ = [
     "ROUND",
     "STD",
     "SUM",
+    "TRUNCATE",
     "VAR",
     "WHERE",
     "Control",
@@ -56,7 +57,7 @@ __all__ = [
     "supports",
 ]  # fmt: skip
 
-CAST, WHERE, CLIP, POW, ROUND, SUM, MAX, MIN, MEAN, VAR, STD = Function
+CAST, TRUNCATE, WHERE, CLIP, POW, ROUND, SUM, MAX, MIN, MEAN, VAR, STD = Function
 
 # NumPy's bits, in the order in which it reports them.
 _FLAGS = (
@@ -159,6 +160,7 @@ class Program:
 
         Inputs are scalars, or arrays that broadcast to ``domain``. An output has the shape ``domain``, or, with one
         element for each row, ``(*domain[:-1], 1)`` or ``domain[:-1]``. Wrong counts, dtypes and shapes raise.
+        So does a float that ``TRUNCATE`` cannot hold, with OverflowError, once outputs may have been written.
 
         ``notify`` wakes one idle worker, which then calls ``team.assist``. It is called only if the run is worth it
         and assistants are missing, and again for each further one while it returns true. ``ignore`` has the flags

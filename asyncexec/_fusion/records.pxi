@@ -45,6 +45,7 @@ cdef enum:
 cdef enum:
     LOOP_FAILED = 1
     OUT_OF_MEMORY = 2
+    OUT_OF_RANGE = 4
 
 cdef npy_intp MAX_ROW = _steps.MAX_ROW
 cdef int CONSTANT = _steps.CONSTANT

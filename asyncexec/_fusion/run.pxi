@@ -192,6 +192,8 @@ cdef class Run:
             raise error
         if job.error & OUT_OF_MEMORY:
             raise MemoryError("no memory for a fused run's scratch blocks")
+        if job.error & OUT_OF_RANGE:
+            raise OverflowError("a float does not fit the integer that a fused run casts it to")
         if job.error:
             raise RuntimeError("one of NumPy's inner loops failed in a fused run")
         return left == 0

@@ -17,6 +17,7 @@ class Function(enum.Enum):
     """What an instruction can do besides calling a ufunc."""
 
     CAST = "cast"
+    TRUNCATE = "truncate"
     WHERE = "where"
     CLIP = "clip"
     POW = "pow"
@@ -38,6 +39,7 @@ class Instruction(NamedTuple):
     function             operands                  options
     ===================  ========================  ===============================================================
     CAST                 source                    none: it is ``astype``, a copy, a fill or an assignment
+    TRUNCATE             floats                    none: it casts to integers, and a run raises if one does not fit
     WHERE                condition, x, y           none
     CLIP                 array, the scalar bounds  ``(has_lower, has_upper)``
     POW                  base, scalar exponent     ``power_options(exponent)``: it is the operator ``**``
@@ -183,6 +185,10 @@ class Lowered:
             return self._step(CONVERT, None, [value], dtype, "cast") if is_leaf else value
         if not types or not isinstance(types[0], np.dtype):
             return None
+        if function is Function.TRUNCATE:
+            if len(types) != 1 or types[0].kind != "f" or dtype.kind not in "iu":
+                return None
+            return self._step(CONVERT, None, [self._read(registers[0], types[0])], dtype, "cast")
         if function is Function.CLIP:
             ufuncs = {(True, True): CLIP_UFUNC, (True, False): np.maximum, (False, True): np.minimum}
             return self._call(ufuncs.get(options, np.positive), registers)

@@ -15,6 +15,7 @@ from .loops.sites import wake_loops
 from .reach import admit_package_of
 from .registry import Twin
 from .sampler import SAMPLER
+from .statements import Pooling
 from .twin import twin_of
 
 _monitoring: Any = getattr(sys, "monitoring", None)
@@ -35,6 +36,7 @@ class Jitted(Decorated):
         self._fn, self._wait = fn, wait
         self._twin: Twin | None = None
         self._original: Any = None
+        self._pooling = Pooling()
         # At once, since a frame that is running cannot be given other code.
         self._fast = redirect(fn, self._twin_function)
         self._is_function = type(fn) is FunctionType
@@ -62,13 +64,19 @@ class Jitted(Decorated):
             SAMPLER.start()
         if self._wait:
             wake_loops()
-        if current_scope().before_op is None:
-            return self._fast(*args, **kwargs)
-        _cancellable.append(None)
+        scope = current_scope()
+        can_be_cancelled = scope.before_op is not None
+        if can_be_cancelled:
+            _cancellable.append(None)
+        loan = None
         try:
+            loan = self._pooling.begin(scope)
             return self._fast(*args, **kwargs)
         finally:
-            _cancellable.pop()
+            if can_be_cancelled:
+                _cancellable.pop()
+            if loan is not None:
+                self._pooling.end(loan)
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         if self._is_function:

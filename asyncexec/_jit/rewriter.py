@@ -12,6 +12,7 @@ from .loops.driver import hook_nest
 from .sites import Context
 from .statements import hook_statements
 from .syntax import LOOPS, SCOPES, changed, clone, statements, walk_scope
+from .walking import locate
 
 _BLOCKS = ("body", "orelse", "finalbody")
 _DECLARATIONS = (ast.Global, ast.Nonlocal)
@@ -96,4 +97,4 @@ def twin_tree(context: Context) -> ast.Module:
         # Private names are mangled with this name less its underscores, and it hides no global.
         function = changed(owner, name="_" * 9 + context.source.class_name)
     [outer] = statements(f"def outer({', '.join(context.code.co_freevars)}): BODY", function, BODY=[function])
-    return ast.fix_missing_locations(ast.Module([changed(outer, name=".outer")], []))
+    return locate(ast.Module([changed(outer, name=".outer")], []))  # type: ignore[no-any-return]

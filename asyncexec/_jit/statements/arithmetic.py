@@ -151,7 +151,7 @@ def assign(recorder: Recorder, target: Known, value: Any) -> None:
     if type(value) is not Lazy or value.mask is not None or not recorder.shape_of(target):
         raise Untraceable("there is nothing to fuse with the store")
     if value.op.dtype != target.value.dtype:
-        value = recorder.apply(CAST, [recorder.operand(value)], target.value.dtype)
+        value = recorder.cast(recorder.operand(value), target.value.dtype)
     recorder.write(target, value)
 
 

@@ -159,7 +159,7 @@ def _astype(recorder: Recorder, array: Any, /, dtype: Any, *, copy: Any = None) 
         raise Untraceable("that dtype is not fused")
     if not _option(recorder, copy, True, (bool,)) and recorder.dtype_of(_array(recorder, array)) == wanted:
         return array
-    return recorder.apply(CAST, [_array(recorder, array)], wanted)
+    return recorder.cast(_array(recorder, array), wanted)
 
 
 @_rule("copy")

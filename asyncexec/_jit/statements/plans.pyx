@@ -9,7 +9,7 @@ from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc.stdint cimport int64_t, uintptr_t
 from numpy cimport npy_intp
 
-from ..._base.ndarrays cimport item_at
+from ..._base.ndarrays cimport item_at, may_overlap
 from ..._fusion.builder cimport ignored_in
 from ..._fusion.program cimport Program
 
@@ -238,6 +238,17 @@ cdef object new_array(cnp.dtype dtype, int axes, npy_intp *shape, tuple order):
     )
 
 
+cdef tuple with_small_parts_copied(tuple inputs, target):
+    """A row of the target among the inputs would otherwise send all of the result through a temporary."""
+    cdef npy_intp small = cnp.PyArray_SIZE(target) // 16
+    for value in inputs:
+        if type(value) is ndarray and cnp.PyArray_SIZE(value) <= small and may_overlap(value, target):
+            break
+    else:
+        return inputs
+    return tuple([item.copy() if type(item) is ndarray and item.size <= small else item for item in inputs])
+
+
 @cython.final
 cdef class Launch:
     """A run of one program, on the domain to which its inputs broadcast.
@@ -305,9 +316,14 @@ cdef class Launch:
         if wait and conditions.jit and not self.is_compiled:
             self.is_compiled = True
             self.program.compile_for(domain, inputs, outputs)
-        run = self.program.run(
-            domain, inputs, outputs, conditions.team, None, conditions.jit, conditions.notify, conditions.ignored
-        )
+        if target is not None and not is_staged:
+            inputs = with_small_parts_copied(inputs, target)
+        try:
+            run = self.program.run(
+                domain, inputs, outputs, conditions.team, None, conditions.jit, conditions.notify, conditions.ignored
+            )
+        except OverflowError:  # from a cast to integers, which is fragile
+            return REFUSED
         if run is None:
             return REFUSED
         if run.flags and not self.note_warnings(run, conditions, target is None or is_staged):

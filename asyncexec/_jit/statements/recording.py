@@ -11,7 +11,7 @@ import numpy as np
 from ..._base.array_spec import DType, Shape
 from ..._fusion.builder import Builder, form_of
 from ..._fusion.loops import LIGHT
-from ..._fusion.program import CAST, CLIP, MAX, MAX_ROW, MIN, WHERE
+from ..._fusion.program import CAST, CLIP, MAX, MAX_ROW, MIN, TRUNCATE, WHERE
 from . import plans
 from .plans import Launch, signature_of
 from .steps import NUMBERS, NUMPY_SCALARS, Steps
@@ -152,6 +152,10 @@ class Recorder(Steps):
         op = self._add(key, function, operands, dtype, options, stored, shape)
         return Lazy(op, order, self.mask if like is None and any(masks) else None)
 
+    def cast(self, array: Array, dtype: DType) -> Lazy:
+        truncates = self.dtype_of(array).kind == "f" and dtype.kind in "iu"
+        return self.apply(TRUNCATE if truncates else CAST, [array], dtype)
+
     def reduce_rows(self, function: Any, array: Array, options: tuple[Any, ...], keeps_axis: bool) -> Lazy:
         domain, dtype = self.shape_of(array), self.dtype_of(array)
         is_c = self.order_of(array) == _long_axes(domain) if isinstance(array, Lazy) else array.value.flags.c_contiguous
@@ -191,7 +195,7 @@ class Recorder(Steps):
         is_quiet = (
             function in _QUIET or (function is CAST and getattr(form.types[0], "char", "") != "d") or dtype.kind == "b"
         )
-        if self.is_fragile and not is_quiet:
+        if function is TRUNCATE or (self.is_fragile and not is_quiet):
             group.fragile.add(op.position)
         if math.prod(group.domain) >= MIN_ELEMENTS:
             self.large_ops += 1

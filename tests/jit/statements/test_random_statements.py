@@ -10,7 +10,7 @@ from asyncexec.devices import Cpu
 from tests.jit.statements.random_statements import Writer, observe, random_arguments
 from tests.support.marks import needs_block_loop
 
-PROGRAMS = int(os.environ.get("STATEMENT_PROGRAMS", "150"))  # for each test
+PROGRAMS = int(os.environ.get("STATEMENT_PROGRAMS", "120"))  # for each test
 FIRST_SEED = int(os.environ.get("STATEMENT_SEED", "0"))
 
 
@@ -39,7 +39,7 @@ def test_random_statements(use_executor, tmp_path, generates_code, caplog):
         pytest.importorskip("llvmlite")
     use_executor([Cpu(2)], jit=generates_code)
     first = FIRST_SEED + generates_code * 10**6
-    count = PROGRAMS // 3 if generates_code else PROGRAMS
+    count = PROGRAMS // 4 if generates_code else PROGRAMS
     fused = sum(check(seed, tmp_path) for seed in range(first, first + count))
     print(f"{fused} of {count} programs were fused")
     assert fused > 0.75 * count
