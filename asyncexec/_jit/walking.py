@@ -33,7 +33,7 @@ def changed(node: Any, **fields: Any) -> Any:
 
 
 def replace(node: Any, kind: type, change: Callable[[Any], Any], closed: tuple[type, ...]) -> Any:
-    """A node or a list, with ``change`` applied to each outermost node of that ``kind`` below it. All else is shared."""
+    """A node or a list, with ``change`` applied to each outermost node of that ``kind`` below it."""
     if type(node) is list:
         items = node
         for position, item in enumerate(node):

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from asyncexec._fusion import loops
-from asyncexec._fusion.program import CAST, MAX_ROW, SUM, Control, Instruction, Program, Team, supports
+from asyncexec._fusion.program import CAST, MAX_ROW, SUM, TRUNCATE, Control, Instruction, Program, Team, supports
 from tests.fusion.special_values import KINDS, special_values
 from tests.support.fused import Recording, assisted, messages, record, same_bits
 from tests.support.processes import run_script
@@ -91,12 +91,8 @@ def test_wrong_arguments_raise():
             program.run(X.shape, inputs, outputs)
 
 
-def refuse(resolve, ufunc, dtypes):
-    raise RuntimeError("_get_strided_loop has changed")
-
-
 CHANGED_NUMPYS = {
-    "it raises": refuse,
+    "it raises": divmod,  # from C, as NumPy would: it does not take three arguments
     "it gives another capsule": lambda resolve, ufunc, dtypes: (dtypes, datetime.datetime_CAPI),
     "it gives no loop": lambda resolve, ufunc, dtypes: ufunc._resolve_dtypes_and_context(dtypes),
     "it gives a wrong loop": lambda resolve, ufunc, dtypes: resolve(np.add if ufunc is np.subtract else ufunc, dtypes),
@@ -162,6 +158,25 @@ def test_every_cast_on_special_values(source):
         assert messages(run) == recording.messages
         for register, output in zip(registers, outputs, strict=True):
             assert same_bits(output, np.broadcast_to(recording.values[register], domain))
+
+
+@pytest.mark.parametrize("source", ["f", "d"])
+@pytest.mark.parametrize("target", "bBhHiIlL")
+def test_a_truncation_gives_numpys_integers_or_raises(source, target):
+    source, target, limits = np.dtype(source), np.dtype(target), np.iinfo(target)
+    program = Program([source], [Instruction(TRUNCATE, (0,), target)], [1])
+    edges = [edge + step for edge in (float(limits.min), float(limits.max), 0) for step in (-1, -0.9, 0, 0.9, 1)]
+    fitting = 0
+    for value in np.array([*edges, 99.5, np.nan, np.inf, -np.inf], source):
+        x, out = np.full(70, value), np.empty(70, target)
+        try:
+            assert not program.run(x.shape, [x], [out]).flags
+        except OverflowError:
+            assert not 0 <= value < 128
+        else:
+            assert out.tolist() == [int(value)] * 70 == x.astype(target).tolist()
+            fitting += 1
+    assert fitting >= 5
 
 
 def test_where_converts_signalling_nans_in_silence():

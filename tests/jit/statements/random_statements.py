@@ -59,6 +59,7 @@ UNARY += [f"np.{name}({{}})" for name in ("sqrt", "exp", "log", "tanh", "floor",
 UNARY += [f"{{}}.astype({name})" for name in ("np.float32", "float", "int", "'u1'", "bool", "np.float64, copy=False")]
 UNARY += [
     "np.clip({}, -1, 2)",
+    "np.clip({}, 0, 255).astype(np.uint8)",
     "{}.clip(p, None)",
     "np.round({}, 2)",
     "relu({})",
