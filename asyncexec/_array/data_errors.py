@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
+from contextvars import Context
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ REMEDY = "Put an await inside the try, or move the code to ae.to_thread()."
 # What an operand can cause of which not even the dtype is known, as of a result of ``submit``.
 UNDECLARED: Errors = (TypeError, ValueError, IndexError)
 _WARNINGS = (RuntimeWarning, np.exceptions.ComplexWarning, np.exceptions.RankWarning)
+_DEFAULT_ERRSTATE = Context().run(current_errstate)
 _TEXT = "SUT"
 
 
@@ -51,9 +53,13 @@ def operand_errors(specs: Sequence[Any], result: DType | None, is_elementwise: b
     return (ValueError, OverflowError, UnicodeError) if is_converted else ()
 
 
-@functools.lru_cache(maxsize=64)
 def errstate_errors(errstate: object) -> Errors:
     """What any arithmetic can raise under that ``np.errstate``."""
+    return () if errstate is _DEFAULT_ERRSTATE else _errors_under(errstate)
+
+
+@functools.lru_cache(maxsize=64)
+def _errors_under(errstate: object) -> Errors:
     return (FloatingPointError,) if "raise" in modes_of(errstate).values() else ()
 
 

@@ -56,11 +56,8 @@ def is_at_hand(operand: Any) -> bool:
 
 def data_of_index(index: Value) -> Any:
     """The elements of an index array, for a write to check their bounds. None if it must not wait for them."""
-    if current_scope().tracer is not None or not (
-        is_at_hand(index) or waits_for_refusal((IndexError,), index.type.runtime)
-    ):
-        return None
-    return block_on(on_host(index), None, REASON, REMEDY)
+    may_look = is_at_hand(index) or waits_for_refusal((IndexError,), index.type.runtime)
+    return block_on(on_host(index), None, REASON, REMEDY) if may_look and current_scope().tracer is None else None
 
 
 def write_directly(action: Callable[..., Any], target: HandleState, arguments: Sequence[Any], attrs: Attrs) -> None:

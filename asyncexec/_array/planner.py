@@ -70,6 +70,8 @@ def make_plan(runtime: Runtime, op: OpDef, operands: Sequence[Any], attrs: Attrs
     if op.custom is None and not (op.mutates or op.resources or op.restates):
         is_elementwise = op.ufunc.signature is None if op.ufunc else op.fusion is not None and not op.drops_axes
         plan.raises = listed_errors(op, specs, attrs) + operand_errors(specs, results[0][1], is_elementwise)
+        if not (plan.raises or op.cost):  # it does no arithmetic either
+            plan.raises = None
     _plan_copies(plan, inputs, specs, custom, scope)
     if home.driver.batch_limit > 1 and not op.tolerant:
         plan.claim = claim_batch

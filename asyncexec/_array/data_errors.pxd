@@ -1,0 +1,10 @@
+from .._base.environment cimport current_environment
+from .._base.numpy_warnings cimport current_errstate
+from .._placement.scope cimport Scope
+from .._scheduler.node cimport Value
+
+cdef object _DEFAULT_ERRSTATE
+
+cpdef tuple errstate_errors(object errstate)
+cpdef tuple warning_errors()
+cpdef raise_if_expected(tuple errors, Value value, Scope scope)
