@@ -3,6 +3,7 @@ cimport cython
 from .._runtime.enqueue cimport make_room
 from .apply cimport after_call, apply
 from .array cimport Array
+from .data_errors cimport errstate_errors, warning_errors
 from .state cimport HandleState
 from .lazy_views cimport LazyView, accessor_along, storages_of
 from .storage cimport Storage
@@ -25,4 +26,7 @@ cdef class Write:
     cdef object _op(self, Py_ssize_t roots, Py_ssize_t arguments, object cost, bint replaces)
 
 
+cdef bint _is_plain(object spec, object arguments) except -1
+cdef bint _is_of_numbers(object spec) except -1
+cdef bint _covers_storage(LazyView path) except -1
 cdef object _source(HandleState handle, list storages, list given)

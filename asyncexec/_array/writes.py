@@ -21,7 +21,7 @@ from .._scheduler.node import Value
 from .accessors import ACCESSOR_TYPES, write_through
 from .apply import after_call, apply
 from .array import Array, operand
-from .data_errors import errstate_errors, operand_errors
+from .data_errors import errstate_errors, operand_errors, warning_errors
 from .direct_writes import is_at_hand, waits_for_refusal, write_directly
 from .failed_writes import clear_failure, restore_if_refused
 from .lazy_views import LazyView, accessor_along, storages_of
@@ -84,16 +84,17 @@ class Write:
             scope.before_op()
         runtime = target._type().runtime
         errors = self._errors(target, arguments, raises + self.raises)
-        waits = waits_for_refusal(errors, runtime)
+        may_fail = bool(errors or errstate_errors(current_errstate()))
+        waits = (may_fail or bool(warning_errors())) and waits_for_refusal(errors, runtime)
         shows_refusal = waits or (bool(errors) and all(map(is_at_hand, (target, *arguments))))
         make_room(runtime, scope)
         with CALL_LOCK:
             is_direct = (shows_refusal and is_in_host_memory(target)) or target._is_exported()
-            is_direct = is_direct and scope.tracer is None and target._as_path().writable and not runtime.closed
+            is_direct = is_direct and not scope.is_traced() and target._as_path().writable
             if not is_direct:
                 before = [storage.current() for storage in target._as_path().storages] if waits else None
                 results = self._apply(target, arguments, attrs, cost, fills, scope.tracer)
-                if errors or errstate_errors(current_errstate()):
+                if may_fail:
                     target._storages()[0].may_fail = True
         if is_direct:
             write_directly(self.action, target, arguments, attrs)
@@ -162,10 +163,14 @@ class Write:
 
 def _is_plain(spec: Spec, arguments: Sequence[Any]) -> bool:
     """Whether all are numbers of known shapes, as for most writes."""
-    for each in [spec, *[spec_for(argument) for argument in arguments]]:
-        if each is not None and (each.shape is None or each.dtype is None or each.dtype.kind not in "biufc"):
+    for argument in arguments:
+        if type(argument) is not float and type(argument) is not int and not _is_of_numbers(spec_for(argument)):
             return False
-    return True
+    return _is_of_numbers(spec)
+
+
+def _is_of_numbers(spec: Any) -> bool:
+    return spec is None or (spec.shape is not None and spec.dtype is not None and spec.dtype.kind in "biufc")
 
 
 def _covers_storage(path: LazyView) -> bool:

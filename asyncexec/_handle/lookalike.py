@@ -81,6 +81,7 @@ def _laid_out(handle: HandleState) -> Any:
 def hash_of(handle: HandleState) -> int:
     """A scalar's is its value's, so that sets and dicts find it. A NaN equals nothing, and goes by identity."""
     if _numpy_class(handle) is not _NDARRAY and other_libraries.may_hash_by_value(handle):
+        handle._look()
         value = handle._numpy if is_number(handle._numpy) else element(handle)
         if type(value) is not _NDARRAY and value == value:
             return hash(value)

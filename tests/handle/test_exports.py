@@ -235,4 +235,5 @@ def test_a_failure_comes_out_of_an_export_and_a_closed_executor_does_not_matter(
         np.asarray(failed)
     shared = np.asarray(fine)
     fine[0] = 5
-    assert shared.tolist() == [5, 1]
+    np.add.at(fine, [1], fine[:1].astype("U3").astype(float))
+    assert shared.tolist() == fine.tolist() == [5, 6]
