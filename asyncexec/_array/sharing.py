@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from .._base.ndarrays import rebase
 from .._devices.buffers import copy_with_strides
 from .._runtime.call_lock import CALL_LOCK
 from .._runtime.suspend import Steps
@@ -18,6 +19,19 @@ def is_in_host_memory(handle: HandleState) -> bool:
     """Whether all the storages behind it are."""
     path = handle._path
     return handle._type().in_host_memory and (path is None or all(s.type().in_host_memory for s in path.storages))
+
+
+def shared_at_once(handle: HandleState) -> Any:
+    """As ``shared_memory``, for an array on the ready path. None if that would take a wait or a large copy."""
+    storage = handle._storage
+    if storage is None or handle._ready() is None:
+        return None
+    with CALL_LOCK:
+        whole: Any = storage.share() if storage.pending_value() is None else None
+        view = None if whole is None else handle._layout()
+        if view is None:
+            return None
+        return whole if view is handle._root else rebase(view, handle._root, whole)
 
 
 def shared_memory(handle: HandleState) -> Steps[Any]:

@@ -62,25 +62,28 @@ def is_caught(errors: Sequence[type[BaseException]], inside: FrameType | None = 
     Test runners, servers and thread pools catch everything, and expect nothing. So a handler for ``Exception`` or wider
     in installed code counts only in the op's own function. With ``inside``, only the code that this frame calls counts.
     """
-    for depth, frame in enumerate(_callers(inside)):
-        if not frame.f_code.co_exceptiontable:
-            continue
-        for handler in _position(frame).handlers:
-            for caught in _classes(handler, frame):
-                is_wide = issubclass(Exception, caught)
-                if is_wide and depth and is_installed(frame.f_code.co_filename):
-                    continue
-                if any(issubclass(error, caught) for error in errors):
-                    return True
+    frame, is_first = _first_caller(inside), True
+    while frame is not None and frame is not inside:
+        code = frame.f_code
+        if code.co_exceptiontable and not _is_own(frame):
+            for handler in _position(frame).handlers:
+                for caught in _classes(handler, frame):
+                    counts = is_first or not (issubclass(Exception, caught) and is_installed(code.co_filename))
+                    if counts and True in [issubclass(error, caught) for error in errors]:
+                        return True
+        # Beyond a coroutine are only awaits, and the event loop.
+        frame, is_first = None if code.co_flags & _ASYNC else frame.f_back, False
     return False
 
 
 def is_discarded() -> bool:
     """Whether nothing will read the running op's result, so that it can have been called only for its error."""
-    for frame in _callers():
+    frame = _first_caller(None)
+    while frame is not None and not _is_own(frame):
         position = _position(frame)
-        if not position.returns or frame.f_back is None or _is_own(frame.f_back):
+        if not position.returns or frame.f_code.co_flags & _ASYNC:
             return position.discards
+        frame = frame.f_back
     return False
 
 
@@ -88,13 +91,11 @@ def _is_own(frame: FrameType) -> bool:
     return frame.f_code.co_filename.startswith(_OWN_FOLDER)
 
 
-def _callers(inside: FrameType | None = None) -> Iterator[FrameType]:
-    """The frames outside asyncexec, up to the first coroutine. Beyond that are only awaits, and the event loop."""
-    frame: FrameType | None = sys._getframe(1)
-    while frame is not None and frame is not inside:
-        if not _is_own(frame):
-            yield frame
-        frame = None if frame.f_code.co_flags & _ASYNC else frame.f_back
+def _first_caller(inside: FrameType | None) -> FrameType | None:
+    frame: FrameType | None = sys._getframe(0)
+    while frame is not None and frame is not inside and _is_own(frame):
+        frame = frame.f_back
+    return frame
 
 
 def _classes(handler: _Handler, frame: FrameType) -> list[type[BaseException]]:
@@ -154,6 +155,8 @@ class _Listing:
         following = self._from(offset + 1)
         if following and following[0].opname == "CALL" and self._before(offset + 1)[-1].opname == "PRECALL":
             del following[0]  # Python 3.11 makes some calls in the instruction before
+        if following and following[0].opname == "JUMP_FORWARD":  # from the first half of a conditional expression
+            following = self._from(following[0].argval)
         name = following[0].opname if following else ""
         discards = name == "POP_TOP" or (name.startswith("STORE_") and self._is_never_read(following[0]))
         return _Position(tuple(handlers), discards, name == "RETURN_VALUE")

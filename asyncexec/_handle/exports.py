@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from .._array.sharing import is_in_host_memory, shared_memory
+from .._array.sharing import is_in_host_memory, shared_at_once, shared_memory
 from .._array.state import HandleState
 from .._runtime.suspend import block_on
 
@@ -21,8 +21,8 @@ def can_share(handle: HandleState) -> bool:
 
 def shared(handle: HandleState) -> NDArray[Any]:
     handle._look()
-    array: NDArray[Any] = block_on(shared_memory(handle), None)
-    return array
+    array: NDArray[Any] | None = shared_at_once(handle)
+    return block_on(shared_memory(handle), None) if array is None else array
 
 
 def shared_for_good(handle: HandleState) -> NDArray[Any]:
@@ -57,7 +57,7 @@ def as_array(handle: HandleState, dtype: DTypeLike | None, copy: bool | None) ->
     if copy:
         return copy_of(handle, dtype)
     is_cast = dtype is not None and np.asarray(np.empty(0, handle.dtype), dtype).dtype != handle.dtype
-    if not is_cast and can_share(handle):
+    if not is_cast and (type(handle._ready()) is np.ndarray or can_share(handle)):
         return shared(handle)
     if copy is False:
         raise ValueError(f"copy=False cannot be honoured: {_obstacle(handle, is_cast)}")

@@ -14,9 +14,11 @@ from typing import Any
 
 import numpy as np
 
+from .._base.call_site import user_frame
 from .exports import shared_for_good
 
 _OWN_PACKAGE = __name__.partition(".")[0] + "."
+_OPCODES = opcode.opmap
 _ARRAY_API_HELPERS = frozenset({"array_api_compat", "array_api_extra", "_array_api"})
 
 
@@ -33,7 +35,7 @@ def _module(frame: FrameType) -> str:
 
 
 def _is_running(frame: FrameType, instruction: str) -> bool:
-    return frame.f_code.co_code[frame.f_lasti] == opcode.opmap[instruction]
+    return frame.f_code.co_code[frame.f_lasti] == _OPCODES[instruction]
 
 
 # Scalars
@@ -81,8 +83,10 @@ def swaps_for_shuffle(handle: Any, position: int, row: Any) -> bool:
     That swaps with ``x[i], x[j] = x[j], x[i]``, for ``i >= j``, which duplicates rows that are views. So the first
     assignment swaps the two, and the second does nothing.
     """
-    frame = _caller()
-    names = set() if _is_running(frame, "STORE_SUBSCR") else {*frame.f_code.co_names, *frame.f_code.co_varnames}
+    frame = user_frame()
+    if _is_running(frame, "STORE_SUBSCR"):
+        return False
+    names = {*frame.f_code.co_names, *frame.f_code.co_varnames}
     if "shuffle" not in names or names & {"setitem", "__setitem__"}:
         return False
     array, source = np.asarray(handle, copy=False), np.asarray(row, copy=False)

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 import pytest
 
+from asyncexec._base import exception_handlers
 from asyncexec._base.exception_handlers import is_caught, is_discarded
 
 errors = types.SimpleNamespace(inner=types.SimpleNamespace(Missing=IndexError), both=(KeyError, IndexError))
@@ -20,7 +21,7 @@ def answers(source, question, filename="<program>"):
     found = []
     own = {"question": question, "found": found}
     # The op's own frames do not count, so these must pass for the package's.
-    own_file = is_caught.__code__.co_filename
+    own_file = exception_handlers.__file__
     exec(compile("def op(*args): found.append(question())", own_file, "exec"), own)
     names = {"op": own["op"], "errors": errors, "contextlib": contextlib, "suppress": suppress, "asyncio": asyncio}
     kind = "async def" if "await" in source or "async " in source else "def"
@@ -140,6 +141,7 @@ def test_reading_a_handler_runs_no_code_of_the_program():
     [
         ("op()", True),
         ("_ = op()", True),
+        ("op() if given else None\nprint(end='')\nprint(end='')", True),
         ("unused = op()\nother = 1\nreturn other", True),
         ("(lambda: op())()", True),
         ("next(map(op, 'a'))", True),
