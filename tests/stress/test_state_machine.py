@@ -1,7 +1,10 @@
 """Any sequence of calls, checked against a serial NumPy run, with the core's invariants validated after each step."""
 
+import asyncio
 import contextlib
 import threading
+import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -51,7 +54,7 @@ class Machine(RuleBasedStateMachine):
     """No rule has a precondition: timing decides which calls are refused, and Hypothesis must not depend on that."""
 
     executor = None
-    waiting_writes = 0  # seen in all sequences so far
+    seen = Counter()  # how often all sequences so far have reached the states that matter most
 
     @initialize(
         execution=st.sampled_from(["auto", "queued"]),
@@ -70,10 +73,13 @@ class Machine(RuleBasedStateMachine):
         )
         self.only_host = only_host
         self.size = size
-        self.entries, self.gates, self.kept = [], [], []
+        self.entries, self.gates, self.kept, self.exports = [], [], [], []
         self.cancelled = set()  # calls that may have been cancelled
         self.closed = False
         self.create(0, "CPU:0")
+        with self.executor.activate():
+            array = np.zeros(size, np.float32)
+            self.variable = Entry(ae.Variable(array, device="CPU:0"), array, self.fate_of())
 
     @contextlib.contextmanager
     def calling(self, device=None, needs_a_node=True):
@@ -150,6 +156,8 @@ class Machine(RuleBasedStateMachine):
     @rule(a=PICK, b=PICK, adds=st.booleans())
     def write(self, a, b, adds):
         a, b = self.pick(a), self.pick(b)
+        if self.exports and not self.is_sound(b):
+            return  # a write to shared memory raises its source's error at the call
         with self.calling():
             if adds:
                 a.handle += b.handle
@@ -159,14 +167,16 @@ class Machine(RuleBasedStateMachine):
                 a.array[1:] = b.array[:-1]
             vars(a.fate).update(vars(self.fate_of(a, b)))
 
-    @rule(a=PICK, b=PICK, priority=st.integers(-1, 1), fresh=st.booleans())
-    def write_behind_a_slow_reader(self, a, b, priority, fresh):
-        """The reader is slow since both of the host's workers are held."""
+    def hold_the_workers(self):
         gate = threading.Event()
         self.gates.append(gate)
         for _ in range(2):
             with self.calling("CPU:0"), ae.group(2):
                 ae.submit(gate.wait, 60)
+
+    @rule(a=PICK, b=PICK, priority=st.integers(-1, 1), fresh=st.booleans())
+    def write_behind_a_slow_reader(self, a, b, priority, fresh):
+        self.hold_the_workers()
         if fresh:
             self.create(b % 10, "CPU:0")
             a = len(self.entries) - 1
@@ -186,7 +196,7 @@ class Machine(RuleBasedStateMachine):
     def read_and_write_from_two_threads(self, a, b):
         """Each read sees the array as it was between two writes."""
         a, b = self.pick(a), self.pick(b)
-        if self.closed or a.fate is b.fate or a.fate.fails or a.fate.sources & self.cancelled:
+        if self.closed or a.fate is b.fate or not self.is_sound(a):
             return
         self.open_gates()
 
@@ -210,24 +220,138 @@ class Machine(RuleBasedStateMachine):
         a = self.pick(a)
         if a.handle.device.device_type != "CPU":
             return
+        is_refused = False
         with self.calling(), np.errstate(divide="call", invalid="call", call=raise_injected):
             a.handle[:1] = 1
             a.array[:1] = 1
             vars(a.fate).update(vars(self.fate_of(a)))
-            a.handle /= 0
-            vars(a.fate).update(vars(self.fate_of(a, fails=True)))
+            try:
+                a.handle /= 0
+            except InjectedError:  # it ran on the caller, and the array is still usable
+                is_refused = True
+            else:
+                vars(a.fate).update(vars(self.fate_of(a, fails=True)))
+        if is_refused:
+            self.open_gates()
+            with self.executor.activate():
+                a.handle[...] = a.array
+
+    def is_sound(self, *entries):
+        return not any(entry.fate.fails or entry.fate.sources & self.cancelled for entry in entries)
 
     @rule(a=PICK, b=PICK)
-    def cancel_a_write(self, a, b):
-        target = self.pick(a)
-        before = target.fate.sources | self.pick(b).fate.sources
-        with self.executor.activate(), contextlib.suppress(InjectedError), ae.group():
-            self.write(a, b, adds=True)
-            self.cancelled |= target.fate.sources - before
-            raise InjectedError
+    def overwrite(self, a, b):
+        a, b = self.pick(a), self.pick(b)
+        if self.is_sound(a) and (self.is_sound(b) or not self.exports):
+            with self.calling():
+                a.handle[...] = b.handle
+                a.array[...] = b.array
+                vars(a.fate).update(vars(self.fate_of(a, b)))
+
+    @rule(b=PICK, how=st.integers(0, 3))
+    def assign(self, b, how):
+        b, variable = self.pick(b), self.variable
+        if not self.is_sound(b):
+            return
+        with self.calling():
+            if how == 0:
+                variable.handle.assign(b.handle)
+                variable.array[...] = b.array
+            elif how == 1:
+                variable.handle.assign_add(b.handle)
+                variable.array += b.array
+            elif how == 2:
+                variable.handle.assign_add_at([1, 1], 1)
+                np.add.at(variable.array, [1, 1], np.float32(1))
+            else:
+                variable.handle.assign(2)
+                variable.array[...] = 2
+            variable.fate = self.fate_of(variable, b)
+
+    @rule(
+        a=PICK,
+        b=PICK,
+        how=st.integers(0, 3),
+        runs_on=st.sampled_from(["group", "request", "call"]),
+        holds=st.booleans(),
+    )
+    def time_out_while_writing(self, a, b, how, runs_on, holds):
+        """Whichever writes were called count, however many of them had run."""
+
+        def work():
+            for turn in range(2):
+                self.write(a + turn, b, adds=how != turn)
+                self.assign(b + turn, (how + turn) % 4)
+            self.overwrite(b, a) if how == 3 else self.enqueue(a, b, np.add, None)
+
+        def work_until_cancelled():
+            work()
+            while True:
+                ae.check_cancelled()
+                time.sleep(0.0005)
+
+        async def handler():
+            async with ae.request(timeout=0.004):
+                await ae.to_thread(work_until_cancelled)
+
+        if self.closed:
+            return
+        if holds:
+            self.hold_the_workers()
+        with self.executor.activate(), pytest.raises(TimeoutError):
+            if runs_on == "call":
+                asyncio.run(handler())
+            with ae.group() if runs_on == "group" else ae.sync.request(timeout=0.002):
+                work()
+                raise TimeoutError
+        while self.executor.stats().running_calls:
+            time.sleep(0.0005)
+
+    @rule(a=PICK, b=PICK, replaces=st.booleans())
+    def skip_a_write(self, a, b, replaces):
+        """Its source is cancelled, since that waits for a kernel which is held back."""
+        a, gate = self.pick(a), threading.Event()
+        if not self.is_sound(a):
+            return
+        self.gates.append(gate)
+        with self.calling("CPU:0"):
+            held = ae.op(lambda x: gate.wait(60) * x, infer=lambda x: x)(a.array)
+            with contextlib.suppress(InjectedError), ae.group():
+                source = ae.op(lambda x: x + 1, infer=lambda x: x)(held)
+                with ae.device(None):
+                    a.handle.__setitem__(..., source) if replaces else a.handle.__iadd__(source)
+                    self.variable.handle.assign(source) if replaces else self.variable.handle.assign_add(source)
+                raise InjectedError
+            self.seen["skipped writes"] += 1
+
+    @rule(a=PICK)
+    def refuse_a_write(self, a):
+        """It raises at the call, and changes nothing."""
+        a = self.pick(a)
+        if not self.closed and self.is_sound(a):
+            self.open_gates()
+            with self.executor.activate(), pytest.raises(IndexError):
+                a.handle[np.array([0, 10**9])] = 1
+            self.seen["refused writes"] += 1
+
+    @rule(a=PICK, writes=st.booleans())
+    def share_memory(self, a, writes):
+        """Later writes show both ways, until it is dropped."""
+        a = self.pick(a)
+        if self.closed or not self.is_sound(a) or a.handle.device.device_type != "CPU":
+            return
+        self.open_gates()
+        self.exports.append((np.asarray(a.handle), a.array))
+        if writes:
+            for array in self.exports[-1]:
+                array[1] += 1
+
+    @rule()
+    def drop_the_exports(self):
+        self.exports.clear()
 
     @rule(a=PICK, part=st.booleans())
-    def export(self, a, part):
+    def keep_a_resolved_array(self, a, part):
         """Later writes must not show in it."""
         a = self.pick(a)
         with contextlib.suppress(ae.WouldBlockError, ae.NodeCancelledError, InjectedError), ae.no_blocking():
@@ -254,8 +378,7 @@ class Machine(RuleBasedStateMachine):
     def abandon_a_request(self, a, priority, device):
         a = self.pick(a)
         with self.calling(device), contextlib.suppress(InjectedError), ae.group(priority):
-            entry = self.add(a.handle * 2 - a.handle, a.array * 2 - a.array, a)
-            self.cancelled |= entry.fate.sources - a.fate.sources
+            self.add(a.handle * 2 - a.handle, a.array * 2 - a.array, a)
             raise InjectedError
 
     @rule(a=PICK)
@@ -280,6 +403,18 @@ class Machine(RuleBasedStateMachine):
             assert_same_bits(result, entry.array)
             self.kept.append((result, entry.array.copy()))
 
+    @rule()
+    def check_the_variable(self):
+        """It is never lost. An assignment that ``cancel`` has reached may be missing from it."""
+        if self.closed:
+            return
+        self.open_gates()
+        variable = self.variable
+        result = variable.handle.read().resolve(60)
+        if not self.is_sound(variable):
+            variable.array, variable.fate = result.copy(), self.fate_of()
+        assert_same_bits(result, variable.array)
+
     @rule(cancel=st.booleans())
     def close(self, cancel):
         if len(self.entries) <= 10:  # or most sequences would end at once
@@ -294,11 +429,18 @@ class Machine(RuleBasedStateMachine):
     def the_core_is_consistent(self):
         check_invariants(self.executor)
         runtime = self.executor._runtime
-        Machine.waiting_writes += runtime.call(
+        self.seen["waiting writes"] += runtime.call(
             lambda: sum(cell.writer is node for node in runtime.scheduler.pending for cell in node.inputs)
         )
         s = self.executor.stats()
-        assert s.submitted == s.completed + s.failed + s.cancelled + s.dropped + s.pending_nodes
+        assert s.submitted == s.completed + s.failed + s.cancelled + s.dropped + s.pending_nodes + s.set_aside
+        self.seen["steps with work set aside"] += bool(s.set_aside)
+
+    @invariant()
+    def exports_are_live(self):
+        for export, array in self.exports:
+            assert_same_bits(export, array)
+        self.seen["steps with live exports"] += bool(self.exports)
 
     def teardown(self):
         if self.executor is None:
@@ -307,12 +449,13 @@ class Machine(RuleBasedStateMachine):
         try:
             for entry in self.entries:
                 self.check(entry)
+            self.check_the_variable()
         finally:
             self.executor.close()
         for result, expected in self.kept:
             assert_same_bits(result, expected)
         stats = self.executor.stats()
-        assert (stats.pending_nodes, stats.pending_bytes) == (0, 0)
+        assert (stats.pending_nodes, stats.pending_bytes, stats.set_aside) == (0, 0, 0)
         assert lasting_threads() <= self.threads
 
 
@@ -329,4 +472,4 @@ SETTINGS = settings(
 
 def test_any_sequence_of_calls_matches_a_serial_numpy_run():
     run_state_machine_as_test(Machine, settings=SETTINGS)
-    assert Machine.waiting_writes >= 20, "the sequences hardly ever made a write wait"
+    assert len(Machine.seen) == 5 and min(Machine.seen.values()) >= 20, Machine.seen
