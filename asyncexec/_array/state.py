@@ -344,9 +344,11 @@ class HandleState(Array):
             return self._value
 
     def _keeps_value(self) -> bool:
-        """Only a view's own ``cancel`` ends it for good. A value that another's has reached is derived again."""
+        """Only a view's own ``cancel`` ends it for good. After another's, or a lack of memory, it is derived again."""
         value = self._value
-        return value is not None and (type(value.failure) is not Failure or not value.failure.cancelled)
+        if value is None or value.failure is None:
+            return value is not None
+        return type(value.failure) is _CancelledView or not (value.failure.cancelled or value.failure.spares_targets)
 
     def _derive(self) -> Value:
         """Call with the call lock held."""

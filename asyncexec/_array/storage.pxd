@@ -30,11 +30,17 @@ cdef class Storage:
 
     cpdef ArrayType type_like(self, object shape, object dtype)
     cpdef begin_change(self)
+
+    @cython.locals(value=Value)
+    cdef _check_room_for_copy(self)
+
     cpdef end_change(self)
     cpdef replace(self, Value value)
 
     @cython.locals(value=Value)
     cpdef bint refresh(self) except -1
+
+    cdef Value _recovered(self, Value failed)
 
     @cython.locals(failed=Value)
     cdef _compute(self, Formula formula)

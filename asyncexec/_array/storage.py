@@ -5,6 +5,8 @@ from __future__ import annotations
 import weakref
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from .._base.interruptions import raise_if_foreign
 from .._base.ndarrays import alias, elements, is_plain, is_stretched, is_writable, lease, leased_buffer
 from .._base.thresholds import CHEAP
@@ -12,7 +14,7 @@ from .._devices.buffers import copy_with_strides, is_sole_owner
 from .._runtime.call_lock import CALL_LOCK
 from .._runtime.plan import ArrayType
 from .._runtime.runtime import Runtime
-from .._scheduler.failure import Failure
+from .._scheduler.failure import Failure, WriteFailure
 from .._scheduler.node import Value, next_node_id
 from .exports import Export
 from .formulas import Formula, compute_formula, compute_readers_of, open_formula
@@ -101,6 +103,8 @@ class Storage:
 
     def current(self) -> Value:
         value = self.value
+        if value is not None and value.failure is not None:
+            value = self._recovered(value)
         # In this order: a write that is under way has found that nobody else holds the value.
         if value is not None and self.state != _BORROWED and not self.is_changing and self.value is value:
             return value
@@ -124,8 +128,18 @@ class Storage:
 
     def begin_change(self) -> None:
         """Until ``end_change``, readers come for the call lock, and those under way start again. Call with it held."""
+        self._check_room_for_copy()
         self.is_changing, self.state = True, min(self.state, _STALE)
         self.node_id = next_node_id()
+
+    def _check_room_for_copy(self) -> None:
+        """If the write will have to copy the buffer and there is no room, the call itself raises, as NumPy's would."""
+        value = self.value
+        if value is None or type(value.data) is not np.ndarray or elements(value.data) <= CHEAP:
+            return
+        has_readers = len(self.runtime.scheduler.inbox) > 0 or value.cell is not None  # which will let go of it
+        if not has_readers and not is_sole_owner([value.data], 0, 1):
+            np.empty_like(value.data)
 
     def end_change(self) -> None:
         self.is_changing = False
@@ -155,6 +169,8 @@ class Storage:
         if formula is not None:
             self._compute(formula)
         value = self.value
+        if value is not None and value.failure is not None:
+            value = self._recovered(value)
         if self.state != _STALE or value is None or value.data is None:
             return self.state >= _SHARED
         with CALL_LOCK:
@@ -166,6 +182,16 @@ class Storage:
                     self.root = root
                 self.state = _OPAQUE if root is None else _SHARED
             return self.state >= _SHARED
+
+    def _recovered(self, failed: Value) -> Value | None:
+        """Its value. After a write that ran out of memory, and whose error has been raised, that is the old one."""
+        failure = failed.failure
+        if type(failure) is WriteFailure and failure.has_been_raised():
+            with CALL_LOCK:
+                if self.value is failed and self.state != _BORROWED and not self.is_changing:
+                    self.outdate()
+                    self.replace(Value(next_node_id(), failed.type, failure.data))
+        return self.value
 
     def _compute(self, formula: Formula) -> None:
         try:

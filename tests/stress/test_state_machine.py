@@ -24,6 +24,7 @@ pytestmark = pytest.mark.timeout(TIMEOUT)
 
 PICK = st.integers(0, 1000)
 DEVICES = st.sampled_from([None, "CPU:0", "CPU:0", "CPU:1", "GPU:0"])
+SEEN = Counter()  # how often all sequences so far have reached the states that matter most
 
 
 class InjectedError(Exception):
@@ -54,7 +55,6 @@ class Machine(RuleBasedStateMachine):
     """No rule has a precondition: timing decides which calls are refused, and Hypothesis must not depend on that."""
 
     executor = None
-    seen = Counter()  # how often all sequences so far have reached the states that matter most
 
     @initialize(
         execution=st.sampled_from(["auto", "queued"]),
@@ -322,7 +322,7 @@ class Machine(RuleBasedStateMachine):
                     a.handle.__setitem__(..., source) if replaces else a.handle.__iadd__(source)
                     self.variable.handle.assign(source) if replaces else self.variable.handle.assign_add(source)
                 raise InjectedError
-            self.seen["skipped writes"] += 1
+            SEEN["skipped writes"] += 1
 
     @rule(a=PICK)
     def refuse_a_write(self, a):
@@ -332,7 +332,7 @@ class Machine(RuleBasedStateMachine):
             self.open_gates()
             with self.executor.activate(), pytest.raises(IndexError):
                 a.handle[np.array([0, 10**9])] = 1
-            self.seen["refused writes"] += 1
+            SEEN["refused writes"] += 1
 
     @rule(a=PICK, writes=st.booleans())
     def share_memory(self, a, writes):
@@ -429,18 +429,18 @@ class Machine(RuleBasedStateMachine):
     def the_core_is_consistent(self):
         check_invariants(self.executor)
         runtime = self.executor._runtime
-        self.seen["waiting writes"] += runtime.call(
+        SEEN["waiting writes"] += runtime.call(
             lambda: sum(cell.writer is node for node in runtime.scheduler.pending for cell in node.inputs)
         )
         s = self.executor.stats()
         assert s.submitted == s.completed + s.failed + s.cancelled + s.dropped + s.pending_nodes + s.set_aside
-        self.seen["steps with work set aside"] += bool(s.set_aside)
+        SEEN["steps with work set aside"] += bool(s.set_aside)
 
     @invariant()
     def exports_are_live(self):
         for export, array in self.exports:
             assert_same_bits(export, array)
-        self.seen["steps with live exports"] += bool(self.exports)
+        SEEN["steps with live exports"] += bool(self.exports)
 
     def teardown(self):
         if self.executor is None:
@@ -472,4 +472,4 @@ SETTINGS = settings(
 
 def test_any_sequence_of_calls_matches_a_serial_numpy_run():
     run_state_machine_as_test(Machine, settings=SETTINGS)
-    assert len(Machine.seen) == 5 and min(Machine.seen.values()) >= 20, Machine.seen
+    assert len(SEEN) == 5 and min(SEEN.values()) >= 20, SEEN
