@@ -14,7 +14,7 @@ import sys
 import sysconfig
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from types import CodeType, FrameType
+from types import CodeType, FrameType, ModuleType
 from typing import Any, NamedTuple
 
 _OWN_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -99,14 +99,13 @@ def _first_caller(inside: FrameType | None) -> FrameType | None:
 
 
 def _classes(handler: _Handler, frame: FrameType) -> list[type[BaseException]]:
-    found = [_look_up(name, frame) for name in handler.names]
-    if handler.is_with:
-        if found and type(found[0]) is contextlib.suppress:
-            found = [found[0]._exceptions]  # type: ignore[attr-defined]
-        elif found and found[0] is contextlib.suppress:
-            del found[0]
-        else:
-            return []
+    manager = _look_up(handler.names[0], frame) if handler.is_with else None
+    if type(manager) is contextlib.suppress:
+        found = [manager._exceptions]  # type: ignore[attr-defined]
+    elif handler.is_with and manager is not contextlib.suppress:
+        return []
+    else:
+        found = [_look_up(name, frame) for name in handler.names[handler.is_with :]]
     flat = [each for item in found for each in (item if type(item) in (tuple, list) else (item,))]
     # What only running the clause would tell may be anything.
     classes = [item if isinstance(item, type) and issubclass(item, BaseException) else Exception for item in flat]
@@ -115,12 +114,13 @@ def _classes(handler: _Handler, frame: FrameType) -> list[type[BaseException]]:
 
 def _look_up(name: _Name, frame: FrameType) -> Any:
     """It runs none of the program's code: no property, and no lazy module."""
-    first, *attributes = name.parts
+    first = name.parts[0]
     has_locals = name.is_local or not frame.f_code.co_flags & inspect.CO_OPTIMIZED
-    scopes = (frame.f_locals if has_locals else {}, frame.f_globals, frame.f_builtins)
-    found = next((scope[first] for scope in scopes if first in scope), None)
-    for attribute in attributes:
-        found = inspect.getattr_static(found, attribute, None)
+    scope = frame.f_locals if has_locals else frame.f_globals
+    found = scope[first] if first in scope else frame.f_globals.get(first, frame.f_builtins.get(first))
+    for attribute in name.parts[1:]:
+        is_plain = type(found) is ModuleType
+        found = found.__dict__.get(attribute) if is_plain else inspect.getattr_static(found, attribute, None)
     return found
 
 
@@ -192,7 +192,10 @@ class _Listing:
             return  # the interpreter's own cleaning up
         if rest[0].opname == "WITH_EXCEPT_START":
             start = min(entry.start for entry in self._entries if entry.target == target)
-            yield _Handler(_names(_context_expression(self._before(start))), True)
+            names = _names(_context_expression(self._before(start)))
+            # Before Python 3.13, reading a frame's locals keeps them all alive. Most are locks, files and the like.
+            if names and (not names[0].is_local or "suppress" in self._code.co_names + names[0].parts):
+                yield _Handler(names, True)
             return
         while rest[0].opname != "POP_TOP":
             end = next(i for i, each in enumerate(rest) if each.opname.startswith((*_MATCHES, *_STATEMENTS)))
