@@ -24,6 +24,7 @@ from .._array.transfers import move
 from .._base.array_spec import Shape, describe
 from .._base.device_spec import HOST, Device, DeviceLike, as_device_spec, short_name
 from .._base.ndarrays import match_as_sequence
+from .._base.recycling import recycle_instances
 from .._ops.elementwise import op_of_ufunc
 from .._ops.families import conversions
 from .._ops.families.indexing import enqueue_getitem, enqueue_setitem, is_element
@@ -215,12 +216,13 @@ class _HandleFuture(ValueFuture):
 
 
 def _is_own_view(handle: Handle, other: Handle) -> bool:
-    if other._kind() == state.SCALAR:
-        return False
+    if handle._path is None and other._path is None:
+        return other._storage is not None and other._storage is handle._storage
     return handle._storages()[:1] == other._storages()[:1]
 
 
 if _MATCHES_SEQUENCES:
     match_as_sequence(Handle)
+recycle_instances(Handle, state.HandleState)
 state.set_prototype(Handle.__new__(Handle))
 wrap = cast("Callable[[Value], Handle]", state.wrap)

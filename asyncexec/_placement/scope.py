@@ -7,8 +7,7 @@ from contextvars import ContextVar, Token
 from threading import get_ident
 from typing import Any, Generic, Protocol, TypeVar
 
-from .._base.device_spec import HOST
-from .._base.device_spec import DeviceSpec
+from .._base.device_spec import HOST, DeviceSpec
 from .._scheduler.group import Group, Stop
 from .._scheduler.node import RUNNING, Node
 from .policy import DevicePolicy
@@ -73,7 +72,9 @@ class Scope:
         self.call = call
         self.is_usual = tracer is None and (request is None or request == HOST)  # ops may take the ready path
         # The part that plans depend on, as text because a str caches its hash.
-        self.rules = "" if request is None and self.is_usual and policy is None else f"{request}|{policy}|{tracer is not None}"
+        self.rules = (
+            "" if request is None and self.is_usual and policy is None else f"{request}|{policy}|{tracer is not None}"
+        )
 
     def changed(self, **changes: Any) -> Scope:
         for name in _FIELDS:
