@@ -6,7 +6,7 @@ from .formulas cimport Operations
 @cython.final
 cdef class Op:
     cdef readonly object function, name, enqueue, kernel, aliases, needs_plan, run
-    cdef readonly int kind, takes, growth
+    cdef readonly int kind, takes, growth, scalar_code
     cdef readonly double weight
     cdef readonly bint fuses, data_decide, is_query
     cdef readonly dict roles

@@ -10,6 +10,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from .._base.scalars import OPERATORS
 from .._base.op_def import OpDef
 from .formulas import Operations
 
@@ -93,6 +94,7 @@ class Op:
 
         # For an operator, or a ufunc of one or two operands and one result.
         self.is_simple = False
+        self.scalar_code = OPERATORS.index(function) if function in OPERATORS else 0
         self.loop: Any = None  # the ufunc whose inner loop does the same
         self.operations: Operations | None = None  # if it can be a step of a formula
         self.square: Op | None = None  # what NumPy calls for ``x ** 2`` on floats

@@ -1,14 +1,16 @@
 cimport cython
 
 from ..._base.ndarrays cimport broadcast_elements, call_one, call_two, elements, float_kind, is_number, rank
+from ..._base.scalars cimport operate
 from ..._fusion.direct cimport call_small
 from ..._runtime.runtime cimport Runtime
 from ..dispatch cimport dispatch, runs_now
 from ..formulas cimport Formula, combine, operand_for
 from ..op cimport Op
+from ..pacing cimport watch_loop
 from ..state cimport HandleState
 from ..storage cimport storage_for
-from .operands cimport data_of, finish, is_cheap, placed, runtime_for, version_of
+from .operands cimport data_of, finish, is_cheap, is_requested, placed, runtime_for, version_of
 
 cdef object _NDARRAY, CALL_LOCK
 cdef bint COMPILED
@@ -21,6 +23,9 @@ cpdef object compute(HandleState handle, Op op, object first, object second)
 
 @cython.locals(handle=HandleState)
 cdef object _number_of(object item)
+
+@cython.locals(handle=HandleState)
+cdef object _free_number(object item, HandleState model)
 
 cdef object _compute_numbers(HandleState handle, Runtime runtime, Op op, object a, object b)
 

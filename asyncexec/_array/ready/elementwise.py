@@ -6,6 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ..._base.scalars import operate
+from ..pacing import watch_loop
+from .operands import is_requested
 from ..._base.interruptions import raise_if_foreign
 from ..._base.ndarrays import (
     COMPILED,
@@ -41,6 +44,12 @@ def compute(handle: HandleState, op: Op, first: Any, second: Any) -> Any:
     runtime = runtime_for(handle)
     if runtime is None:
         return None
+    if handle._storage is None and op.scalar_code:
+        result = operate(op.scalar_code, _free_number(first, handle), _free_number(second, handle))
+        if result is not None and not is_requested():
+            watch_loop(runtime, 0)
+            runtime.ready_ops += 1
+            return handle._of_result(result, runtime)
     a, b = _number_of(first), _number_of(second)
     if a is not None and (b is not None or second is None):
         return placed(_compute_numbers(handle, runtime, op, a, b), first, second)
@@ -71,6 +80,14 @@ def compute(handle: HandleState, op: Op, first: Any, second: Any) -> Any:
     if versions != version_of(first) + version_of(second):
         return None
     return placed(finish(handle, result, runtime), first, second)
+
+
+def _free_number(item: Any, model: HandleState) -> Any:
+    """The number of a scalar handle that has no value, and so is not pinned. Other objects stay as they are."""
+    if type(item) is not type(model):
+        return item
+    handle = item
+    return handle._numpy if handle._storage is None and handle._value is None else None
 
 
 def _number_of(item: Any) -> Any:

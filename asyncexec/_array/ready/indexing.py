@@ -6,6 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ..._base.scalars import element_at
+from ..pacing import watch_loop
+from ..storage import SHARED
 from ..._base.interruptions import raise_if_foreign
 from ..._base.ndarrays import (
     broadcast_elements,
@@ -26,7 +29,7 @@ NOT_READY, BASIC, PICKED, MASKED = range(4)
 _NOT_READY, _BASIC, _PICKED, _MASKED, _ALONE = NOT_READY, BASIC, PICKED, MASKED, ALONE  # as C numbers
 
 _NDARRAY, _INTS = np.ndarray, frozenset({int})
-_LONGEST_LIST = 1024
+_SHARED, _LONGEST_LIST = SHARED, 1024
 
 
 def kind_of(key: Any) -> int:
@@ -84,6 +87,13 @@ def get_item(handle: HandleState, key: Any) -> Any:
     runtime = runtime_for(handle)
     if runtime is None:
         return None
+    storage = handle._storage
+    if storage is not None and storage.state >= _SHARED and storage.root is handle._root and handle._value is None:
+        result = None if storage.writing or storage.pinned else element_at(handle._numpy, key)
+        if result is not None:
+            watch_loop(runtime, 0)
+            runtime.ready_ops += 1
+            return handle._of_result(result, runtime)
     versions = handle._version()
     data = handle._ready()
     array = handle._layout() if data is None else data

@@ -1,6 +1,7 @@
 cimport cython
 
 from ..._base.ndarrays cimport broadcast_elements, elements, is_inexact, is_number, is_plain, last_length, rank
+from ..._base.scalars cimport context_value
 from ..._placement.scope cimport Scope
 from ..._runtime.runtime cimport Runtime
 from ..dispatch cimport runs_now
@@ -9,7 +10,7 @@ from ..state cimport HandleState
 
 cdef int _LINEAR, _MATMUL, _ALONE, _FUSABLE
 cdef bint _has_seen_request
-cdef object current_scope
+cdef object current_scope, _SCOPE
 
 
 @cython.locals(runtime=Runtime, scope=Scope)
@@ -32,6 +33,7 @@ cpdef double product_cost(object first, object second, int growth) except -1
 @cython.locals(count=double)
 cpdef bint is_cheap(Runtime runtime, Op op, object first, object second) except -1
 
+cpdef bint is_requested() except -1
 cpdef object placed(HandleState made, object first, object second)
 
 @cython.locals(handle=HandleState)

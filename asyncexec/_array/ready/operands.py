@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..._base.scalars import context_value
 from ..._base.ndarrays import (
     broadcast_elements,
     elements,
@@ -24,12 +25,13 @@ from ..state import HandleState
 _LINEAR, _MATMUL, _ALONE, _FUSABLE = LINEAR, MATMUL, ALONE, FUSABLE  # as C numbers, where this is compiled
 
 
+_SCOPE = current_scope.__self__  # type: ignore[attr-defined]
 _has_seen_request = False  # until then, no result need look for a device scope
 
 
 def runtime_for(handle: HandleState) -> Runtime | None:
     global _has_seen_request
-    scope = current_scope()
+    scope = context_value(_SCOPE)
     if not scope.is_usual:
         return None
     if scope.request is not None:
@@ -77,14 +79,19 @@ def finish(handle: HandleState, result: Any, runtime: Runtime) -> Any:
 
 def placed(made: HandleState | None, first: Any, second: Any) -> Any:
     """Pin a new result to the host if that is requested, or if an operand is pinned there."""
-    if made is not None and (
-        _is_pinned(first) or _is_pinned(second) or (_has_seen_request and current_scope().request is not None)
-    ):
+    if made is not None and (_is_pinned(first) or _is_pinned(second) or is_requested()):
         made._pin()
     return made
 
 
+def is_requested() -> bool:
+    """Whether the host is, for an op that ``runtime_for`` has let through."""
+    return _has_seen_request and current_scope().request is not None
+
+
 def _is_pinned(item: Any) -> bool:
+    if item is None or type(item) is float or type(item) is int:
+        return False
     if isinstance(item, HandleState):
         handle = item
         return handle._is_pinned()
