@@ -10,8 +10,8 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from .._base.scalars import OPERATORS
 from .._base.op_def import OpDef
+from .._base.scalars import OPERATORS
 from .formulas import Operations
 
 Function = Callable[..., Any]

@@ -6,9 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from ..._base.scalars import operate
-from ..pacing import watch_loop
-from .operands import is_requested
 from ..._base.interruptions import raise_if_foreign
 from ..._base.ndarrays import (
     COMPILED,
@@ -20,6 +17,7 @@ from ..._base.ndarrays import (
     is_number,
     rank,
 )
+from ..._base.scalars import operate
 from ..._base.thresholds import MOST_FORMULA_COST, WORTH_POOLING
 from ..._fusion.direct import call_small
 from ..._runtime.call_lock import CALL_LOCK
@@ -27,10 +25,10 @@ from ..._runtime.runtime import Runtime
 from ..dispatch import ALONE, FUSABLE, Route, dispatch, runs_now
 from ..formulas import Formula, combine, operand_for
 from ..op import LINEAR, Op
-from ..pacing import call_with_buffers
+from ..pacing import call_with_buffers, watch_loop
 from ..state import HandleState
 from ..storage import storage_for
-from .operands import data_of, finish, is_cheap, placed, runtime_for, version_of
+from .operands import data_of, finish, is_cheap, is_requested, placed, runtime_for, version_of
 
 _NDARRAY = np.ndarray
 # As C numbers, where this is compiled.

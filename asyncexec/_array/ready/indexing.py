@@ -6,9 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from ..._base.scalars import element_at
-from ..pacing import watch_loop
-from ..storage import SHARED
 from ..._base.interruptions import raise_if_foreign
 from ..._base.ndarrays import (
     broadcast_elements,
@@ -19,9 +16,12 @@ from ..._base.ndarrays import (
     length,
     rank,
 )
+from ..._base.scalars import element_at
 from ..._placement.scope import current_scope
 from ..dispatch import ALONE, runs_now
+from ..pacing import watch_loop
 from ..state import HandleState
+from ..storage import SHARED
 from .operands import data_of, finish, key_version, placed, runtime_for
 
 # What a key selects: a view or an element, or a copy by integer arrays or by masks.

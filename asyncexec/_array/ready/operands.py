@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..._base.scalars import context_value
 from ..._base.ndarrays import (
     broadcast_elements,
     elements,
@@ -14,6 +13,7 @@ from ..._base.ndarrays import (
     last_length,
     rank,
 )
+from ..._base.scalars import context_value
 from ..._base.thresholds import BLAS_GAIN, INTEGER_PRODUCT_GAIN
 from ..._placement.scope import current_scope
 from ..._runtime.executor import default_runtime
