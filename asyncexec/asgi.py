@@ -1,4 +1,4 @@
-"""Middleware for FastAPI, Starlette, Django, Litestar and any other ASGI application."""
+"""Middleware for FastAPI, Starlette and any other ASGI application."""
 
 import contextlib as _contextlib
 import json as _json

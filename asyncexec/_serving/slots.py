@@ -15,6 +15,7 @@ When more calls compute than there are workers, the least deserving give way at 
 from __future__ import annotations
 
 import math
+import sys
 import time
 from collections import OrderedDict
 from itertools import islice
@@ -226,7 +227,9 @@ class Slots:
         kind = call.kind
         if slot is self.express or self._is_short(kind):
             # The least step up in priority puts its ops before the long calls', and pauses their fused runs.
-            call.is_short, call.group.priority = True, math.nextafter(call.priority, math.inf)
+            # From zero that would be a subnormal number, which some threads take for zero.
+            call.group.priority = math.nextafter(call.priority, math.inf) if call.priority else sys.float_info.min
+            call.is_short = True
             call.short_until = now + max(self._longest / 2, WATCH_SECONDS)
         kind.begun += 1
         call.slot, call.length = slot, kind.seconds or 0.0
