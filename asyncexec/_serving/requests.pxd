@@ -28,7 +28,7 @@ cdef class _Request:
     @cython.locals(runtime=Runtime, scheduler=Scheduler, budget=Budget, nodes=Py_ssize_t)
     cpdef bint _may_have_to_wait(self) except -1
 
-    @cython.locals(runtime=Runtime, forecast=Forecast, account=Account)
+    @cython.locals(runtime=Runtime, forecast=Forecast, account=Account, outer=Account)
     cpdef _admit(self, double seconds_left)
 
     @cython.locals(account=Account)

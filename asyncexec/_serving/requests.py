@@ -162,7 +162,10 @@ class _Request:
         if runtime.closed and not current_scope().in_kernel():
             raise runtime.closed_error()
         assert account is not None
-        if account.outer is None and seconds_left < math.inf:  # or the request around it has answered for its work
+        # Inside a request that has had work done, a refusal would waste that work.
+        outer = account.outer
+        is_fresh = outer is None or (outer.kind is not None and not outer.outermost().busy_seconds())
+        if is_fresh and seconds_left < math.inf:
             self._plain_seconds = forecast.plain_seconds(runtime, account.kind, self._priority, seconds_left)
             if forecast.is_hopeless(self._plain_seconds, seconds_left):
                 raise self._rejection(
@@ -218,7 +221,7 @@ class _Request:
         if self._stop is not None:
             self._lift_timeout()
         leave_group(self._group, failed)
-        if account is not None and account.outer is None:
+        if account is not None:
             self._forecast.learn_cost(account, failed)
             if self._plain_seconds:
                 elapsed = self._seconds_at_admission - self._seconds_left()

@@ -260,3 +260,26 @@ def test_a_timeout_cancels_the_calls_of_a_task_group(run):
         await ae.drain()
 
     assert stopped == [1, 1]
+
+
+async def test_a_request_inside_one_that_has_done_no_work_sheds_load_too(use_executor, gate):
+    """As when a route has a timeout of its own, under middleware that has none."""
+    use_executor([Cpu(1)])
+
+    async def handle(work, first=None, **options):
+        async with ae.request():
+            if first is not None:
+                with ae.group(priority=1):
+                    await ae.to_thread(first)
+            async with ae.request(**options):
+                await (ae.to_thread(work) if work else asyncio.sleep(0))
+
+    await handle(lambda: time.sleep(0.3))
+    async with anyio.create_task_group() as tasks:
+        for _ in range(100):
+            tasks.start_soon(handle, gate)
+        await anyio.wait_all_tasks_blocked()
+        with pytest.raises(ae.OverloadError):
+            await handle(None, timeout=10)
+        await handle(None, first=int, timeout=10)
+        gate.open()
