@@ -15,6 +15,7 @@ import anyio
 from .._base.errors import Cancelled, NodeCancelledError
 from .._placement.scope import current_scope
 from .._runtime.groups import cancel_work
+from .._runtime.suspend import running_trio
 from .._scheduler.group import Stop
 from .requests import Request
 
@@ -131,6 +132,12 @@ class Exchange:
         return await self._request._serve(app, scope, self)
 
     async def run(self, app: App, scope: AsgiScope) -> None:
+        if running_trio() is None:  # a bare task, since a task group would triple the cost of the middleware
+            reader = asyncio.create_task(self._read_ahead(scope))
+            try:
+                return await app(scope, self.receive, self.send)
+            finally:
+                reader.cancel()
         errors: list[BaseException] = []
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self._read_ahead, scope)
