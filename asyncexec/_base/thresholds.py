@@ -66,3 +66,8 @@ WORTH_SHARING = 2**17
 WORTH_LINGERING = 2**20
 # A node up to this cost is short: it need not wait for a worker that is inside a long kernel.
 SHORT_COST = 2**19
+
+# Statements under jit (statements).
+
+# Fusing pays from this many elements for so many plain ops. An op on which NumPy spends longer counts as several.
+FOR_SIX_OPS, FOR_THREE_OPS, FOR_ONE_OP = 2**10, 2**13, 2**16

@@ -7,4 +7,4 @@ cdef class Program:
         self, object domain, object inputs, object outputs, object team=*, object control=*, bint jit=*, object notify=*,
         object ignore=*,
     )
-    cdef object _generated_kernel(self, bytes variation, object work)
+    cdef object _generated_kernel(self, object run)

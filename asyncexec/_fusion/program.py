@@ -180,7 +180,7 @@ class Program:
         if run is None:
             return None
         if jit:
-            run.use_generated(self._generated_kernel(run.variation, run.work))
+            run.use_generated(self._generated_kernel(run))
         run.start(team, control, notify, ignore)
         result: Run = run
         return result
@@ -191,22 +191,23 @@ class Program:
         if run is not None:
             variant = self._variants.setdefault(run.variation, Variant())
             if not variant.requested:
-                COMPILER.request(variant, functools.partial(self._generate, run.variation))
+                COMPILER.request(variant, functools.partial(self._generate, run.variation, run.has_short_rows))
                 COMPILER.wait()
 
-    def _generated_kernel(self, variation: bytes, work: float) -> Any:
+    def _generated_kernel(self, run: Any) -> Any:
+        variation = run.variation
         variant = self._variants.get(variation) or self._variants.setdefault(variation, Variant())
-        if not variant.requested and variant.has_earned_code(work):
-            COMPILER.request(variant, functools.partial(self._generate, variation))
+        if not variant.requested and variant.has_earned_code(run.work):
+            COMPILER.request(variant, functools.partial(self._generate, variation, run.has_short_rows))
         return variant.kernel
 
-    def _generate(self, variation: bytes) -> Any:
+    def _generate(self, variation: bytes, has_short_rows: bool) -> Any:
         lowered = self._lowered
         varying = lowered.along_rows([leaf.value for leaf, on in zip(lowered.leaves, variation, strict=True) if on])
         steps = gather_stretches(lowered, varying)
         stretches = {f"loop{at}": step for at, step in enumerate(steps) if step.kind == GENERATED}
         exact = [step for stretch in stretches.values() for step in stretch.function]
-        if len(exact) < 2:  # NumPy's own loop is as good
+        if len(exact) < 2 and not (exact and has_short_rows):  # NumPy's own loop is as good
             return None
         loops = compile_loops(module_text(stretches, lowered.dtypes, varying), list(stretches))
         code = {**self._loops, **dict(zip(stretches.values(), loops, strict=True))}

@@ -51,6 +51,11 @@ NPY_FINLINE npy_intp compress_sized(char *to, npy_intp room, char *source, npy_i
         uint64_t word;
         memcpy(&word, mask + i, 8);
         if (!word) continue;
+        if (word == 0x0101010101010101) {
+            memcpy(to + found * size, source + i * size, 8 * size);
+            found += 8;
+            continue;
+        }
         for (int j = 0; j < 8; j++) {
             memcpy(to + found * size, source + (i + j) * size, size);
             found += mask[i + j] != 0;

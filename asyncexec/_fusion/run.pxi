@@ -36,6 +36,10 @@ cdef class Run:
         cdef int i
         return bytes([self.job.leaves[i].strides[self.job.axes - 1] != 0 for i in range(self.job.leaf_count)])
 
+    @property
+    def has_short_rows(self):
+        return self.job.shape[self.job.axes - 1] < SHORT_ROW
+
     cdef bint prepare(self, tuple domain, tuple inputs, tuple outputs) except -1:
         cdef Kernel kernel = self.kernel
         cdef Job *job = &self.job

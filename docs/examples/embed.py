@@ -27,17 +27,16 @@ ENCODING_ADVICE = "Name its encoding, as in --encoding cp1252 or --encoding utf-
 
 
 async def embed(model, rows):
-    """An embedding for each list of token ids. ``model`` has handles for weights."""
+    """An embedding for each list of token ids."""
     # Sentences of like length share a batch, so that little of it is padding.
     order = np.argsort([len(row) for row in rows], kind="stable")
     batches = (order[start : start + BATCH_SENTENCES] for start in range(0, len(rows), BATCH_SENTENCES))
-    vectors = {}
+    forward, vectors = ae.jit(model), {}
 
     async def serve_batches():
         for batch in batches:
             ids, mask = minilm.pad([rows[position] for position in batch])
-            pending = model(ae.asarray(ids), ae.asarray(mask))  # enqueues the whole forward pass
-            vectors.update(zip(batch, await pending, strict=True))
+            vectors.update(zip(batch, await ae.to_thread(forward, ids, mask), strict=True))
             progress.update(len(batch))
 
     with tqdm(total=len(rows), desc="Embedding", unit=" sentences") as progress:
@@ -100,7 +99,7 @@ def main():
     arguments = parse_arguments()
     try:
         sentences = read_sentences(arguments.file, arguments.encoding)
-        model = minilm.load(arguments.model).convert(ae.asarray)
+        model = minilm.load(arguments.model)
     except (InputError, minilm.ModelError) as error:
         sys.exit(f"error: {error}")
 

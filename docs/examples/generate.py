@@ -17,9 +17,9 @@ except ImportError as error:
 
 
 async def continue_text(model, prompt, count, send, timeout=None):
-    """Await ``send(text)`` for each piece of the text. ``model`` has handles for weights."""
+    """Await ``send(text)`` for each piece of the text."""
     decoder = model.tokenizer.decode_stream()
-    async with ae.request(timeout=timeout), ae.stream(gpt2.generate, model, prompt, count) as tokens:
+    async with ae.request(timeout=timeout), ae.stream(ae.jit(gpt2.generate), model, prompt, count) as tokens:
         async for token in tokens:
             if text := decoder.step(token):  # a token may be only part of a character
                 await send(text)
@@ -43,7 +43,7 @@ def main():
     if not arguments.prompt or re.search(r"[\ud800-\udfff]", arguments.prompt):
         parser.error(f"the prompt is empty, or is not {sys.getfilesystemencoding()} text")
     try:
-        model = gpt2.load(arguments.model).convert(lambda array: ae.asarray(array, copy=False))
+        model = gpt2.load(arguments.model)
     except gpt2.ModelError as error:
         sys.exit(f"error: {error}")
     prompt = list(model.tokenizer.encode(arguments.prompt).ids)

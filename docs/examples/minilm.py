@@ -1,6 +1,7 @@
 """The sentence-embedding model all-MiniLM-L6-v2, in plain NumPy. Nothing here knows of asyncexec.
 
-``forward`` takes a dict of arrays. Given handles instead, it enqueues the same work and returns at once.
+``forward`` takes a dict of arrays, and ``ae.jit`` can speed it up as it is. Given handles instead,
+it enqueues the same work and returns at once.
 """
 
 import json

@@ -84,6 +84,20 @@ class NumExpr:
         return lambda: self.library.evaluate(text, names)
 
 
+class Numba:
+    """With ``parallel=True``, which fuses array expressions. It has no reductions that keep their axis."""
+
+    eager = False
+    executor = contextlib.nullcontext
+
+    def __init__(self, library):
+        self.library = library
+
+    def side(self, formula, arrays):
+        compiled = self.library.njit(parallel=True)(formula)
+        return None if formula is ROWS[1] else lambda: compiled(np, *arrays)
+
+
 def our_peers(_):
     peer = Peer(np, ae.asarray, ae.Handle.resolve)
     return {"asyncexec": peer, "asyncexec, no jit": replace(peer, executor=lambda: ae.Executor([Cpu()], jit=False))}
@@ -95,6 +109,7 @@ MAKERS = {
     "jax": jax_peers,
     "tensorflow": tensorflow_peers,
     "mlx.core": mlx_peers,
+    "numba": lambda library: {"Numba": Numba(library)},
     "numexpr": lambda library: {"NumExpr": NumExpr(library)},
 }
 

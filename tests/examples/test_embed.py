@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import asyncexec as ae
-from asyncexec.devices import Cpu, Emulated
 from tests.support.examples import EXAMPLES, SAMPLE, import_example, load_model
 from tests.support.processes import run_python
 
@@ -47,13 +46,11 @@ def test_a_long_line_is_reported_and_any_console_can_show_the_result(tmp_path):
     assert re.search(r"line 3: caf\\xe9 (word ){39}\.\.\.\n", result.stdout)
 
 
-async def test_concurrent_batches_keep_the_order_with_an_accelerator_too(use_executor):
-    executor = use_executor([Cpu(2), Emulated()])
-    model = load_model().convert(ae.asarray)
+async def test_concurrent_batches_keep_the_order(executor):
+    model = load_model()
     with ae.no_blocking():
         vectors = await embed.embed(model, model.tokenize(LINES[:20])[0])
     np.testing.assert_allclose(vectors, one_at_a_time(LINES[:20]), rtol=0, atol=1e-5)
-    assert executor.stats().copies
 
 
 @pytest.mark.parametrize(

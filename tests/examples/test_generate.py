@@ -41,13 +41,13 @@ def test_the_cache_gives_the_scores_of_a_whole_pass_and_handles_give_the_same_bi
 
 
 @pytest.mark.parametrize("text", [PROMPT, "🙂🙂🙂🙂"])
-async def test_the_streamed_text_is_that_of_the_same_code_on_arrays(model, on_handles, text):
+async def test_the_streamed_text_is_that_of_the_same_code_on_arrays(model, executor, text):
     prompt, pieces = encode(model, text), []
 
     async def send(piece):
         pieces.append(piece)
 
-    await generate.continue_text(on_handles, prompt, 12, send)
+    await generate.continue_text(model, prompt, 12, send)
     assert len(pieces) > 1
     assert "".join(pieces) == model.tokenizer.decode(list(gpt2.generate(model, prompt, 12)))
 

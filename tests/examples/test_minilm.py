@@ -126,3 +126,8 @@ def test_another_architecture_is_refused(folder):
     (folder / "config.json").write_text(json.dumps({"model_type": "mpnet", "hidden_act": "gelu"}))
     with pytest.raises(minilm.ModelError, match="does not describe a BERT model"):
         minilm.load(folder)
+
+
+def test_jit_gives_the_same_bits(executor):
+    batch = make_batch(2, 24)
+    assert_same_bits(ae.jit(load_model(), wait=True)(*batch), load_model()(*batch))

@@ -20,6 +20,7 @@ import warnings
 
 import numpy as np
 
+from ..._base import thresholds
 from ..._base.numpy_warnings import current_errstate
 from ..._placement.scope import current_scope
 from ..._runtime.executor import current_runtime
@@ -85,6 +86,7 @@ cdef enum:
 
 FAILED = object()
 
+cdef npy_intp SMALL = thresholds.FOR_SIX_OPS, MIDDLING = thresholds.FOR_THREE_OPS, LARGE = thresholds.FOR_ONE_OP
 cdef object failed = FAILED
 cdef object ndarray = np.ndarray
 cdef object FunctionType = types.FunctionType, ModuleType = types.ModuleType
@@ -160,7 +162,7 @@ cpdef int64_t signature_of(array) except -1:
             signature <<= 2
             if shape[axis] > 1 and shape[other] > 1:
                 signature |= (strides[other] > strides[axis]) + 2 * (strides[other] < strides[axis])
-    signature = signature << 2 | ((size >= 2**10) + (size >= 2**13) + (size >= 2**17))
+    signature = signature << 2 | ((size >= SMALL) + (size >= MIDDLING) + (size >= LARGE))
     return (signature << 1 | cnp.PyArray_ISCARRAY_RO(array)) << 3 | axes if size else 0
 
 

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..._base.array_spec import DType, Shape
-from ..._fusion.builder import Builder, form_of
+from ..._base.thresholds import FOR_ONE_OP, FOR_SIX_OPS, FOR_THREE_OPS
+from ..._fusion.builder import Builder, Form, form_of
 from ..._fusion.loops import LIGHT
 from ..._fusion.program import CAST, CLIP, MAX, MAX_ROW, MIN, TRUNCATE, WHERE
 from . import plans
@@ -17,10 +18,6 @@ from .plans import Launch, signature_of
 from .steps import NUMBERS, NUMPY_SCALARS, Steps
 from .values import Known, Lazy, Op, Order, Place, Untraceable
 
-# Sizes in elements, which are also the steps of ``signature_of``. Set by ``tests.benchmarks.bench_statements``.
-MIN_ELEMENTS = 2**10  # for three ops
-_FOR_TWO_OPS = 2**13  # or for a slow one, which workers can share
-_FOR_ONE_OP = 2**17
 _MAX_OPS = 256
 
 # These raise no floating-point flag.
@@ -43,12 +40,12 @@ class Group:
         self.outputs: list[tuple[int, Known, int, Any]] = []
         self.write: tuple[int, Known] | None = None
         self.is_open = True
+        self.is_strided = False  # whether NumPy would need its iterator, which takes a while to set up
 
     def gains(self) -> bool:
-        size, forms = math.prod(self.domain), self.builder.forms
-        passes = len(forms) + (self.write is not None and len(forms) + len(self.builder.inputs) > 3)
-        is_slow = any(type(form.function) is np.ufunc and form.function not in LIGHT for form in forms)
-        return size >= (MIN_ELEMENTS if passes > 2 else _FOR_TWO_OPS if passes > 1 or is_slow else _FOR_ONE_OP)
+        weight = sum(map(_weight, self.builder.forms)) * (2 if self.is_strided else 1)
+        weight += self.write is not None and weight > 1
+        return math.prod(self.domain) >= (FOR_SIX_OPS if weight >= 6 else FOR_THREE_OPS if weight >= 3 else FOR_ONE_OP)
 
     def launch(self) -> Any:
         kept = [output[0] for output in self.outputs] + ([] if self.write is None else [self.write[0]])
@@ -197,7 +194,7 @@ class Recorder(Steps):
         )
         if function is TRUNCATE or (self.is_fragile and not is_quiet):
             group.fragile.add(op.position)
-        if math.prod(group.domain) >= MIN_ELEMENTS:
+        if math.prod(group.domain) >= FOR_SIX_OPS:
             self.large_ops += 1
         else:
             self.small_ops += 1
@@ -209,6 +206,8 @@ class Recorder(Steps):
                 return ~operand.op.position
             operand = operand.op.stored or self._store(operand)
             self.type_of(operand)
+        if type(operand.value) is np.ndarray:
+            group.is_strided |= operand.value.shape != group.domain or not operand.value.flags.forc
         inputs = group.builder.inputs
         return (
             inputs.index(operand.register) if operand.register in inputs else group.builder.add_input(operand.register)
@@ -220,7 +219,7 @@ class Recorder(Steps):
         result = self.new(np.empty(shape, dtype), is_blank=True)
         self.add(plans.ROUTINE, result.register, operands, function)
         self.routines += 1
-        if (work or result.value.size) >= MIN_ELEMENTS:
+        if (work or result.value.size) >= FOR_SIX_OPS:
             self.large_ops += 1
             self.has_large_routine = True
         else:
@@ -290,6 +289,11 @@ class Recorder(Steps):
             if not group.outputs and group.write is None:  # it still runs, for its warnings
                 op = next(iter(group.ops.values()))
                 self._store(Lazy(op, _long_axes(op.shape)))
+
+
+def _weight(form: Form) -> int:
+    """In plain ops. Workers can share a slow ufunc, and NumPy is slow to start a reduction or a ``clip``."""
+    return 1 if form.function in LIGHT or form.function in (CAST, np.divide) or form.options == (2,) else 3
 
 
 def _long_axes(shape: Shape) -> Order:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from types import FunctionType, MethodType
 from typing import Any, NamedTuple
 
+from ..._base.thresholds import FOR_SIX_OPS
 from ..following import Decorated
 from ..reach import is_in_reach
 from ..source import Source, find_source
@@ -16,7 +17,7 @@ from ..syntax import local_names
 from . import arithmetic, functions, moves, plans
 from .finishing import declining_plan, finished_plan
 from .plans import call_method_of, load_cell, load_global
-from .recording import MIN_ELEMENTS, Recorder
+from .recording import Recorder
 from .splitting import PUSH, Piece
 from .steps import SCALARS
 from .values import ELIDED, Known, Lazy, Method, Place, Untraceable
@@ -388,7 +389,7 @@ class Tracer:
         return self.recorder.call(getattr, known, self.recorder.constant(name))
 
     def _is_large(self, value: Any) -> bool:
-        return self.recorder.is_array(value) and (type(value) is Lazy or value.value.size >= MIN_ELEMENTS)
+        return self.recorder.is_array(value) and (type(value) is Lazy or value.value.size >= FOR_SIX_OPS)
 
     def _parameters(
         self, function: Known, declared: ast.arguments, arguments: list[Any], options: dict[str, Any]

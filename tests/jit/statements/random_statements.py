@@ -10,7 +10,7 @@ import numpy as np
 from tests.support.fused import pick, random_values
 
 # NumPy reuses temporaries from 256 KiB.
-SHAPES = [
+SHAPES = [(40, 40), (90, 100), (3000, 3), (2, 4500), (190, 190), (120, 300), (21, 20, 20), (30, 1, 300), (60, 70, 2), (9000,), (40_000,)]
     (40, 40),
     (33, 70),
     (700, 3),
