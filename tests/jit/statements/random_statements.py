@@ -10,71 +10,27 @@ import numpy as np
 from tests.support.fused import pick, random_values
 
 # NumPy reuses temporaries from 256 KiB.
-SHAPES = [(40, 40), (90, 100), (3000, 3), (2, 4500), (190, 190), (120, 300), (21, 20, 20), (30, 1, 300), (60, 70, 2), (9000,), (40_000,)]
-    (40, 40),
-    (33, 70),
-    (700, 3),
-    (2, 900),
-    (190, 190),
-    (120, 300),
-    (12, 12, 12),
-    (6, 1, 300),
-    (9, 70, 2),
-    (3000,),
+SHAPES = [
+    (40, 40), (90, 100), (3000, 3), (2, 4500), (190, 190), (120, 300), (21, 20, 20), (30, 1, 300), (60, 70, 2), (9000,),
     (40_000,),
-]
+]  # fmt: skip
 DTYPES = [np.dtype(char) for char in "dddddfffllihB?"]
 NUMBERS = [
-    "0",
-    "1",
-    "2",
-    "-1",
-    "3",
-    "0.5",
-    "2.0",
-    "-1.5",
-    "0.25",
-    "1e30",
-    "1e-30",
-    "300",
-    "True",
-    "p",
-    "q",
-    "box.k",
-    "G",
-]
+    "0", "1", "2", "-1", "3", "0.5", "2.0", "-1.5", "0.25", "1e30", "1e-30", "300", "True", "p", "q", "box.k", "G",
+]  # fmt: skip
 UNARY = [
-    "-{}",
-    "abs({})",
-    "~{}",
-    "{} ** 2",
-    "{} ** 0.5",
-    "{} ** 3",
-    "{} ** -1",
-    "{} ** p",
-    "np.power({}, 2)",
-    "{}.copy()",
-]
+    "-{}", "abs({})", "~{}", "{} ** 2", "{} ** 0.5", "{} ** 3", "{} ** -1", "{} ** p", "np.power({}, 2)", "{}.copy()",
+]  # fmt: skip
 UNARY += [f"np.{name}({{}})" for name in ("sqrt", "exp", "log", "tanh", "floor", "isnan", "sign", "asarray", "round")]
 UNARY += [f"{{}}.astype({name})" for name in ("np.float32", "float", "int", "'u1'", "bool", "np.float64, copy=False")]
 UNARY += [
-    "np.clip({}, -1, 2)",
-    "np.clip({}, 0, 255).astype(np.uint8)",
-    "{}.clip(p, None)",
-    "np.round({}, 2)",
-    "relu({})",
-    "scaled({})",
-    "box.layer({})",
-    "box({})",
-]
+    "np.clip({}, -1, 2)", "np.clip({}, 0, 255).astype(np.uint8)", "{}.clip(p, None)", "np.round({}, 2)", "relu({})",
+    "scaled({})", "box.layer({})", "box({})",
+]  # fmt: skip
 UNARY += [
-    "np.sort({})",
-    "noisy({})",
-    "same({})",
-    "np.roll({}, 1, axis=0)",
-    "np.roll({}, -3, -1)",
+    "np.sort({})", "noisy({})", "same({})", "np.roll({}, 1, axis=0)", "np.roll({}, -3, -1)",
     "np.roll({}, (q, 1), (1, 0))",
-]
+]  # fmt: skip
 UNARY += ["{}[::-1]", "{}[...]", "{}.T.T", "({} if p > 0 else a)", "{}[order]", "{}[rows, columns]", "({} * 1j).imag"]
 BINARY = [f"{{}} {sign} {{}}" for sign in ["+", "-", "*", "/"] * 6 + ["//", "%", "<", ">=", "==", "&", "|", "**", ">>"]]
 BINARY += ["np.maximum({}, {})", "np.hypot({}, {})", "np.where({} > 0, {}, 1)", "blend({}, {})", "scaled({}, by={})"]
