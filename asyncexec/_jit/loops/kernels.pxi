@@ -314,5 +314,18 @@ ADDRESSES = {
 VIEW_WORDS, MOST_AXES, MOST_ARRAY_BYTES, ITEM_WORDS = sizeof(View) // 8, MAX_AXES, MAX_ARRAY_BYTES, INLINE_WORDS
 
 
+def call_on_each(capsule, list arrays, npy_intp result_stride):
+    """Calls a loop once for each element of contiguous vectors, of which the last takes the results."""
+    cdef CallInfo *call = <CallInfo *>PyCapsule_GetPointer(capsule, CALL_INFO_NAME)
+    cdef char *data[4]
+    cdef npy_intp strides[4]
+    cdef npy_intp index, position, one = 1
+    for index in range(len(arrays[0])):
+        for position, array in enumerate(arrays):
+            data[position], strides[position] = cnp.PyArray_BYTES(array) + index * cnp.PyArray_ITEMSIZE(array), 0
+        strides[len(arrays) - 1] = result_stride
+        call.loop(call.context, data, &one, strides, call.auxdata)
+
+
 def address_of_loop(capsule):
     return <uintptr_t>PyCapsule_GetPointer(capsule, CALL_INFO_NAME)
