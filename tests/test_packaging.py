@@ -63,9 +63,10 @@ def test_the_quick_start_runs_after_installing(repository, python, tmp_path, mon
     pip = [python, "-m", "pip", "--disable-pip-version-check"]
     if source == "wheel":
         run(*pip, "wheel", "--no-deps", repository, cwd=tmp_path)
-        [requirement] = tmp_path.glob("asyncexec-*.whl")
+        [wheel] = tmp_path.glob("asyncexec-*.whl")
+        requirement = f"{wheel}[jit]"
     else:
-        requirement = f"git+{repository.as_uri()}"
+        requirement = f"asyncexec[jit] @ git+{repository.as_uri()}"
     run(*pip, "uninstall", "-y", "asyncexec", cwd=tmp_path)
     run(*pip, "install", "--no-compile", requirement, cwd=tmp_path)
 
@@ -78,5 +79,6 @@ def test_the_quick_start_runs_after_installing(repository, python, tmp_path, mon
     assert run(python, "-c", FUSED_PROGRAM, cwd=tmp_path).stdout == "True\n"
 
     result = run(python, shutil.copy(ROOT / "docs" / "examples" / "quickstart.py", tmp_path), cwd=tmp_path)
-    assert result.stdout
+    assert "The same bits: True" in result.stdout
+    assert ("loop compiled" in result.stdout) == (compiled == "compiled: yes")
     assert not result.stderr

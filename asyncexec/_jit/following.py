@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import dis
 import functools
 import weakref
 from collections.abc import Callable
-from types import FunctionType, MethodType
+from types import CodeType, FunctionType, MethodType
 from typing import Any
 
+from .budget import Budget
 from .reach import is_in_reach
-from .registry import TWINS, Builder, Twin
+from .registry import TWINS, Twin
 from .sites import Site
 
 _PATIENCE = 32  # calls in a row that lead to no twin
+_SHORT_CODE = 120  # bytes
+_BACKWARD_JUMPS = frozenset(code for name, code in dis.opmap.items() if "BACKWARD" in name)
 
 
 class Decorated:
@@ -76,31 +80,45 @@ def as_twin(function: FunctionType, twin: Twin) -> FunctionType:
 class CallSite(Site):
     """A call, with the calls in its arguments."""
 
-    __slots__ = ("_build", "_callees", "_misses")
+    __slots__ = ("_budget", "_callees", "_is_first", "_misses")
 
-    def connect(self, callees: weakref.WeakSet[Twin], build: Builder) -> None:
-        """``callees`` notes the twins that are reached. ``build`` makes one that is missing, under ``wait``."""
-        self._callees, self._build, self._misses = callees, build, 0
+    def connect(self, callees: weakref.WeakSet[Twin], budget: Budget, is_repeated: bool) -> None:
+        """``callees`` notes the twins that are reached.
+
+        A call outside every loop may never come again, and a frame that is running cannot be given other code. So the
+        first time it is followed on trust.
+        """
+        self._callees, self._budget, self._misses = callees, budget, 0
+        self.on = self._is_first = not is_repeated
 
     def heat(self) -> None:
-        self._misses = 0
+        self._misses, self._is_first = 0, False
         self.on = True
+
+    def may_gain(self) -> bool:
+        return self.on and not self._is_first
 
     def follow(self, callee: Any) -> Any:
         self._misses += 1
         followed = redirect(callee, self._twin_function)
-        if self._misses > _PATIENCE:
-            self.on = False
+        if self._misses > _PATIENCE or self._is_first:
+            self.on = self._is_first = False
         return followed
 
     def _twin_function(self, function: FunctionType) -> FunctionType:
         code = function.__code__
         twin = TWINS[self.wait].get(id(code))
-        if twin is None and self.wait and is_in_reach(code.co_filename):
-            twin = self._build(code, function.__globals__, True)
-        if twin is None or not twin.gains:
+        is_trusted = self._is_first and _may_run_long(code)
+        if twin is None and (self.wait or is_trusted) and is_in_reach(code.co_filename):
+            twin = (self._budget.build if self.wait else self._budget.twin_of)(code, function.__globals__, self.wait)
+        if twin is None or twin.code is None or not (twin.gains or is_trusted):
             return function
         if twin not in self._callees:
             self._callees.add(twin)
         self._misses = 0
         return as_twin(function, twin)
+
+
+def _may_run_long(code: CodeType) -> bool:
+    """Whether it has a loop, or is so short that it can do little but call a function that has."""
+    return len(code.co_code) < _SHORT_CODE or not _BACKWARD_JUMPS.isdisjoint(code.co_code[::2])

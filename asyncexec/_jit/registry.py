@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable
+from collections import Counter
 from types import CodeType
 from typing import Any
 
@@ -24,7 +24,7 @@ class Twin:
         self.cleanup_lines: frozenset[int] = frozenset()  # inside `finally` or `except`
         self.callees: weakref.WeakSet[Twin] = weakref.WeakSet()
         self.gains = wait  # whether calls are to be followed into it
-        self.hot_lines: set[int] = set()
+        self.samples: Counter[int] = Counter()  # by line
         self.watch: Any = None
 
     def sites_at(self, line: int) -> list[Site]:
@@ -35,7 +35,6 @@ class Twin:
 TWINS: tuple[dict[int, Twin], dict[int, Twin]] = ({}, {})
 # By the id of the twin's own code, and of its comprehensions.
 RUNNING: weakref.WeakValueDictionary[int, Twin] = weakref.WeakValueDictionary()
-Builder = Callable[[CodeType, dict[str, Any], bool], Twin]
 
 
 def remember(original: CodeType, twin: Twin) -> Twin:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import inspect
 import itertools
 from typing import Any
 
@@ -31,8 +32,14 @@ class Rewriter:
         # A declaration must come before every use of its names, so a second copy of it could not stay in place.
         declarations = [node for node in walk_scope(tree.body) if isinstance(node, _DECLARATIONS)]
         start = int(ast.get_docstring(tree, clean=False) is not None)
-        body = [*tree.body[:start], *declarations, *self.block(tree.body[start:])]
+        body = [*tree.body[:start], *declarations, *self._in_order(), *self.block(tree.body[start:])]
         return changed(tree, body=body, decorator_list=[], returns=None, type_params=[])  # type: ignore[no-any-return]
+
+    def _in_order(self) -> list[ast.stmt]:
+        """Dead code that names the variables first, so that ``locals()`` gives them in the original's order."""
+        spelled = {self.context.source.mangle(name): name for name in self.context.locals}
+        names = [spelled[name] for name in self.context.code.co_varnames if name in spelled]
+        return statements(f"if 0: {' = '.join(names)} = 0", self.context.function) if names else []
 
     def block(self, block: list[ast.stmt]) -> list[ast.stmt]:
         result: list[ast.stmt] = []
@@ -81,7 +88,11 @@ class Rewriter:
         return changed(node, **fields)
 
     def checkpoint(self, loop: ast.stmt) -> list[ast.stmt]:
-        return statements("if C.on: C.check()", loop, C=self.context.constant(CHECKPOINT))
+        # A generator runs after the call that could have been counted has returned.
+        is_generator = self.context.code.co_flags & inspect.CO_GENERATOR
+        return statements(
+            "C.check()" if is_generator else "if C.on: C.check()", loop, C=self.context.constant(CHECKPOINT)
+        )
 
 
 def twin_tree(context: Context) -> ast.Module:

@@ -1,7 +1,7 @@
 """Finds the hot lines, by looking at the stacks of the threads that are inside a twin.
 
-Its thread exists only while there are such threads. It shares the interpreter lock with them, so it spends only a small
-part of their time on making twins, and looks less often once it has stopped learning anything.
+Its thread exists only while there are such threads. It shares the interpreter lock with them, so it looks less often
+once it has stopped learning anything.
 """
 
 from __future__ import annotations
@@ -20,15 +20,11 @@ from .following import CallSite
 from .loops.sites import LoopSite, choose_loop
 from .reach import is_in_reach
 from .registry import RUNNING, TWINS, Twin
-from .source import text_length
-from .twin import is_comprehension, twin_of
+from .twin import BUDGET, is_comprehension
 
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.001, 0.02
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.002, 0.025
 _IDLE_SECONDS = 0.5
 _MAX_FRAMES = 200
-# Of the time that it has seen twins run, the part that may go to making more of them.
-_BUDGET = 0.08
-_SECONDS_FOR_A_CHARACTER = 3e-7  # to parse and compile a file
 
 
 class _Position(NamedTuple):
@@ -42,8 +38,6 @@ class _Position(NamedTuple):
 class Sampler:
     def __init__(self) -> None:
         self._start_afresh()
-        self._credit = 0.0
-        self._files: set[str] = set()  # whose parsing has been paid for
 
     def _start_afresh(self) -> None:
         self.is_running = False
@@ -67,10 +61,10 @@ class Sampler:
             while (before := time.monotonic()) - seen_at < _IDLE_SECONDS:
                 time.sleep(pause)
                 stacks = _stacks()
-                pause = min(pause * 1.05, _LONGEST_PAUSE)
+                pause = min(pause * 1.1, _LONGEST_PAUSE)
                 if stacks:
                     seen_at = time.monotonic()
-                    self._credit = min(self._credit + _BUDGET * (seen_at - before), 1)
+                    BUDGET.earn(seen_at - before)
                     if any([self._visit(stack) for stack in stacks]):  # noqa: C419 (each must be visited)
                         pause = _SHORTEST_PAUSE
                 del stacks
@@ -83,19 +77,20 @@ class Sampler:
         """From the innermost frame outward. Gives whether a line was hot for the first time."""
         loops: list[LoopSite] = []
         callee_gains = is_news = False
-        wait = RUNNING[id(stack[-1].code)].wait if id(stack[-1].code) in RUNNING else False
+        entry = RUNNING.get(id(stack[-1].code))
+        wait = entry is not None and entry.wait
         for position in stack:
             twin = self._twin_at(position, wait)
             if twin is None:
                 continue
-            is_news |= position.line not in twin.hot_lines
-            twin.hot_lines.add(position.line)
+            is_news |= position.line not in twin.samples
+            twin.samples[position.line] += 1
             sites = twin.sites_at(position.line)
             for site in sites:
                 if callee_gains or not isinstance(site, CallSite):
                     site.heat()
             loops += [site for site in reversed(sites) if isinstance(site, LoopSite)]
-            callee_gains = twin.gains = twin.code is not None and any(site.may_gain() for site in twin.sites)
+            callee_gains = twin.gains = twin.code is not None and (wait or any(site.may_gain() for site in twin.sites))
         choose_loop(loops)
         return is_news
 
@@ -104,14 +99,7 @@ class Sampler:
         twin = RUNNING.get(id(code)) or TWINS[wait].get(id(code))
         if twin is not None or is_comprehension(code) or not is_in_reach(code.co_filename):
             return twin
-        is_new_file = code.co_filename not in self._files
-        if self._credit < (_SECONDS_FOR_A_CHARACTER * text_length(code, position.namespace) if is_new_file else 0):
-            return None
-        self._files.add(code.co_filename)
-        began = time.thread_time()
-        twin = twin_of(code, position.namespace, wait)
-        self._credit -= time.thread_time() - began
-        return twin
+        return BUDGET.twin_of(code, position.namespace, wait)
 
 
 def _stacks() -> list[list[_Position]]:
@@ -122,8 +110,16 @@ def _stacks() -> list[list[_Position]]:
         while frames and id(frames[-1].f_code) not in RUNNING:
             frames.pop()
         if frames:
-            stacks.append([_Position(each.f_code, each.f_lineno or 0, each.f_globals) for each in frames])
+            stacks.append([_Position(each.f_code, _line_of(each), each.f_globals) for each in frames])
     return stacks
+
+
+def _line_of(frame: FrameType) -> int:
+    """The jump at the end of a turn, where a thread most often gives up the interpreter lock, can have no line."""
+    if frame.f_lineno:
+        return frame.f_lineno
+    lines = [line for start, _, line in frame.f_code.co_lines() if line and start <= frame.f_lasti]
+    return lines[-1] if lines else 0
 
 
 def _outward(frame: FrameType | None) -> Iterator[FrameType]:

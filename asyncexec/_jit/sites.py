@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections import Counter
 from collections.abc import Sequence
 from types import CodeType
 from typing import Any
@@ -46,6 +47,7 @@ class Context:
         self.wait = wait
         self.locals = local_names(source.tree)
         self.sites: list[Site] = []
+        self.samples: Counter[int] = Counter()  # by line, once the twin runs
         self.constants: dict[str, object] = {}  # by the text that stands for them until the twin is compiled
         self._hidden = 0
 

@@ -8,12 +8,13 @@ from types import CodeType
 from typing import Any
 
 from .._base.errors import logger
+from .budget import Budget
 from .following import CallSite
 from .registry import RUNNING, TWINS, Twin, remember
 from .rewriter import twin_tree
 from .sites import Context
 from .source import compile_quietly, descendants, find_source, future_flags
-from .syntax import walk_scope
+from .syntax import COMPREHENSIONS, LOOPS, walk_scope
 
 _COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")
 _ASYNC = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR | inspect.CO_ITERABLE_COROUTINE
@@ -28,12 +29,16 @@ def twin_of(code: CodeType, namespace: dict[str, Any], wait: bool) -> Twin:
     return TWINS[wait].get(id(code)) or remember(code, _build(code, namespace, wait))
 
 
+BUDGET = Budget(twin_of)
+
+
 def _build(original: CodeType, namespace: dict[str, Any], wait: bool) -> Twin:
     twin = Twin(original, wait)
     source = None if original.co_flags & _ASYNC else find_source(original, namespace)
     if source is None:
         twin.gains, twin.reason = False, "its source is missing, or is not the code that runs"
         return twin
+    BUDGET.note_twin(original)
     context = Context(source, original, namespace, wait)
     try:
         module = compile_quietly(twin_tree(context), future_flags(original))
@@ -50,10 +55,12 @@ def _build(original: CodeType, namespace: dict[str, Any], wait: bool) -> Twin:
         co_name=original.co_name, co_flags=original.co_flags
     )
     RUNNING[id(twin.code)] = twin
-    twin.sites, twin.cleanup_lines = context.sites, _cleanup_lines(source.tree)
+    twin.sites, twin.samples, twin.cleanup_lines = context.sites, context.samples, _cleanup_lines(source.tree)
+    loops = [node for node in walk_scope(source.tree.body) if isinstance(node, (*LOOPS, *COMPREHENSIONS))]
+    repeated = {line for loop in loops for line in range(loop.lineno, (loop.end_lineno or 0) + 1)}
     for site in twin.sites:
         if isinstance(site, CallSite):
-            site.connect(twin.callees, twin_of)
+            site.connect(twin.callees, BUDGET, is_repeated=site.first_line in repeated)
         if wait:
             site.heat()
     return twin

@@ -1,4 +1,4 @@
-"""The same NumPy function on arrays and on handles: the same bits, sooner, and the event loop keeps running."""
+"""One function with and without ``ae.jit``: the same bits, much sooner, and the event loop keeps running."""
 
 import asyncio
 import time
@@ -8,39 +8,36 @@ import numpy as np
 import asyncexec as ae
 
 
-def gelu(x):
-    return 0.5 * x * (1 + np.tanh(0.7978845608 * (x + 0.044715 * x * x * x)))
+def align(a, b):
+    """Dynamic time warping: a loop over elements, which NumPy cannot speed up."""
+    cost = np.abs(a[:, None] - b)
+    cost[0], cost[:, 0] = np.cumsum(cost[0]), np.cumsum(cost[:, 0])
+    for i in range(1, len(a)):
+        for j in range(1, len(b)):
+            cost[i, j] += min(cost[i - 1, j], cost[i, j - 1], cost[i - 1, j - 1])
+    return cost
 
 
-async def heartbeat(beats):
-    while True:
+async def timed(title, call):
+    """Meanwhile the event loop tries to wake up every millisecond."""
+    start = time.perf_counter()
+    task, beats = asyncio.ensure_future(call), 0
+    while not task.done():
         await asyncio.sleep(0.001)
-        beats.append(time.perf_counter())
+        beats += 1
+    seconds = time.perf_counter() - start
+    print(f"{title:26}{seconds:7.3f} s, and the event loop ran {beats / seconds:4.0f} times a second")
+    return task.result()
 
 
 async def main():
-    array = np.random.default_rng(0).standard_normal(20_000_000, dtype=np.float32)
-    x = ae.asarray(array)
-    beats = []
-    beating = asyncio.create_task(heartbeat(beats))
-
-    start = time.perf_counter()
-    expected = gelu(array)
-    print(f"NumPy:     {time.perf_counter() - start:.3f} s, with {len(beats)} heartbeats of the event loop")
-
-    start = time.perf_counter()
-    y = gelu(x)  # nine ops are enqueued, and nothing waits
-    print(f"           {y!r}")
-    result = await y
-    print(f"asyncexec: {time.perf_counter() - start:.3f} s, with {len(beats)} heartbeats of the event loop")
-
+    a, b = np.random.default_rng(0).normal(size=(2, 1000))
+    fast = ae.jit(align)
+    expected = await timed("NumPy, asyncio.to_thread", asyncio.to_thread(align, a, b))
+    await timed("ae.jit, while it compiles", ae.to_thread(fast, a, b))
+    result = await timed("ae.jit, the next call", ae.to_thread(fast, a, b))
     print("The same bits:", result.tobytes() == expected.tobytes())
-    beating.cancel()
+    print(fast.explain())
 
 
-async def run():
-    async with ae.Executor([ae.devices.Cpu()]):
-        await main()
-
-
-asyncio.run(run())
+asyncio.run(main())

@@ -237,6 +237,7 @@ class Outermost(Body):
     def __init__(self, u: Lowering, scope: Scope, flow: Flow, live: dict[int, frozenset[str]]) -> None:
         super().__init__(u, scope, flow, live)
         self.reasons: dict[int, str] = {}  # for the points that have a path that is not compiled
+        self.compiled: set[int] = set()  # those that have a path that is
         self.takes_turns = False  # whether any path gets from the start of a turn to the next
 
     def get_out(self, point: int) -> None:
@@ -261,6 +262,8 @@ class Outermost(Body):
         self.takes_turns |= point == max(self._live) and any(successor < point for _, successor in onward)
         if u.reasons:
             self.reasons.setdefault(point, u.reasons[0])
+        if onward:
+            self.compiled.add(point)
         for path, _ in onward if u.has_logged else ():
             with u.inside(path.block):
                 u.store("i64", "0", "%run")  # its writes stay

@@ -226,7 +226,10 @@ cdef class Gate:
             return None
         cdef Unit unit = visit.unit
         if unit.code == NULL:
-            self.site.gave_up(unit, 0)
+            if self.saved:  # other types do gain
+                self.settle(visit, 0)
+            else:
+                self.site.gave_up(unit, 0)
             return None
         visit.run.ignored = self.ignored_flags()
         if visit.run.ignored < 0 or not has_usual_float_mode():

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import ast
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
 
 from ..sites import Context
 from ..syntax import bound_names, walk_scope
@@ -30,6 +33,17 @@ class Outline:
             inner for inner in flow.turn if isinstance(inner, ast.For) and flow.first[inner] in self.points
         ]
         self.weight = flow.weight(self.points)
+        self._samples = Counter[int]() if context.wait else context.samples
+
+    def share_of_time(self, points: Iterable[int]) -> float:
+        """Of the loop's samples, the part that fell on these points."""
+
+        def count(nodes: Iterable[Any]) -> int:
+            lines = {line for node in nodes for line in range(node.lineno, node.end_lineno + 1)}
+            return sum(self._samples[line] for line in lines)
+
+        parts = [part for point in points for part in self.flow.evaluated(point) or [self.flow.nodes[point]]]
+        return count(parts) / max(count([self.loop]), 1)
 
     def quote(self, point: int) -> str:
         """The line of a point's statement, for ``explain()``."""

@@ -45,14 +45,12 @@ def reduce(ufunc: np.ufunc, u: Lowering, array: Any, axis: Value = NONE, *, keep
     return load_element(u, item, address) if result is None else result
 
 
-def _matrices(u: Lowering, operands: Sequence[Any]) -> list[Value]:
+def _matrices(u: Lowering, operands: Sequence[Any], is_dot: bool) -> list[Value]:
     if any(arrays.as_array(operand).ndim > 2 for operand in operands):
         raise Unsupported("it multiplies stacks of matrices")
     item, values = resolve(np.matmul, operands)[-1], [computed(u, operand) for operand in operands]
-    for value in values:
-        if value.type.item is not item and value.type.ndim == 2:  # or the layout of its copy would have to be guessed
-            u.require(arrays.is_contiguous(u, value))
-    a, b = (computed(u, as_type(u, value, item)) for value in values)
+    # A cast for `dot` keeps the layout, and one for `@` is in C order.
+    a, b = (each if each.type.item is item else computed(u, copied(u, each, item, is_dot)) for each in values)
     u.require(u.compare("eq", a.shape[-1], b.shape[0]))
     return [a, b]
 
@@ -67,14 +65,14 @@ def _product(u: Lowering, a: Value, b: Value, is_dot: bool) -> Value:
 
 
 def matmul(u: Lowering, a: Any, b: Any, /) -> Value:
-    a, b = _matrices(u, [a, b])
+    a, b = _matrices(u, [a, b], is_dot=False)
     return _product(u, a, b, is_dot=False)
 
 
 def dot(u: Lowering, a: Any, b: Any, /) -> Any:
     if not is_array(a) or not is_array(b):
         raise Unsupported("it has a `dot` with a number")
-    a, b = _matrices(u, [a, b])
+    a, b = _matrices(u, [a, b], is_dot=True)
     item = item_of(a)
     if item.is_whole:
         return _product(u, a, b, is_dot=False)

@@ -19,6 +19,7 @@ from ..cancellation import check_cancelled
 from ..sites import Site
 from . import native
 from .outline import Outline
+from .unit import build_unit
 
 MAX_UNITS = 8  # for one loop
 _HOT_SAMPLES = 3
@@ -109,6 +110,7 @@ class LoopSite(Site):
 
     def wake(self) -> None:
         self.gate.reset()
+        self.gate.units = [unit for unit in self.gate.units if unit.has_code]
         self._become(State.READY if self.gate.units else State.TIMED)
 
     # For the gate.
@@ -142,8 +144,6 @@ class LoopSite(Site):
         return self.wait
 
     def _build(self, arguments: tuple[Any, ...], may_generate: bool) -> Any:
-        from .unit import build_unit  # which keeps its import off the caller's thread
-
         try:
             unit = build_unit(self._outline, arguments, may_generate)
         except BaseException:

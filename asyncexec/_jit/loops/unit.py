@@ -19,9 +19,10 @@ from .scopes import Scope
 from .values import INT, Array, Compound, Const, List, Number, Object, Range, Walk, whole
 
 _MOST_PASSES = 4
+_MOST_TIME_IN_PYTHON = 0.3  # above this a unit would most likely leave in every turn
 
 
-class Unit(native.Unit):  # type: ignore[misc]
+class Unit(native.Unit):
     def __init__(self, outline: Outline, reasons: dict[int, str]) -> None:
         self._outline, self._reasons = outline, reasons
         self.exits: dict[int, int] = {}
@@ -61,7 +62,7 @@ def build_unit(outline: Outline, arguments: tuple[Any, ...], may_generate: bool)
             break
     unit = Unit(outline, body.reasons)
     _describe(unit, u, body.scope, outline)
-    if not body.takes_turns:
+    if not body.takes_turns or outline.share_of_time(body.reasons.keys() - body.compiled) > _MOST_TIME_IN_PYTHON:
         return unit
     if not may_generate:
         return None

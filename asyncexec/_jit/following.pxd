@@ -1,0 +1,1 @@
+cdef object _member(object cls, str name)

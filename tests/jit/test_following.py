@@ -1,0 +1,98 @@
+"""Calls are followed into the user's own code, so that one decorator is enough."""
+
+import functools
+import importlib
+
+import numpy as np
+import pytest
+
+import asyncexec as ae
+from tests.support.jit import explained
+from tests.support.marks import needs_native_loops
+from tests.support.processes import run_python
+
+pytestmark = [needs_native_loops, pytest.mark.usefixtures("executor")]
+TEXT = """
+def total(a):
+    result = 0
+    for item in a:
+        result += item
+    return result
+def entry(a):
+    return total(a)
+"""
+
+
+def in_function(a, step=1):
+    for i in range(len(a)):
+        a[i] += step
+
+
+class Owner:
+    def __init__(self, a):
+        for i in range(len(a)):
+            a[i] += 2
+
+    def method(self, a):
+        for i in range(len(a)):
+            a[i] += 3
+
+    @classmethod
+    def of_class(cls, a):
+        for i in range(len(a)):
+            a[i] += 4
+
+    def __call__(self, a):
+        for i in range(len(a)):
+            a[i] += 5
+
+
+def test_every_kind_of_call_is_followed():
+    def work(a):
+        def nested():
+            for i in range(len(a)):
+                a[i] *= 2
+
+        owner = Owner(a)
+        [functools.partial(in_function, step=k)(a) for k in range(2)]
+        owner.method(a), Owner.of_class(a), owner(a), (lambda: nested())()
+
+    assert explained(work, np.zeros(4)).count("loop compiled") == 6
+
+
+def test_installed_packages_are_left_alone_but_for_the_functions_own(tmp_path, monkeypatch):
+    folder = tmp_path / "site-packages" / "installed_for_jit"
+    folder.mkdir(parents=True)
+    (folder / "__init__.py").write_text(TEXT)
+    monkeypatch.syspath_prepend(folder.parent)
+    package = importlib.import_module(folder.name)
+    assert "loop" not in explained(lambda a: package.entry(a), np.ones(3))
+    compiled = ae.jit(package.entry, wait=True)
+    assert compiled(np.ones(3)) == 3 and "loop compiled" in compiled.explain()
+
+
+def test_a_callee_that_runs_only_once_is_compiled_while_it_runs(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text("""
+import threading, time
+import numpy as np
+import asyncexec as ae
+
+def watch(a):
+    while "loop compiled" not in main.explain():
+        time.sleep(0.01)
+    a[1] = 1
+
+@ae.jit
+def main(a):
+    threading.Thread(target=watch, args=(a,)).start()
+    simulate(a)
+
+def simulate(a):
+    while not a[1]:
+        a[0] += 1
+
+main(np.zeros(2))
+""")
+    result = run_python(script)
+    assert (result.returncode, result.stderr) == (0, "")
