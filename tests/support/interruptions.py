@@ -9,7 +9,7 @@
 Python runs a signal handler when a function begins, when a generator resumes, and after a call of a built-in function,
 so those are the points. Compiled modules have none of their own, and an uncompiled run therefore has many more. The
 block may await. Only its own thread is interrupted, and never inside an event loop, ``threading`` or ``logging``, none
-of which promises to survive that.
+of which promises to survive that. Nor inside ``dis``, which has thousands of points that are all alike.
 """
 
 import dis
@@ -19,7 +19,7 @@ import sys
 import pytest
 
 _RESUME = dis.opmap["RESUME"]
-_SPARED = {"asyncio", "trio", "anyio", "threading", "logging", "importlib", "_frozen_importlib", __name__}
+_SPARED = {"asyncio", "trio", "anyio", "threading", "logging", "dis", "importlib", "_frozen_importlib", __name__}
 
 
 class Interrupted(Exception):
