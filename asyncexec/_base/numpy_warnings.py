@@ -10,13 +10,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextvars import Context, copy_context
 from threading import get_ident
+from types import WrapperDescriptorType
 from typing import Any
 
 import numpy as np
 from numpy._core.umath import _extobj_contextvar as _errstate
 
 from .call_site import Site, is_error_at, user_site, warn_at
-from .warning_listener import call_listening
+from .warning_listener import IS_CONTEXT_AWARE, call_listening
 
 _DEFAULT_STATE = Context().run(_errstate.get)
 with np.errstate(all="ignore"):
@@ -44,11 +45,12 @@ class _Call:
         self.heard: list[tuple[type[Warning], str]] = []
         self.has_raised = False
 
-    def __call__(self, category: type[Warning], text: str) -> None:
+    def __call__(self, category: type[Warning], text: str, module: str) -> bool:
         if is_error_at(self.site or user_site(), text, category):
             self.has_raised = True
             raise category(text)  # at once, since NumPy would then leave its output as it was
         self.heard.append((category, text))
+        return True
 
     def run(self, state: object, function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
         # A context of its own: Python 3.11 crashes if a finaliser sets a variable while another is being set.
@@ -92,6 +94,22 @@ def call_in_errstate(state: object, function: Callable[..., Any], arguments: Seq
             warn_at(site or user_site(), text, category)
 
 
+def call_users_kernel(function: Callable[..., Any], arguments: Sequence[Any], site: Site) -> Any:
+    """Its warnings take their usual course, unless they would name the library, or the filters have changed since."""
+    call = _Call(site)
+
+    def hear(category: type[Warning], text: str, module: str) -> bool:
+        is_misplaced = module.startswith("asyncexec.") or not (IS_CONTEXT_AWARE or site[3].has_warnings_in_force())
+        # Only a warning that is no more than its text can be made again.
+        return is_misplaced and type(category.__init__) is WrapperDescriptorType and call(category, text, module)
+
+    try:
+        return call_listening(hear, copy_context(), function, arguments)
+    finally:
+        for category, text in call.heard:
+            warn_at(site, text, category)
+
+
 def call_quietly(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
     """For a call whose warnings are given elsewhere."""
     return call_listening(_forget, _ignoring_context(), function, arguments)
@@ -108,8 +126,8 @@ def _ignoring_context() -> Context:
     return context
 
 
-def _forget(category: type[Warning], text: str) -> None:
-    pass
+def _forget(category: type[Warning], text: str, module: str) -> bool:
+    return True
 
 
 def _logging_state_for(state: object) -> Any:

@@ -1,8 +1,8 @@
 """Hearing the warnings that one thread gives, in place of having them filtered and shown.
 
 ``warnings.catch_warnings`` would act on all threads, unless Python has context-aware warnings. So for the length of a
-call, a filter stands first that matches only on a listening thread. Python passes a warning's text to a filter's
-pattern and then its class to the filter's category, and so those two hear it.
+call, a filter stands first that matches only on a listening thread. Python passes a warning's text and module to
+a filter's two patterns, and then its class to the filter's category, and so those hear it.
 """
 
 from __future__ import annotations
@@ -15,13 +15,14 @@ from contextvars import Context
 from threading import get_ident
 from typing import Any
 
-Hear = Callable[[type[Warning], str], None]
+# Takes a warning's class, text and module, and tells whether it has dealt with it.
+Hear = Callable[[type[Warning], str, str], bool]
 
 _warnings_module: Any = warnings
 IS_CONTEXT_AWARE = bool(getattr(sys.flags, "context_aware_warnings", False))
 
 _listeners: dict[int, Hear | None] = {}  # by thread
-_texts: dict[int, str] = {}
+_texts: dict[int, list[str]] = {}
 
 
 class _AnyText:
@@ -30,28 +31,21 @@ class _AnyText:
     def match(self, text: str) -> bool:
         if _listeners.get(get_ident()) is None:
             return False
-        _texts[get_ident()] = text
+        _texts.setdefault(get_ident(), []).append(text)
         return True
 
 
 class _Hears(type):
     def __subclasscheck__(cls, category: Any) -> bool:
-        text, hear = _texts.pop(get_ident(), None), _listeners.get(get_ident())
-        if text is None or hear is None:
-            return False
-        hear(category, text)
-        return True
+        texts, hear = _texts.pop(get_ident(), None), _listeners.get(get_ident())
+        return texts is not None and hear is not None and hear(category, texts[0], texts[-1])
 
 
 class _AnyWarning(Warning, metaclass=_Hears):
     pass
 
 
-LISTENER = ("ignore", _AnyText(), _AnyWarning, None, 0)
-
-if IS_CONTEXT_AWARE:
-    _LISTENING = _warnings_module._get_context().copy()
-    _LISTENING._filters = [LISTENER]
+LISTENER = ("ignore", _AnyText(), _AnyWarning, _AnyText(), 0)
 
 
 def filters_in_force() -> list[Any]:
@@ -67,7 +61,9 @@ def call_listening(hear: Hear, context: Context, function: Callable[..., Any], a
     try:
         _listeners[thread] = hear
         if IS_CONTEXT_AWARE:
-            context.run(_warnings_module._warnings_context.set, _LISTENING)
+            listening = _warnings_module._get_context().copy()
+            listening._filters.insert(0, LISTENER)
+            context.run(_warnings_module._warnings_context.set, listening)
         else:
             inner = warnings.filters
             inner.insert(0, LISTENER)

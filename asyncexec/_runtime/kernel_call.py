@@ -11,7 +11,7 @@ from typing import Any
 from .._base.call_site import site_text
 from .._base.device_spec import short_name
 from .._base.ndarrays import elements
-from .._base.numpy_warnings import call_for_user
+from .._base.numpy_warnings import call_for_user, call_users_kernel
 from .._base.thread_modes import swap_float_mode
 from .._base.thresholds import CHEAP
 from .._devices.buffers import lease_if_fresh
@@ -74,7 +74,7 @@ def _run_kernel(node: Node, plan: Plan) -> Any:
     operands = node.operands()
     if plan.op.custom is not None:
         enter_scope(runtime=plan.home.runtime, kernel=node, no_blocking=False)
-        return plan.kernel(*operands)
+        return call_users_kernel(plan.kernel, operands, node.site)
     if not plan.mutates:
         return _run_built_in(node, plan, operands)
     try:

@@ -44,14 +44,18 @@ class Placer:
         self.steps.append(step)
         return step
 
-    def place_again(self, calls: Sequence[Call | PlannedCall], renamed: dict[Value, Value]) -> list[Call | PlannedCall]:
+    def place_again(
+        self, calls: Sequence[UnplannedCall | PlannedCall], renamed: dict[Value, Value]
+    ) -> list[UnplannedCall | PlannedCall]:
         """Plan the calls for the symbols that ``renamed`` gives, and add their results to it."""
-        placed: list[Call | PlannedCall] = []
+        placed: list[UnplannedCall | PlannedCall] = []
         for call in calls:
             given = [renamed[operand] if type(operand) is Value else operand for operand in call.operands]
             try:
-                if isinstance(call, Call):
-                    placed.append(Call(call.action, given, call.action.place(self, given, call.origin), call.origin))
+                if isinstance(call, UnplannedCall):
+                    placed.append(
+                        UnplannedCall(call.action, given, call.action.place(self, given, call.origin), call.origin)
+                    )
                 else:
                     placed.append(self.apply(call.plan.op, given, call.plan.attrs, call.origin))
             except Exception as error:
@@ -146,7 +150,7 @@ class Move(Action):
         return [placer.move(operands[0], runtime.host if device is None else runtime.home_of[device], origin)]
 
 
-class Call(NamedTuple):
+class UnplannedCall(NamedTuple):
     action: Action
     operands: Sequence[Any]
     outputs: Sequence[Value]
@@ -169,7 +173,7 @@ class Body(NamedTuple):
 
     runtime: Runtime
     inputs: Sequence[Value]
-    calls: Sequence[Call | PlannedCall]
+    calls: Sequence[UnplannedCall | PlannedCall]
     steps: Sequence[PlannedCall]
     results: Sequence[Value]
 

@@ -16,12 +16,13 @@ from .._array.lazy_views import LazyView
 from .._array.storage import storage_of
 from .._array.views import _on_path
 from .._base import trees
+from .._base.array_spec import holds_objects
 from .._base.op_def import OpDef
 from .._handle.handle import Handle, wrap
 from .._placement.scope import current_scope
 from .._runtime.enqueue import make_room
 from .._runtime.runtime import Runtime
-from .._scheduler.node import Value
+from .._scheduler.node import NEW, Value
 from .executable import Executable
 from .tracer import ARRAYS, Tracer, base_of, open_tracer
 
@@ -46,12 +47,13 @@ def call_recorded(name: str, fn: Callable[..., Any], args: tuple[Any, ...], kwar
     tracer.arguments.update(map(base_of, arguments.handles))
     try:
         result = tracer.run(functools.partial(arguments.call, fn))
+        executable, results = _fill(tracer, name, tracer.live_stand_ins())
     except BaseException:
         # What it stored before it raised is still computed, as it would be eagerly. No variable changes.
         with contextlib.suppress(Exception):
-            _fill(tracer, name, tracer.forget_effects())
+            if kept := tracer.forget_effects():
+                _fill(tracer, name, kept)
         raise
-    executable, results = _fill(tracer, name, tracer.live_stand_ins())
     executable.warn()
     executable.conclude(results)
     return result
@@ -73,15 +75,24 @@ def read_only(value: Value) -> Handle:
 def _fill(tracer: Tracer, name: str, stand_ins: list[Value]) -> tuple[Executable, list[Value]]:
     """Make the stand-ins the results of a node."""
     executable = Executable(tracer, name, [tracer.symbol_for(value) for value in stand_ins])
-    no_data = stand_ins[0].failure if stand_ins else None
+    before = [(value.node_id, value.failure) for value in stand_ins]
     try:
         for value in stand_ins:
             value.failure = None
         return executable, executable.enqueue((), stand_ins)
     except BaseException:
-        for value in stand_ins:  # or a wait for it might never end
-            value.failure = no_data if value.data is None else None
+        if stand_ins and not _is_enqueued(stand_ins[0], tracer.runtime):
+            for value, (node_id, failure) in zip(stand_ins, before, strict=True):  # or a wait would never end
+                value.node_id, value.failure, value.cell = node_id, failure, None
         raise
+
+
+def _is_enqueued(value: Value, runtime: Runtime) -> bool:
+    cell = value.cell
+    node = None if cell is None else cell.node
+    if node is None:
+        return value.data is not None or value.failure is not None
+    return node in runtime.scheduler.inbox or node.state != NEW
 
 
 class _Arguments:
@@ -103,7 +114,9 @@ class _Arguments:
                 )
         self._args, self._kwargs = args, kwargs
 
-    def _snapshot(self, array: np.ndarray[Any, Any]) -> Handle:
+    def _snapshot(self, array: np.ndarray[Any, Any]) -> Any:
+        if holds_objects(array.dtype):
+            return array
         self.handles.append(read_only(operand(array, self.handles)))
         return self.handles[-1]
 
@@ -117,7 +130,10 @@ class _Arguments:
                     self._write_back(old, new)
         if type(result) is Handle:
             return result
-        return trees.replace(result, np.ndarray, lambda array: wrap(operand(array, self.handles)))
+        return trees.replace(result, np.ndarray, self._result)
+
+    def _result(self, array: np.ndarray[Any, Any]) -> Any:
+        return array if holds_objects(array.dtype) else wrap(operand(array, self.handles))
 
     def _write_back(self, original: Any, copy: Any) -> None:
         originals = {id(new): old for old, new in self._made}

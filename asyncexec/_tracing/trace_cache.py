@@ -106,7 +106,15 @@ class TraceCache:
             given = trees.map_with_paths(
                 lambda path, leaf: next(unused) if issubclass(type(leaf), ARRAYS) else leaf, (args, kwargs), is_device
             )
-            return self._fn(*given[0], **given[1])
+            before = trees.leaves_by_path(given, is_device)
+            result = self._fn(*given[0], **given[1])
+            after = trees.leaves_by_path(given, is_device)
+            if before.keys() != after.keys() or any(leaf is not after[path] for path, leaf in before.items()):
+                raise TypeError(
+                    f"{self._name} changes a list, dict or dataclass among its arguments, of which it has only a copy. "
+                    "Build a new one and return that, or leave out pure=True."
+                )
+            return result
 
         made = Trace(key.runtime, self._name, code, values)
         made.last_use = _next_use()

@@ -31,7 +31,7 @@ from .._runtime.runtime import Runtime
 from .._scheduler.node import Value, next_node_id
 from .._state.variable import Variable
 from .interruptions import Interruptions
-from .placer import Action, Body, Call, Move, Placer
+from .placer import Action, Body, Move, Placer, UnplannedCall
 from .program import Origin, PlannedCall, is_symbol, stand_in, symbol
 
 # A variable is not among them: it is passed on as itself.
@@ -58,7 +58,7 @@ class Tracer:
         self._start = next_node_id()
         self._interruptions: Interruptions | None = None  # set while the code runs
         self._placer = Placer(runtime)
-        self._calls: list[Call | PlannedCall] = []
+        self._calls: list[UnplannedCall | PlannedCall] = []
         self._symbols: dict[int, Value] = {}  # by the id that each shares with its stand-ins
         self._stand_ins: list[ref[Value]] = []
         self._sources: list[Value] = []  # the real values behind its inputs
@@ -111,11 +111,11 @@ class Tracer:
         return found
 
     def live_stand_ins(self) -> list[Value]:
-        """Those that the code has returned, or stored anywhere."""
+        """Those that the code has returned, or stored anywhere, and that have no node yet."""
         live = []
         for reference in self._stand_ins:
             value = reference()
-            if value is not None:
+            if value is not None and is_symbol(value):
                 live.append(value)
         return live
 
@@ -136,7 +136,7 @@ class Tracer:
         origin = self._origin(current_scope())
         results = action.place(self._placer, given, origin)
         if results != given:
-            self._calls.append(Call(action, given, results, origin))
+            self._calls.append(UnplannedCall(action, given, results, origin))
         return [self._stand_in(result) for result in results]
 
     def body(self, inputs: Sequence[Value], results: Sequence[Value]) -> Body:

@@ -42,6 +42,8 @@ WARNING = {
     "complex cast": lambda x: (x * 1j).astype(float),
     "invalid cast": lambda x: (x * np.nan).astype(int),
     "complex assignment": assign_complex,
+    "submit": lambda x: np.log(-x) if type(x) is np.ndarray else ae.submit(np.log, -x),
+    "own op": lambda x: (np.log if type(x) is np.ndarray else ae.op(lambda x: np.log(x)))(-x),
 }
 each_warning = pytest.mark.parametrize("code", WARNING.values(), ids=WARNING)
 
@@ -105,6 +107,18 @@ def test_the_default_filter_shows_a_warning_once_for_each_line(stall):
     stall.release()
     ae.sync.wait(*results)
     assert len(caught) == 2
+
+
+def test_a_users_kernel_warns_at_its_own_line_and_can_catch_its_own_warnings():
+    def kernel(x):
+        with warnings.catch_warnings(record=True, action="always") as own:
+            warnings.warn("caught inside", stacklevel=1)
+        warnings.warn("given", stacklevel=1)
+        return len(own)
+
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        assert ae.submit(kernel, np.ones(1)).item() == 1
+    assert [(str(each.message), each.lineno) for each in caught] == [("given", kernel.__code__.co_firstlineno + 3)]
 
 
 def test_the_filters_are_left_as_they_were():

@@ -3,6 +3,7 @@
 import collections
 import functools
 import gc
+import inspect
 import random
 import types
 import weakref
@@ -12,11 +13,14 @@ import pytest
 
 import asyncexec as ae
 import asyncexec.numpy as xnp
+from asyncexec._tracing.executable import store_all
 from tests.support.checks import assert_same_bits
+from tests.support.interruptions import each_point
 from tests.support.marks import needs_prompt_frees
 
 X = np.array([1.0, 2.0])
 SCALE = 2.0
+IS_COMPILED = not inspect.isfunction(store_all)
 
 pytestmark = pytest.mark.usefixtures("executor")
 
@@ -165,3 +169,25 @@ def test_a_method_does_not_keep_its_instance_alive():
     del model
     gc.collect()
     assert reference() is None
+
+
+def test_an_array_of_objects_passes_as_it_is():
+    names = np.array(["a", None])
+    total, same = ae.function(lambda x, names: (x + len(names), names))(X, names)
+    assert total.tolist() == [3, 4] and same is names
+
+
+@pytest.mark.skipif(not IS_COMPILED, reason="uncompiled, a signal can arrive between any two statements")
+def test_an_interrupt_leaves_stored_values_whole_and_variables_in_step():
+    @ae.function
+    def step(state, x):
+        state.total = state.total + x
+        state.first.assign_add(1)
+        state.second.assign_add(1)
+
+    for point in each_point(KeyboardInterrupt):
+        state = types.SimpleNamespace(total=ae.asarray(X), first=ae.Variable(0), second=ae.Variable(0))
+        with point:
+            step(state, X)
+        assert state.total.resolve(30).tolist() in ([1, 2], [2, 4]), point.where
+        assert int(state.first) == int(state.second), point.where

@@ -186,6 +186,16 @@ def test_a_value_that_leaks_from_its_trace_is_refused():
         ae.function(lambda x: x + leaked[0])(X)
 
 
+@pytest.mark.parametrize("is_exported_first", [False, True])
+def test_a_write_through_an_export_of_a_captured_handle_is_seen(is_exported_first):
+    weight = ae.asarray(X)
+    f, array = ae.function(lambda x: x * weight, pure=True), np.asarray(weight) if is_exported_first else None
+    f(X)
+    array = np.asarray(weight) if array is None else array
+    array += 1
+    assert_same_bits(f(X), X * (X + 1))
+
+
 def test_only_a_write_to_a_captured_handle_traces_again(stall, caplog):
     weight, count = stall(X), ae.Variable(0)
     f, traces = counted(lambda x: (x * weight, count.assign_add(1)))
@@ -197,3 +207,9 @@ def test_only_a_write_to_a_captured_handle_traces_again(stall, caplog):
         weight += 1
         f(X)
     assert len(traces) == 10 and "a handle that it captures keeps being written" in caplog.text
+
+
+@pytest.mark.parametrize("change", ["state[0].scale = x + 1", "state.append(x)", "state[1].pop('rate')"])
+def test_a_change_to_an_argument_that_would_be_lost_is_refused(change):
+    with pytest.raises(TypeError, match="only a copy"):
+        ae.function(lambda state, x: exec(change, {"state": state, "x": x}), pure=True)([Settings(X), {"rate": 1}], X)
