@@ -8,11 +8,15 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from .._base.array_spec import Spec
 from .._base.interruptions import raise_if_foreign
+from .._base.ndarrays import is_plain
 from .._base.op_def import NO_ATTRS, Attrs, OpDef
 from .._placement.scope import current_scope
 from .._runtime.call_lock import CALL_LOCK
+from .._runtime.plan import ArrayType
 from .._scheduler.node import Value
 from .accessors import ViewStep
 from .apply import apply, result_type
@@ -20,6 +24,8 @@ from .array import values
 from .lazy_views import LazyView, numpy_view
 from .state import HandleState, blank_handle, wrap
 from .storage import BORROWED, storage_of
+
+_ONE_NUMBER = bytes(32)  # the memory of an array of any shape, whose strides are all zero
 
 
 def view_op(name: str, kernel: Callable[..., Any], infer: Callable[..., Any], **options: Any) -> OpDef:
@@ -78,7 +84,8 @@ def view(
         return _by_node(source, None, ViewStep(_copying(op), step.extras, attrs), writable, keeps_scalar)
     is_pending = source.data is None and source.failure is None
     if is_pending and is_lazy and source.type.runtime.has_only_host:
-        path = LazyView(result_type(op, [source, *extras], attrs), None, parent, step, writable)
+        array_type = _type_by_trial(parent.type, step) or result_type(op, [source, *extras], attrs)
+        path = LazyView(array_type, None, parent, step, writable)
         if path.is_pure:
             with CALL_LOCK:
                 return _on_path(path.shortened())
@@ -88,6 +95,22 @@ def view(
         if result._path is not None and versions != [storage.node_id for storage in parent.storages]:
             result._value = None
     return result
+
+
+def _type_by_trial(source: ArrayType, step: ViewStep) -> ArrayType | None:
+    """Of a slice on the host, or None if that takes a plan. A chain's ever new shapes would need one each."""
+    is_number = source.dtype is not None and source.dtype.kind in "biufc"
+    if step.op.name != "getitem" or not is_number or not source.portable or source.pinned:
+        return None
+    shape: Any = source.shape
+    try:
+        result = step.op.kernel(
+            np.ndarray(shape, source.dtype, _ONE_NUMBER, 0, [0] * len(shape)), *step.extras, **step.attrs
+        )
+    except Exception as error:
+        raise_if_foreign(error)
+        return None
+    return source.home.plain_type(result.shape, result.dtype) if is_plain(result) and result.ndim else None
 
 
 def _is_pending(path: LazyView) -> bool:

@@ -76,3 +76,13 @@ def test_a_copy_from_a_pending_selection_lets_go_of_the_selection(executor, stal
     executor.close()
     gc.collect()
     assert alive() is None
+
+
+def test_ever_new_slices_of_a_pending_array_need_no_plans(executor, stall):
+    rest = stall(np.zeros(1000))
+    plans = len(executor._runtime.plans)
+    for _ in range(500):
+        rest = rest[1:]
+    assert (rest.shape, len(executor._runtime.plans)) == ((500,), plans)
+    with pytest.raises(IndexError):
+        rest[1:, 1:]
