@@ -54,6 +54,8 @@ class Conversions(HandleState):
         return as_result(self, self._resolve(timeout))
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if self._is_scalar():
+            other_libraries.check_conversion(self)
         return exports.as_array(self, dtype, copy)
 
     def to_numpy(self, dtype: DTypeLike | None = None) -> NDArray[Any]:

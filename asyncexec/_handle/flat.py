@@ -24,7 +24,30 @@ class Flat:
         return (handle[position] for position in np.ndindex(handle.shape))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        return self._handle.ravel().__array__(dtype, copy)
+        flat = self._handle.ravel()
+        # As in NumPy, a copy that was not asked for is read-only.
+        return flat.__array__(dtype, copy) if copy or self._handle.flags.c_contiguous else flat.resolve()
+
+    def copy(self) -> Any:
+        return self._handle.flatten()
+
+    def __eq__(self, other: object) -> Any:
+        return self._handle.ravel() == other
+
+    def __ne__(self, other: object) -> Any:
+        return self._handle.ravel() != other
+
+    def __lt__(self, other: Any) -> Any:
+        return self._handle.ravel() < other
+
+    def __le__(self, other: Any) -> Any:
+        return self._handle.ravel() <= other
+
+    def __gt__(self, other: Any) -> Any:
+        return self._handle.ravel() > other
+
+    def __ge__(self, other: Any) -> Any:
+        return self._handle.ravel() >= other
 
     def __getitem__(self, key: Any) -> Any:
         return self._handle.ravel()[key].copy()

@@ -5,4 +5,4 @@ cdef dict _OPCODES
 cdef object _caller()
 cdef str _module(object frame)
 cdef bint _is_running(object frame, str instruction) except -1
-cdef _refuse_scalar_for_pandas(object handle, object frame)
+cdef bint _is_lost_on_pandas(object handle, object frame) except -1

@@ -44,14 +44,23 @@ def _is_running(frame: FrameType, instruction: str) -> bool:
 def may_pass_for_scalar(handle: Any) -> bool:
     """Not to the helpers that SciPy and scikit-learn use for the Array API, to which a ``float`` is Python's own."""
     frame = _caller()
-    _refuse_scalar_for_pandas(handle, frame)
+    if _is_lost_on_pandas(handle, frame):
+        raise TypeError(_NOT_FOR_PANDAS)
     return _ARRAY_API_HELPERS.isdisjoint(_module(frame).split("."))
+
+
+def check_conversion(handle: Any) -> None:
+    """Before a scalar is converted to an array. ``pandas.isna`` does that to a list's entries, yet keeps them."""
+    frame = _caller()
+    if frame.f_code.co_name == "_isna" and _is_lost_on_pandas(handle, frame):
+        raise TypeError(_NOT_FOR_PANDAS)
 
 
 def may_hash_by_value(handle: Any) -> bool:
     """``asyncio.gather`` and ``as_completed`` hash what they are to wait for, which must not block their loop."""
     frame = _caller()
-    _refuse_scalar_for_pandas(handle, frame)
+    if _is_lost_on_pandas(handle, frame):
+        raise TypeError(_NOT_FOR_PANDAS)
     return _module(frame) != "asyncio.tasks"
 
 
@@ -108,8 +117,8 @@ def _array_interface(handle: Any) -> dict[str, Any]:
 
 # pandas
 
-# Its compiled code would keep a scalar handle as a Python object, or fail to find it among integers.
-_PANDAS_INFERS = frozenset({"sanitize_array", "array", "convert", "map_array", "get_loc", "__contains__"})
+_NOT_FOR_PANDAS = "pandas cannot use a scalar handle here: pass h.item(), or whole array handles"
+_PANDAS_INFERS = frozenset({"sanitize_array", "array", "convert", "map_array", "_cast_pointwise_result", "_isna"})
 
 
 def _pandas_type(handle: Any) -> str:
@@ -122,12 +131,19 @@ def is_unwrapped_by_pandas() -> bool:
     return _module(_caller()).startswith("pandas.")
 
 
-def _refuse_scalar_for_pandas(handle: Any, frame: FrameType) -> None:
-    name, module = frame.f_code.co_name, _module(frame)
-    if name not in _PANDAS_INFERS or not module.startswith("pandas.") or frame.f_locals.get("data") is handle:
-        return
-    if name not in ("get_loc", "__contains__") or module.endswith(".range"):
-        raise TypeError("pandas cannot use a scalar handle here: pass h.item(), or whole array handles")
+def _is_lost_on_pandas(handle: Any, frame: FrameType) -> bool:
+    """Whether its compiled code is about to take a scalar handle for a mere object, and not for a number or text."""
+    module = _module(frame)
+    if not module.startswith("pandas."):
+        return False
+    if frame.f_code.co_name in ("get_loc", "__contains__"):
+        return module.startswith("pandas.core.indexes.")
+    if frame.f_code.co_name == "infer_dtype_from_scalar":
+        return frame.f_back is not None and frame.f_back.f_code.co_name == "__init__"
+    # It is inside a container whose dtype is being inferred.
+    if frame.f_code.co_name not in _PANDAS_INFERS:
+        return False
+    return frame.f_locals.get("data") is not handle and frame.f_locals.get("obj") is not handle
 
 
 ATTRIBUTES: dict[str, Callable[[Any], Any]] = {

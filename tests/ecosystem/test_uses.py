@@ -15,4 +15,4 @@ def test_no_use_of_an_array_does_worse_than_its_line_says():
     command = [sys.executable, "-m", "tests.support.uses"]
     done = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[2], env=environment)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert int(done.stdout.split()[0]) > 650, done.stdout
+    assert int(done.stdout.split()[0]) > 800, done.stdout
