@@ -71,3 +71,5 @@ SHORT_COST = 2**19
 
 # Fusing pays from this many elements for so many plain ops. An op on which NumPy spends longer counts as several.
 FOR_SIX_OPS, FOR_THREE_OPS, FOR_ONE_OP = 2**10, 2**13, 2**16
+# NumPy sums along an earlier axis with a call for each row, which is slow for rows of up to this many elements.
+SHORT_ROW = 64

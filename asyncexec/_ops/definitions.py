@@ -141,7 +141,7 @@ def take_record_traits(traits: dict[str, Any]) -> dict[str, Any]:
     """Remove the fields of an Op from ``traits``, and fill in what those of the OpDef imply."""
     cost = traits.get("cost", 1)
     implied = {"growth": SQUARE, "weight": 4} if callable(cost) else {"weight": cost}
-    given = ("takes", "growth", "weight", "sized", "needs_plan", "data_decide")
+    given = ("takes", "growth", "weight", "sized", "needs_plan", "data_decide", "run")
     return {**implied, "fuses": "fusion" in traits, **{name: traits.pop(name) for name in given if name in traits}}
 
 

@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
+import asyncexec as ae
 from asyncexec._fusion.routines import compress, gather, roll, sum_over
+from tests.support.checks import assert_same_bits
 from tests.support.fused import pick, random_values, same_bits
 
 pytestmark = pytest.mark.usefixtures("native")
@@ -73,3 +75,20 @@ def test_what_is_left_to_numpy():
         sum_over(np.full((3, 4), 1e308), 0, 0, False),
     ]
     assert [position for position, result in enumerate(refused) if result is not None] == []
+
+
+def test_handles_take_the_same_shortcuts(any_mode):
+    rng = np.random.default_rng(0)
+    points, rows, columns = rng.normal(size=(5000, 3)), rng.integers(5000, size=2000), rng.integers(-3, 3, size=2000)
+    for call in (
+        lambda x: np.roll(x, -7, axis=0),
+        lambda x: np.roll(x.T, 1, -1),
+        lambda x: x[x > 0],
+        lambda x: x[rows, columns],
+        lambda x: x[rows, 1:],
+        lambda x: x.sum(axis=0),
+        lambda x: np.sum(x, axis=-2, keepdims=True),
+    ):
+        assert_same_bits(call(ae.asarray(points)), call(points))
+    with pytest.raises(IndexError, match="out of bounds"):
+        ae.asarray(points)[rows, ae.asarray(columns) + 1].resolve()

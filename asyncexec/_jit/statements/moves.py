@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._base.thresholds import SHORT_ROW
 from ..._fusion import routines
 from ..._fusion.program import CAST
 from .arithmetic import is_mask_of, item
@@ -70,7 +71,7 @@ def sum_over(recorder: Recorder, array: Array, axes: list[int], keeps_axes: bool
     """Over neighbouring axes before short rows. It gives the sums, and their terms."""
     shape = recorder.shape_of(array)
     inner = np.prod(shape[axes[-1] + 1 :])
-    if recorder.dtype_of(array).kind != "f" or axes != list(range(axes[0], axes[-1] + 1)) or not 1 < inner <= 64:
+    if recorder.dtype_of(array).kind != "f" or axes != list(range(axes[0], axes[-1] + 1)) or not 1 < inner <= SHORT_ROW:
         raise Untraceable("NumPy does that sum as fast")
     terms = dense(recorder, array)
     kept = shape[: axes[0]] + (1,) * (len(axes) * keeps_axes) + shape[axes[-1] + 1 :]

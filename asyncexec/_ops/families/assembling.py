@@ -17,6 +17,7 @@ from ..._array.state import HandleState
 from ..._array.views import view, view_op
 from ..._base.array_spec import Result, Shape, Spec, as_shape
 from ..._base.op_def import OpDef
+from ..._fusion import shortcuts
 from ..definitions import call_with_out, define, dtypes_alone, probed, settled, size
 from ..family import Family
 from ..inference import miniature, numpy_op, viewed
@@ -188,7 +189,16 @@ def _infer_roll(spec: Spec, *, shift: Any, axis: Any = None) -> Result:
     return spec.shape, spec.dtype
 
 
-define(FAMILY, np.roll, _infer_roll, if_deferred=["shift"], cost=2, scalar_result=False)
+define(
+    FAMILY,
+    np.roll,
+    _infer_roll,
+    kernel=shortcuts.roll,
+    run=shortcuts.roll,
+    if_deferred=["shift"],
+    cost=2,
+    scalar_result=False,
+)
 
 
 def _infer_repeat(spec: Spec, *, repeats: Any, axis: int | None = None) -> Result:

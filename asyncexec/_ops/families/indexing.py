@@ -25,7 +25,7 @@ from ..._base.array_spec import Result, Shape, Spec
 from ..._base.ndarrays import is_same_view
 from ..._base.op_def import Attrs, Blockwise, Errors, OpDef
 from ..._devices.host_kernels import to_array
-from ..._fusion import program
+from ..._fusion import program, shortcuts
 from ..._fusion.program import CAST
 from ..._placement.scope import current_scope
 from ..._runtime.call_lock import CALL_LOCK
@@ -54,7 +54,8 @@ _AN_INTEGER = Spec((), np.dtype(int), int, True)
 
 
 def _get(array: Any, *operands: Any, index: Canonical) -> Any:
-    return array[build_index(index, operands)]
+    key = build_index(index, operands)
+    return shortcuts.subscript(array, key) if operands else array[key]
 
 
 def _infer(spec: Spec, *specs: Spec, index: Canonical) -> Result:

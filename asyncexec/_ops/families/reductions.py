@@ -16,7 +16,7 @@ from ..._array.op import LINEAR, SQUARE
 from ..._base.array_spec import Result, Shape, Spec
 from ..._base.op_def import Attrs, Blockwise, Errors, OpDef
 from ..._base.thresholds import BLAS_GAIN
-from ..._fusion import program
+from ..._fusion import program, shortcuts
 from ..definitions import define, probed, size
 from ..family import Family
 from ..inference import dtype_of, flat_or_same, miniature, numpy_op, shaped_dummy
@@ -127,7 +127,8 @@ def _define_reduction(
     function: Callable[..., Any], parameters: str, *aliases: Callable[..., Any], **traits: Any
 ) -> None:
     is_method = hasattr(np.ndarray, function.__name__)
-    op = reduction_op(function.__name__, _by_method(function) if is_method else function, **traits)
+    kernel = traits.pop("kernel", _by_method(function) if is_method else function)
+    op = reduction_op(function.__name__, kernel, **traits)
     names = ["a", *parameters.split()]
 
     @FAMILY.compute(function, *aliases, kernel=op)
@@ -144,7 +145,7 @@ def _median_errors(spec: Spec, *mask: Spec, **attrs: Any) -> Errors:
     return (TypeError,) if spec.dtype.kind == "c" else ()  # NumPy cannot store a complex NaN in a real ``out``
 
 
-_define_reduction(np.sum, "axis dtype out keepdims initial where", by_rows=program.SUM)
+_define_reduction(np.sum, "axis dtype out keepdims initial where", by_rows=program.SUM, kernel=shortcuts.sum_along)
 _define_reduction(np.prod, "axis dtype out keepdims initial where")
 _define_reduction(np.max, "axis out keepdims initial where", np.amax, by_rows=program.MAX)
 _define_reduction(np.min, "axis out keepdims initial where", np.amin, by_rows=program.MIN)
