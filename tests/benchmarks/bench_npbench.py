@@ -1,7 +1,8 @@
-"""NPBench's programs on handles: unchanged with wrapped arguments, and with only the import changed.
+"""NPBench's programs, unchanged: under ``ae.jit``, and with handles for arguments.
 
 ``NPBENCH`` names a checkout of github.com/spcl/npbench. ``NPBENCH_PRESETS`` and ``NPBENCH_PROGRAMS`` choose among its
-sizes and programs. With ``NPBENCH_NUMBA=1`` the fastest of its own Numba versions of each program is timed too.
+sizes and programs. With ``NPBENCH_NUMBA=1`` the fastest of its own Numba versions of each program is timed too,
+and with ``NPBENCH_HANDLES=0`` handles are not.
 """
 
 import collections
@@ -16,6 +17,10 @@ from tests.benchmarks.timing import Row, show
 from tests.support.processes import run_python
 
 UNIT = "times NumPy's speed"
+LOOPS = {
+    *("adi", "cholesky", "crc16", "durbin", "gramschmidt", "lu", "ludcmp", "nussinov", "scattering_self_energies"),
+    *("seidel_2d", "spmv", "symm", "syr2k", "syrk", "trisolv", "trmm"),
+}
 
 
 def measure(*arguments):
@@ -61,8 +66,10 @@ def run():
             for side, result in sides.items():
                 results[side][name] = result
             detail = show(seconds) + (f" ({sides['Numba'][0]:.3g} {UNIT})" if "Numba" in sides else "")
-            yield Row(f"`{name}`, preset {preset}", sides["asyncexec"][0], UNIT, detail)
+            yield Row(f"`{name}`, preset {preset}", sides["jit"][0], UNIT, detail)
         for side, each in results.items():
-            yield from summary(f"NPBench, preset {preset}" + f", {side}" * (side != "asyncexec"), each)
-        speeds = {name: speed for name, (speed, _) in results["asyncexec"].items()}
+            yield from summary(f"NPBench, preset {preset}, {side}", each)
+            if loops := {name: result for name, result in each.items() if name in LOOPS}:
+                yield from summary(f"Its {len(loops)} loops over elements and short rows, {side}", loops)
+        speeds = {name: speed for name, (speed, _) in results["jit"].items()}
         yield Chart(f"npbench-{preset.lower()}", draw_programs(f"NPBench, preset {preset}", speeds))

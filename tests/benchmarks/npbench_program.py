@@ -3,6 +3,7 @@
 import argparse
 import functools
 import json
+import os
 import statistics
 import sys
 import time
@@ -13,21 +14,18 @@ from pathlib import Path
 import numpy as np
 
 import asyncexec as ae
-import asyncexec.numpy
-from asyncexec.devices import Cpu
+from asyncexec._fusion.compiler import COMPILER
 from tests.support.checks import assert_same_bits
-from tests.support.imports import builtins_with_numpy_as
 
 # Rounds go on until this much time is spent, within the bounds.
-SECONDS, FEWEST_ROUNDS, MOST_ROUNDS = 2, 3, 25
+SECONDS, FEWEST_ROUNDS, MOST_ROUNDS = 1, 3, 25
+WARMING_SECONDS = 1
 
 
 class Program:
-    """With ``numpy`` set, the program and the code that makes its inputs get that for ``import numpy``."""
-
-    def __init__(self, checkout, name, preset, numpy=np):
+    def __init__(self, checkout, name, preset):
         self.info = info = json.loads((checkout / "bench_info" / f"{name}.json").read_text())["benchmark"]
-        self.folder, self.numpy = checkout / "npbench" / "benchmarks" / info["relative_path"], numpy
+        self.folder = checkout / "npbench" / "benchmarks" / info["relative_path"]
         self.data = data = dict(info["parameters"][preset])
         if init := info.get("init"):
             np.random.seed(0)  # one program draws from the global state
@@ -38,9 +36,7 @@ class Program:
         return self.folder / f"{self.info['module_name']}{suffix}.py"
 
     def load(self, suffix, name=None):
-        names = {} if self.numpy is np else {"__builtins__": builtins_with_numpy_as(self.numpy)}
         module = types.ModuleType(self.path(suffix).stem)
-        vars(module).update(names)
         sys.modules[module.__name__] = module  # Numba looks for it there
         exec(compile(self.path(suffix).read_text("utf-8"), self.path(suffix), "exec"), vars(module))
         return getattr(module, name or self.info["func_name"])
@@ -81,21 +77,18 @@ def measure(sides):
     }
 
 
-def on_handles(checkout, name, preset):
-    plain, changed = Program(checkout, name, preset), Program(checkout, name, preset, asyncexec.numpy)
-    function, with_import = plain.load("_numpy"), changed.load("_numpy")
-    executor = ae.Executor([Cpu()], jit=False)
-
-    def without_jit():
-        with executor.activate():
-            return plain.run(function, ae.asarray)
-
-    return {
-        "NumPy": lambda: plain.run(function),
-        "asyncexec": lambda: plain.run(function, ae.asarray),
-        "without jit": without_jit,
-        "import only": lambda: changed.run(with_import),
-    }
+def with_asyncexec(checkout, name, preset):
+    """Compiling is not timed: the function under jit first runs until it has had time for that."""
+    program = Program(checkout, name, preset)
+    function = program.load("_numpy")
+    compiled, deadline = ae.jit(function), time.perf_counter() + WARMING_SECONDS
+    while time.perf_counter() < deadline:
+        program.run(compiled)
+        COMPILER.wait()
+    sides = {"NumPy": lambda: program.run(function), "jit": lambda: program.run(compiled)}
+    if os.environ.get("NPBENCH_HANDLES", "1") == "1":
+        sides["handles"] = lambda: program.run(function, ae.asarray)
+    return sides
 
 
 def with_numba(checkout, name, preset):
@@ -121,7 +114,7 @@ def main():
     parser.add_argument("--numba", action="store_true", help="time Numba instead: its threads would disturb ours")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    sides = (with_numba if options.numba else on_handles)(options.checkout, options.name, options.preset)
+    sides = (with_numba if options.numba else with_asyncexec)(options.checkout, options.name, options.preset)
     print(json.dumps(measure(sides)))
 
 

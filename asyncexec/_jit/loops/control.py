@@ -79,8 +79,7 @@ class Body:
             return []
         u.charge(self.flow.weight([point]))
         if self.flow.turn.get(self.flow.nodes[point]) == point:
-            u.poll()
-            u.has_inner_polls |= self.scope.depth > 0
+            u.poll(is_in_call=self.scope.depth > 0)
 
         def run() -> Any:
             u.is_logged = self.logs

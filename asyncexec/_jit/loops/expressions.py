@@ -222,7 +222,8 @@ class Expressions:
         test = node.ops[at]
         if isinstance(test, ast.Is | ast.IsNot):
             items = [kind.item for kind in (left.type, right.type) if isinstance(kind, Const)]
-            if not any(item is None or isinstance(item, type) for item in items):
+            is_any_object = isinstance(left.type, Object) or isinstance(right.type, Object)
+            if not any(item is None or (isinstance(item, type) and not is_any_object) for item in items):
                 raise Unsupported("it compares identities")
             computed(self.u, left), computed(self.u, right)  # for their warnings
             return literal((left.type == right.type) == isinstance(test, ast.Is))

@@ -24,8 +24,7 @@ cpdef object load(int operation, object owner, object key, bint is_written=False
     """One step from an object to another, or MISSING if it could run the user's code. The owner's type is checked."""
     cdef PyObject *found
     if operation == ITEM:
-        found = PyDict_GetItemWithError(owner, key) if type(owner) is dict else NULL
-        return missing if found == NULL else <object>found
+        return (<dict>owner).get(key, missing) if type(owner) is dict else missing
     if operation == ATTRIBUTE or operation == METHOD:
         found = plain_attribute(owner, key, operation == METHOD, is_written)
         if found == NULL:
@@ -331,6 +330,7 @@ cdef class Memory:
             block.skipped, block.length, block.flushed = block.skipped + block.length, 0, 0
         return 0
 
+    @cython.boundscheck(True)
     cdef bint is_list_unchanged(self, Block *block) except -1:
         cdef list items = <list>block.object
         cdef Py_ssize_t index

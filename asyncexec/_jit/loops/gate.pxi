@@ -3,6 +3,7 @@
 cdef double HELD_SECONDS = 1e-4  # a shorter run keeps the interpreter lock, which can take milliseconds to get back
 cdef double POLL_SECONDS = 2e-3
 cdef double LONGEST_POLL_SECONDS = 0.05
+cdef double LONGEST_STATEMENT = 0.02  # that has logged writes, which another thread may be waiting to see
 
 # In units of what Python takes for one operation on scalars, some 15 ns.
 cdef enum:
@@ -182,11 +183,15 @@ cdef int64_t poll(Run *run) noexcept nogil:
     if run.allocated > MAX_UNCOLLECTED + run.kept or run.kept > run.most_kept:
         return False
     if run.began == 0:
-        run.began, run.next_poll = now, now + POLL_SECONDS
+        run.began, run.settled_at, run.next_poll = now, now, now + POLL_SECONDS
     if run.thread == NULL:
         if now - run.began > HELD_SECONDS:
             run.thread = PyEval_SaveThread()
         return True
+    if not run.logged:
+        run.settled_at = now
+    elif now - run.settled_at > LONGEST_STATEMENT:
+        return False
     if now < run.next_poll + (POLL_SECONDS if run.logged else 0):  # it waits a little for the end of a statement
         return True
     with gil:
@@ -201,7 +206,7 @@ cdef int64_t poll(Run *run) noexcept nogil:
 cdef class Gate:
     """The way from one loop of a twin into its units."""
 
-    cdef public list units
+    cdef readonly list units  # changed in place, which is safe with no interpreter lock too
     cdef public int64_t compilations
     cdef readonly int64_t saved  # all that native code has done in place of Python
     cdef int64_t balance
@@ -255,7 +260,7 @@ cdef class Gate:
         cdef Visit visit
         if arguments is None:
             return None
-        for unit in self.units:
+        for unit in self.units[:]:
             visit = Visit.__new__(Visit)
             if visit.begin(unit, arguments):
                 return visit

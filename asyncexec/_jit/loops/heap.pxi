@@ -54,7 +54,7 @@ cdef struct Run:
     Entry *log
     int64_t log_capacity
     PyThreadState *thread  # while the interpreter lock is released
-    double began, next_poll
+    double began, settled_at, next_poll
     void *visit
 
 

@@ -68,9 +68,11 @@ class Lowering(Builder):
         self.has_logged = self.has_inner_polls = False  # in the present statement
         self.reasons: list[str] = []
         self._places: dict[Step, Variable] = {}
-        self.work, self._limit = self.slot("i64"), self.slot("i64")
+        # Polls inside calls count apart, or they could take the turn of those between statements, which can write back.
+        self.work, *self._limits = (self.slot("i64") for _ in range(3))
         self.store("i64", "0", self.work)
-        self.store("i64", str(_WORK_BETWEEN_POLLS), self._limit)
+        for limit in self._limits:
+            self.store("i64", str(_WORK_BETWEEN_POLLS), limit)
 
     # The frame.
 
@@ -110,10 +112,11 @@ class Lowering(Builder):
         """An even number that differs for each time and place. It costs nothing where it is not kept."""
         return self.add(self.mul(self.load("i64", self.work), str(2**20)), str(2 * next(self._names)))
 
-    def poll(self) -> None:
-        work = self.load("i64", self.work)
-        with self.unless(self.compare("slt", work, self.load("i64", self._limit))):
-            self.store("i64", self.add(work, str(_WORK_BETWEEN_POLLS)), self._limit)
+    def poll(self, is_in_call: bool) -> None:
+        work, limit = self.load("i64", self.work), self._limits[is_in_call]
+        self.has_inner_polls |= is_in_call
+        with self.unless(self.compare("slt", work, self.load("i64", limit))):
+            self.store("i64", self.add(work, str(_WORK_BETWEEN_POLLS)), limit)
             self.checked_call("poll")
 
     # Variables.

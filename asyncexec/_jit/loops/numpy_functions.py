@@ -236,7 +236,7 @@ def _construct(item: Number, u: Lowering, value: Value, /) -> Value:
 ATTRIBUTES: dict[str, Callable[..., Any]] = {
     "shape": _shape,
     "size": _size,
-    "ndim": lambda u, a: literal(arrays.as_array(a).ndim),
+    "ndim": lambda u, a: literal(arrays.as_array(computed(u, a)).ndim),
     "dtype": lambda u, a: Value(Const(arrays.as_array(a).item.dtype)),
     "T": lambda u, a, /: arrays.transposed(u, computed(u, a)),
     "real": functools.partial(_complex_part, 0),

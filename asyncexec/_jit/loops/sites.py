@@ -110,7 +110,7 @@ class LoopSite(Site):
 
     def wake(self) -> None:
         self.gate.reset()
-        self.gate.units = [unit for unit in self.gate.units if unit.has_code]
+        self.gate.units[:] = [unit for unit in self.gate.units if unit.has_code]
         self._become(State.READY if self.gate.units else State.TIMED)
 
     # For the gate.
@@ -152,7 +152,7 @@ class LoopSite(Site):
         if unit is None:
             self.refuse()
             return None
-        self.gate.units = [unit, *self.gate.units[: MAX_UNITS - 1]]
+        self.gate.units[:] = [unit, *self.gate.units[: MAX_UNITS - 1]]
         self._become(State.READY)
         return unit if unit.has_code else None
 
@@ -175,7 +175,7 @@ class LoopSite(Site):
             _resting.append(self)
 
     def forget(self, unit: Any) -> None:
-        self.gate.units = [other for other in self.gate.units if other is not unit]
+        self.gate.units[:] = [other for other in self.gate.units if other is not unit]
         if self.state is State.COMPILING and unit is None:
             self._become(State.READY)
 

@@ -103,6 +103,25 @@ def test_it_sees_a_global_a_cell_and_a_list_change(monkeypatch):
     assert not thread.is_alive()
 
 
+def test_what_a_callee_assigns_shows_before_it_returns():
+    def wait_for_answer(state):
+        state.asked += 1
+        while state.answered < state.asked:
+            pass
+
+    def work(state):
+        for _ in range(2):
+            wait_for_answer(state)
+
+    state = types.SimpleNamespace(asked=0, answered=0)
+    thread = in_thread(work, state)
+    for count in (1, 2):
+        wait_until(lambda count=count: state.asked == count)
+        state.answered = count
+    thread.join(60)
+    assert not thread.is_alive() and state.asked == 2
+
+
 def test_threads_share_one_unit():
     def count(a):
         kept = []
