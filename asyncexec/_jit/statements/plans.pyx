@@ -10,8 +10,6 @@ from libc.stdint cimport int64_t, uintptr_t
 from numpy cimport npy_intp
 
 from ..._base.ndarrays cimport item_at, may_overlap
-from ..._fusion.builder cimport ignored_in
-from ..._fusion.program cimport Program
 
 import collections
 import contextvars
@@ -22,6 +20,7 @@ import numpy as np
 
 from ..._base import thresholds
 from ..._base.numpy_warnings import current_errstate
+from ..._fusion.builder import ignored_in  # no cimport, since free-threaded Python leaves that module uncompiled
 from ..._placement.scope import current_scope
 from ..._runtime.executor import current_runtime
 from ..cancellation import check_cancelled
@@ -260,8 +259,7 @@ cdef class Launch:
     The warnings of ``fragile`` ops cannot be repeated as NumPy gives them.
     """
 
-    cdef Program program
-    cdef object builder, target
+    cdef object program, builder, target
     cdef tuple inputs, outputs
     cdef list places
     cdef frozenset fragile
