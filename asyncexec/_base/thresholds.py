@@ -73,3 +73,17 @@ SHORT_COST = 2**19
 FOR_SIX_OPS, FOR_THREE_OPS, FOR_ONE_OP = 2**10, 2**13, 2**16
 # NumPy sums along an earlier axis with a call for each row, which is slow for rows of up to this many elements.
 SHORT_ROW = 64
+
+# Loops under jit (loops, npbench, field_programs).
+
+# A loop is hot after this many samples. One that was no use is tried again after this many, and then ever less often.
+HOT_SAMPLES, SAMPLES_OF_REST = 3, 200
+# A loop is compiled for other types after this many turns with them, which doubles each time.
+MISSES_FOR_A_UNIT = 32
+# A turn that takes more seconds than this, and that much for each operation, spends its time inside NumPy.
+LIGHT_TURN, LIGHT_OPERATION = 1e-4, 1e-6
+# The loop around a hot one is compiled instead if its turns take no more seconds than this. If the inner one is
+# compiled already, only the cost of entering it is left to gain.
+OUTER_TURN, OUTER_TURN_OVER_NATIVE = 0.03, 1e-4
+# If statements that cannot be compiled take this part of a loop's time, it would most likely leave in every turn.
+MOST_TIME_IN_PYTHON = 0.3

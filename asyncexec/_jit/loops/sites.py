@@ -8,6 +8,7 @@ import math
 from time import perf_counter
 from typing import Any
 
+from ..._base import thresholds
 from ..._base.errors import logger
 from ..._base.numpy_warnings import current_errstate, modes_of
 from ..._base.thread_modes import has_users_allocator
@@ -22,15 +23,7 @@ from .outline import Outline
 from .unit import build_unit
 
 MAX_UNITS = 8  # for one loop
-_HOT_SAMPLES = 3
 _TURNS_TO_TIME = 8
-_MISSES_FOR_A_UNIT = 32  # turns with types that no unit takes
-_SAMPLES_OF_REST = 200
-# A turn that takes longer than this, and that much for each operation, spends its time inside NumPy.
-_LIGHT_TURN, _LIGHT_OPERATION = 1e-4, 1e-6
-# The loop around a hot one is compiled instead if it turns this often. If the inner one is compiled already, only the
-# cost of entering it is left to gain.
-_OUTER_TURN, _OUTER_TURN_OVER_NATIVE = 0.03, 1e-4
 _FLAG_BITS = {"divide": 1, "over": 2, "under": 4, "invalid": 8}
 
 _resting: list[LoopSite] = []  # of those under ``wait``
@@ -91,7 +84,7 @@ class LoopSite(Site):
         elif self.state is State.TIMED:
             self._turns, self.turn_seconds = 0, self.turn_seconds * 1.1  # so that a change of pace is noticed
             self.on = True
-        elif self.state is State.RESTING and self._samples > _SAMPLES_OF_REST * 4 ** min(self._naps - 1, 8):
+        elif self.state is State.RESTING and self._samples > thresholds.SAMPLES_OF_REST * 4 ** min(self._naps - 1, 8):
             self.wake()
 
     def may_gain(self) -> bool:
@@ -99,11 +92,11 @@ class LoopSite(Site):
 
     @property
     def is_hot(self) -> bool:
-        return self._samples >= _HOT_SAMPLES
+        return self._samples >= thresholds.HOT_SAMPLES
 
     @property
     def is_light(self) -> bool:
-        return self.turn_seconds < _LIGHT_TURN + _LIGHT_OPERATION * self._outline.weight
+        return self.turn_seconds < thresholds.LIGHT_TURN + thresholds.LIGHT_OPERATION * self._outline.weight
 
     def want(self) -> None:
         self._become(State.WANTED)
@@ -124,9 +117,9 @@ class LoopSite(Site):
             self.on = self._turns < _TURNS_TO_TIME
             return False
         self._misses += 1
-        is_due = self.wait or self._misses > _MISSES_FOR_A_UNIT << min(self.gate.compilations, 12)
+        is_due = self.wait or self._misses > thresholds.MISSES_FOR_A_UNIT << min(self.gate.compilations, 12)
         if arguments is None:
-            if self._misses > _MISSES_FOR_A_UNIT:
+            if self._misses > thresholds.MISSES_FOR_A_UNIT:
                 self.rest("a variable that it may read has no value yet")
         elif self.state is State.WANTED or (self.state is State.READY and is_due):
             return self._compile(arguments)
@@ -200,7 +193,7 @@ def choose_loop(loops: list[LoopSite]) -> None:
     chosen = loops[0]
     if chosen.rests:
         return
-    longest = _OUTER_TURN_OVER_NATIVE if chosen.has_code else _OUTER_TURN
+    longest = thresholds.OUTER_TURN_OVER_NATIVE if chosen.has_code else thresholds.OUTER_TURN
     for outer in loops[1:]:
         if outer.state in (State.WANTED, State.COMPILING) and outer.turn_seconds < longest:
             return

@@ -6,6 +6,7 @@ import ast
 import weakref
 from typing import Any
 
+from ..._base.thresholds import MOST_TIME_IN_PYTHON
 from ..._fusion.machine_code import compile_loops
 from . import native
 from .control import Outermost
@@ -19,7 +20,6 @@ from .scopes import Scope
 from .values import INT, Array, Compound, Const, List, Number, Object, Range, Walk, whole
 
 _MOST_PASSES = 4
-_MOST_TIME_IN_PYTHON = 0.3  # above this a unit would most likely leave in every turn
 
 
 class Unit(native.Unit):
@@ -62,7 +62,7 @@ def build_unit(outline: Outline, arguments: tuple[Any, ...], may_generate: bool)
             break
     unit = Unit(outline, body.reasons)
     _describe(unit, u, body.scope, outline)
-    if not body.takes_turns or outline.share_of_time(body.reasons.keys() - body.compiled) > _MOST_TIME_IN_PYTHON:
+    if not body.takes_turns or outline.share_of_time(body.reasons.keys() - body.compiled) > MOST_TIME_IN_PYTHON:
         return unit
     if not may_generate:
         return None
