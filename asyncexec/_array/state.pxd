@@ -1,6 +1,7 @@
 cimport cython
 
 from .._base.ndarrays cimport is_number, rebase
+from .._base.scalars cimport context_value
 from .._placement.scope cimport Scope
 from .._runtime.plan cimport ArrayType
 from .._runtime.runtime cimport Runtime
@@ -11,7 +12,7 @@ from .pacing cimport note_look
 from .storage cimport Storage, fresh_storage, is_on_plain_host, storage_of
 
 cdef int _SCALAR, _WHOLE, _VIEW, _LAZY_VIEW, _OPAQUE, _SHARED
-cdef object _NDARRAY, current_scope
+cdef object _NDARRAY, _SCOPE, current_scope
 
 
 cdef class HandleState(Array):
@@ -22,7 +23,6 @@ cdef class HandleState(Array):
     cdef public Runtime _runtime
     cdef public long long _id
 
-    cdef HandleState _blank(self)
     cpdef int _kind(self) except -1
     cdef tuple _shape(self)
     cdef bint _is_pinned(self) except -1
@@ -36,9 +36,6 @@ cdef class HandleState(Array):
 
     @cython.locals(value=Value)
     cpdef object _resolve(self, object timeout=*)
-
-    @cython.locals(made=HandleState)
-    cdef HandleState _of_result(self, object result, Runtime runtime)
 
     @cython.locals(made=HandleState)
     cdef HandleState _of_storage(self, Storage storage)
@@ -91,11 +88,13 @@ cdef class HandleState(Array):
     cpdef Value _operand(self)
 
 
-cdef HandleState _prototype
+cdef object _handle_class
 
+@cython.locals(handle=HandleState)
 cpdef HandleState blank_handle()
 
 @cython.locals(handle=HandleState)
 cpdef HandleState wrap(Value value)
 
+@cython.locals(made=HandleState)
 cpdef HandleState wrap_fresh(object result, Runtime runtime)

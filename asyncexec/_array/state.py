@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from .._base.array_spec import DType, Shape
 from .._base.device_spec import Device
 from .._base.errors import NodeCancelledError
 from .._base.ndarrays import is_number, rebase
+from .._base.scalars import context_value
 from .._devices.buffers import read_only
 from .._placement.scope import current_scope
 from .._runtime import waits
@@ -27,11 +28,16 @@ from .lazy_views import LazyView, accessor_along, derive, storages_of
 from .pacing import note_look
 from .storage import BORROWED, OPAQUE, SHARED, Storage, fresh_storage, is_on_plain_host, storage_of
 
+if TYPE_CHECKING:
+    import cython
+else:
+    from .._base import directives as cython
+
 SCALAR, WHOLE, VIEW, LAZY_VIEW = range(4)
 _SCALAR, _WHOLE, _VIEW, _LAZY_VIEW = range(4)  # as C numbers, where this is compiled
 _OPAQUE, _SHARED = OPAQUE, SHARED
 
-_NDARRAY = np.ndarray
+_NDARRAY, _SCOPE = np.ndarray, current_scope.__self__  # type: ignore[attr-defined]
 
 
 class _CancelledView(Failure):
@@ -62,10 +68,6 @@ class HandleState(Array):
     _value: Value | None
     _id: int  # of a scalar or a view
     _runtime: Runtime  # the one that it was made on
-
-    def _blank(self) -> Any:
-        """A new handle with every field unset."""
-        raise NotImplementedError
 
     def _kind(self) -> int:
         if self._storage is not None:
@@ -109,7 +111,7 @@ class HandleState(Array):
 
     def _look(self) -> None:
         """The caller is about to use its value."""
-        scope = current_scope()
+        scope = context_value(_SCOPE)
         if scope.strict:
             refuse_if_strict()
         if scope.stop is not None:
@@ -124,27 +126,15 @@ class HandleState(Array):
             return read_only(value.data)
         return block_on(waits.on_host(value), timeout)
 
-    def _of_result(self, result: Any, runtime: Runtime) -> Any:
-        """A new handle for a number, or for a plain array that nobody else holds."""
-        made = self._blank()
-        made._runtime = runtime
-        made._numpy = result
-        if type(result) is _NDARRAY:
-            made._root = result
-            made._storage = fresh_storage(result, runtime)
-        else:
-            made._id = next_node_id()
-        return made
-
     def _of_storage(self, storage: Storage) -> Any:
-        made = self._blank()
+        made = blank_handle()
         made._runtime = storage.runtime
         made._storage = storage
         return made
 
     def _of_view(self, view: Any, root: Any) -> Any:
         """A new handle on the same storage."""
-        made = self._blank()
+        made = blank_handle()
         made._runtime = self._runtime
         made._storage = self._storage
         made._numpy = view
@@ -413,17 +403,21 @@ class HandleState(Array):
             return path.storages[0].current()
 
 
-_prototype: Any = None
+_handle_class: Any = None
 
 
-def set_prototype(handle: HandleState) -> None:
-    """New handles are of this one's class. That adds the methods, which call the ops, and so lies above them."""
-    global _prototype
-    _prototype = handle
+def set_handle_class(cls: type[HandleState]) -> None:
+    """New handles are of this class. It adds only methods, which call the ops, and so it lies above them."""
+    global _handle_class
+    _handle_class = cls
 
 
 def blank_handle() -> HandleState:
-    return _prototype._blank()  # type: ignore[no-any-return]
+    handle: HandleState = HandleState.__new__(_handle_class)
+    if not cython.compiled:  # a compiled class starts with its fields cleared
+        handle._numpy = handle._root = handle._storage = handle._path = handle._value = None
+        handle._id = 0
+    return handle
 
 
 def wrap(value: Value) -> HandleState:
@@ -434,4 +428,12 @@ def wrap(value: Value) -> HandleState:
 
 def wrap_fresh(result: Any, runtime: Runtime) -> HandleState:
     """For a number, or a plain array that nobody else holds."""
-    return _prototype._of_result(result, runtime)  # type: ignore[no-any-return]
+    made = blank_handle()
+    made._runtime = runtime
+    made._numpy = result
+    if type(result) is _NDARRAY:
+        made._root = result
+        made._storage = fresh_storage(result, runtime)
+    else:
+        made._id = next_node_id()
+    return made

@@ -12,8 +12,7 @@ cdef object _RESHAPE
 
 
 cdef class Handle(Methods):
-    @cython.locals(handle=Handle)
-    cdef HandleState _blank(self)
+    pass
 
 
 cdef bint _is_own_view(Handle handle, Handle other) except -1

@@ -10,7 +10,7 @@ import operator
 import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -38,11 +38,6 @@ from .conversions import element
 from .methods import Methods, reshaped
 from .protocols import array_function, array_namespace, array_ufunc
 
-if TYPE_CHECKING:
-    import cython
-else:
-    from .._base import directives as cython
-
 _RESHAPE = np.reshape
 _MATCHES_SEQUENCES = bool(np.ndarray.__flags__ & 1 << 5)  # from NumPy 2.5, an array matches ``case [a, b]``
 _UFUNC_METHODS = {name: OPS[getattr(np.ufunc, name)] for name in ("accumulate", "at", "outer", "reduce", "reduceat")}
@@ -62,13 +57,6 @@ class Handle(Methods):
 
     def __init__(self) -> None:
         raise TypeError("a Handle is not made directly: use asyncexec.asarray(obj)")
-
-    def _blank(self) -> Any:
-        handle = Handle.__new__(Handle)
-        if not cython.compiled:  # a compiled class starts with its fields cleared
-            handle._numpy = handle._root = handle._storage = handle._path = handle._value = None
-            handle._id = 0
-        return handle
 
     @property
     def node_id(self) -> int:
@@ -224,5 +212,5 @@ def _is_own_view(handle: Handle, other: Handle) -> bool:
 if _MATCHES_SEQUENCES:
     match_as_sequence(Handle)
 recycle_instances(Handle, state.HandleState)
-state.set_prototype(Handle.__new__(Handle))
+state.set_handle_class(Handle)
 wrap = cast("Callable[[Value], Handle]", state.wrap)

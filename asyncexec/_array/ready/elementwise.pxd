@@ -8,7 +8,7 @@ from ..dispatch cimport dispatch, runs_now
 from ..formulas cimport Formula, combine, operand_for
 from ..op cimport Op
 from ..pacing cimport watch_loop
-from ..state cimport HandleState
+from ..state cimport HandleState, wrap_fresh
 from ..storage cimport storage_for
 from .operands cimport data_of, finish, is_cheap, is_requested, placed, runtime_for, version_of
 
@@ -27,7 +27,7 @@ cdef object _number_of(object item)
 @cython.locals(handle=HandleState)
 cdef object _free_number(object item, HandleState model)
 
-cdef object _compute_numbers(HandleState handle, Runtime runtime, Op op, object a, object b)
+cdef object _compute_numbers(Runtime runtime, Op op, object a, object b)
 
 @cython.locals(handle=HandleState)
 cpdef Formula formula_of(object item)

@@ -26,7 +26,7 @@ from ..dispatch import ALONE, FUSABLE, Route, dispatch, runs_now
 from ..formulas import Formula, combine, operand_for
 from ..op import LINEAR, Op
 from ..pacing import call_with_buffers, watch_loop
-from ..state import HandleState
+from ..state import HandleState, wrap_fresh
 from ..storage import storage_for
 from .operands import data_of, finish, is_cheap, is_requested, placed, runtime_for, version_of
 
@@ -47,10 +47,10 @@ def compute(handle: HandleState, op: Op, first: Any, second: Any) -> Any:
         if result is not None and not is_requested():
             watch_loop(runtime, 0)
             runtime.ready_ops += 1
-            return handle._of_result(result, runtime)
+            return wrap_fresh(result, runtime)
     a, b = _number_of(first), _number_of(second)
     if a is not None and (b is not None or second is None):
-        return placed(_compute_numbers(handle, runtime, op, a, b), first, second)
+        return placed(_compute_numbers(runtime, op, a, b), first, second)
     if op.square is not None and type(second) is int and second == 2 and _is_of_floats(handle):
         op, second = op.square, None
     versions = version_of(first) + version_of(second)
@@ -77,7 +77,7 @@ def compute(handle: HandleState, op: Op, first: Any, second: Any) -> Any:
         return None
     if versions != version_of(first) + version_of(second):
         return None
-    return placed(finish(handle, result, runtime), first, second)
+    return placed(finish(result, runtime), first, second)
 
 
 def _free_number(item: Any, model: HandleState) -> Any:
@@ -96,7 +96,7 @@ def _number_of(item: Any) -> Any:
     return item if type(item) is float or type(item) is int or (item is not None and is_number(item)) else None
 
 
-def _compute_numbers(handle: HandleState, runtime: Runtime, op: Op, a: Any, b: Any) -> Any:
+def _compute_numbers(runtime: Runtime, op: Op, a: Any, b: Any) -> Any:
     """Numbers never change, so there is no writer to look out for."""
     try:
         result = call_small(op.loop, a, b) if op.function is op.loop else None
@@ -108,7 +108,7 @@ def _compute_numbers(handle: HandleState, runtime: Runtime, op: Op, a: Any, b: A
     if not is_number(result) or not runs_now(runtime, 0, _ALONE):
         return None
     runtime.ready_ops += 1
-    return handle._of_result(result, runtime)
+    return wrap_fresh(result, runtime)
 
 
 def is_worth_deferring(runtime: Runtime, formula: Formula) -> bool:

@@ -5,7 +5,7 @@ from ..._base.scalars cimport element_at
 from ..._runtime.runtime cimport Runtime
 from ..dispatch cimport runs_now
 from ..pacing cimport watch_loop
-from ..state cimport HandleState
+from ..state cimport HandleState, wrap_fresh
 from ..storage cimport Storage
 from .operands cimport data_of, finish, key_version, placed, runtime_for
 

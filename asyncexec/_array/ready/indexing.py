@@ -20,7 +20,7 @@ from ..._base.scalars import element_at
 from ..._placement.scope import current_scope
 from ..dispatch import ALONE, runs_now
 from ..pacing import watch_loop
-from ..state import HandleState
+from ..state import HandleState, wrap_fresh
 from ..storage import SHARED
 from .operands import data_of, finish, key_version, placed, runtime_for
 
@@ -93,7 +93,7 @@ def get_item(handle: HandleState, key: Any) -> Any:
         if result is not None:
             watch_loop(runtime, 0)
             runtime.ready_ops += 1
-            return handle._of_result(result, runtime)
+            return wrap_fresh(result, runtime)
     versions = handle._version()
     data = handle._ready()
     array = handle._layout() if data is None else data
@@ -121,7 +121,7 @@ def get_item(handle: HandleState, key: Any) -> Any:
         return handle._of_view(result, root)
     if data is None or versions != handle._version() + (0 if plain is key else key_version(key)):
         return None
-    made = finish(handle, result, runtime) if runs_now(runtime, 0, _ALONE) else None
+    made = finish(result, runtime) if runs_now(runtime, 0, _ALONE) else None
     if kind != _BASIC:
         return placed(made, handle, key)
     if made is not None and handle._is_pinned():  # an element stays with its array, whatever is requested

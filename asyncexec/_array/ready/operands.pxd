@@ -6,7 +6,7 @@ from ..._placement.scope cimport Scope
 from ..._runtime.runtime cimport Runtime
 from ..dispatch cimport runs_now
 from ..op cimport Op
-from ..state cimport HandleState
+from ..state cimport HandleState, wrap_fresh
 
 cdef int _LINEAR, _MATMUL, _ALONE, _FUSABLE
 cdef bint _has_seen_request
@@ -25,7 +25,7 @@ cpdef long long version_of(object item) except -1
 @cython.locals(versions=cython.longlong)
 cpdef long long key_version(object key) except -1
 
-cpdef object finish(HandleState handle, object result, Runtime runtime)
+cpdef object finish(object result, Runtime runtime)
 
 @cython.locals(sizes=double, work=double, gain=double)
 cpdef double product_cost(object first, object second, int growth) except -1

@@ -20,7 +20,7 @@ from ..._runtime.executor import default_runtime
 from ..._runtime.runtime import Runtime
 from ..dispatch import ALONE, BLAS, FUSABLE, runs_now
 from ..op import LINEAR, MATMUL, Op
-from ..state import HandleState
+from ..state import HandleState, wrap_fresh
 
 _LINEAR, _MATMUL, _ALONE, _FUSABLE = LINEAR, MATMUL, ALONE, FUSABLE  # as C numbers, where this is compiled
 
@@ -70,11 +70,11 @@ def key_version(key: Any) -> int:
     return versions
 
 
-def finish(handle: HandleState, result: Any, runtime: Runtime) -> Any:
+def finish(result: Any, runtime: Runtime) -> Any:
     if not (is_plain(result) or is_number(result)):
         return None
     runtime.ready_ops += 1
-    return handle._of_result(result, runtime)
+    return wrap_fresh(result, runtime)
 
 
 def placed(made: HandleState | None, first: Any, second: Any) -> Any:
