@@ -1,6 +1,7 @@
 cimport cython
 
 from .._base.ndarrays cimport is_number, rebase
+from .._base.recycling cimport new_instance
 from .._base.scalars cimport context_value
 from .._placement.scope cimport Scope
 from .._runtime.plan cimport ArrayType

@@ -12,6 +12,7 @@ from .._base.array_spec import DType, Shape
 from .._base.device_spec import Device
 from .._base.errors import NodeCancelledError
 from .._base.ndarrays import is_number, rebase
+from .._base.recycling import new_instance
 from .._base.scalars import context_value
 from .._devices.buffers import read_only
 from .._placement.scope import current_scope
@@ -413,7 +414,7 @@ def set_handle_class(cls: type[HandleState]) -> None:
 
 
 def blank_handle() -> HandleState:
-    handle: HandleState = HandleState.__new__(_handle_class)
+    handle: HandleState = new_instance(_handle_class)
     if not cython.compiled:  # a compiled class starts with its fields cleared
         handle._numpy = handle._root = handle._storage = handle._path = handle._value = None
         handle._id = 0

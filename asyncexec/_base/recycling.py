@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 
 def recycle_instances(cls: type, owner: type) -> None:
     """Keep the memory of a few dead instances of ``cls`` for the next ones.
@@ -9,3 +11,8 @@ def recycle_instances(cls: type, owner: type) -> None:
     ``owner`` is the base that has all its fields, so the destructors of the classes between the two can be skipped.
     Cython's own free lists serve only a class with no base.
     """
+
+
+def new_instance(cls: Any) -> Any:
+    """``cls.__new__(cls)``. For the recycled class it skips the same classes, which must override no C method."""
+    return cls.__new__(cls)

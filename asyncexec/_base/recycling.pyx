@@ -3,7 +3,7 @@
 cdef extern from *:
     """
     #define MOST_SPARE 64
-    static PyTypeObject *recycled;
+    static PyTypeObject *recycled, *recycled_base;
     static PyObject *spare[MOST_SPARE];
     static int spare_count;
 
@@ -27,15 +27,25 @@ cdef extern from *:
         if (own->tp_flags & Py_TPFLAGS_HEAPTYPE) return 1;
         if (recycled || own->tp_basicsize != base->tp_basicsize || !PyType_IS_GC(base)) return 0;
         recycled = own;
+        recycled_base = base;
         own->tp_alloc = take_spare;
         own->tp_free = keep_spare;
         own->tp_dealloc = base->tp_dealloc;
         return 1;
     }
+
+    static int is_recycled(PyObject *cls) { return (PyTypeObject *)cls == recycled; }
+    static PyObject *new_recycled(PyObject *arguments) { return recycled_base->tp_new(recycled, arguments, NULL); }
     """
     bint recycle(object cls, object owner)
+    bint is_recycled(object cls)
+    object new_recycled(tuple arguments)
 
 
 def recycle_instances(type cls, type owner):
     if not recycle(cls, owner):
         raise TypeError(f"{cls.__name__} has fields that {owner.__name__} lacks, or another class is recycled")
+
+
+cpdef object new_instance(object cls):
+    return new_recycled(()) if is_recycled(cls) else cls.__new__(cls)

@@ -1,0 +1,1 @@
+cpdef object new_instance(object cls)
