@@ -5,6 +5,7 @@ import gc
 import pickle
 import random
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -237,3 +238,21 @@ def test_a_failure_comes_out_of_an_export_and_a_closed_executor_does_not_matter(
     fine[0] = 5
     np.add.at(fine, [1], fine[:1].astype("U3").astype(float))
     assert shared.tolist() == fine.tolist() == [5, 6]
+
+
+@pytest.mark.parametrize("dtype", ["f8", "m8[s]"])
+def test_no_write_is_lost_while_other_threads_export_and_read(executor, dtype):
+    handle = ae.asarray(np.zeros((3, 20_000), dtype))
+
+    def work(row):
+        for turn in range(60):
+            before = handle[row] * 2
+            if turn % 2:
+                np.asarray(handle)[row] += 1
+            else:
+                handle[row] += 1
+            assert (before.resolve().astype(int) == 2 * turn).all()
+
+    with ThreadPoolExecutor(3) as threads:
+        list(threads.map(work, range(3)))
+    assert (handle.resolve().astype(int) == 60).all()
