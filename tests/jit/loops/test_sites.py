@@ -42,11 +42,11 @@ def test_explain_names_the_statement_and_the_reason():
     @ae.jit(wait=True)
     def work(a):
         for item in a:
-            np.random.default_rng(0).normal(item)
+            repr(item)
 
     work(np.ones(3))
     assert "loop not compiled: Python must run line" in work.explain()
-    assert "`np.random.default_rng(0).normal(item)`, since it calls `np.random.default_rng`" in work.explain()
+    assert "`repr(item)`, since it calls `repr`" in work.explain()
 
 
 def test_a_loop_that_leaves_in_every_turn_is_given_up():
