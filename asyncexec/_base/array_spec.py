@@ -16,7 +16,16 @@ DType = np.dtype[Any]
 
 @dataclass(frozen=True, init=False)
 class ArraySpec:
-    """An array's shape and dtype. ``None`` stands for one that the data decide."""
+    """The shape and dtype of an array that is not computed yet. The ``infer`` function of an ``op`` takes and gives
+    these.
+
+    Args:
+        shape: The lengths of the axes, or None if the data decide them.
+        dtype: Whatever ``numpy.dtype`` accepts, or None if the data decide it.
+
+    Raises:
+        ValueError: A length is negative.
+    """
 
     shape: Shape | None
     dtype: DType | None

@@ -18,7 +18,23 @@ _NUMBER = re.compile(r"[0-9]+")
 
 @dataclass(frozen=True)
 class DeviceSpec:
-    """A full or partial device name."""
+    """A full or partial device name, in TensorFlow's grammar. A field that is None is left open.
+
+    Attributes:
+        job: The name of a group of processes, such as ``"localhost"`` or ``"worker"``.
+        replica: The number of the job's replica.
+        task: The number of the process within its job.
+        device_type: The type, such as ``"CPU"`` or ``"GPU"``.
+        device_index: The device's number among those of its type.
+
+    Raises:
+        ValueError: A name has characters that the grammar forbids, or a number is not an integer of at least 0.
+
+    Example:
+        >>> import asyncexec as ae
+        >>> ae.DeviceSpec(job="worker", task=1).merge("GPU:0").to_string()
+        '/job:worker/task:1/device:GPU:0'
+    """
 
     job: str | None = None
     replica: int | None = None
@@ -42,13 +58,21 @@ class DeviceSpec:
 
     @classmethod
     def from_string(cls, text: str) -> DeviceSpec:
-        """Parse a name such as ``GPU:0`` or ``/job:worker/task:1/device:CPU:0``."""
+        """Parse a device name.
+
+        Args:
+            text: A name such as ``"GPU:0"`` or ``"/job:worker/task:1/device:CPU:0"``.
+
+        Raises:
+            TypeError: ``text`` is not a string.
+            ValueError: It is not a device name.
+        """
         if not isinstance(text, str):
             raise TypeError(f"a device name is a string such as 'GPU:0', not {text!r}")
         return _parse(text)
 
     def to_string(self) -> str:
-        """The canonical name."""
+        """Give the name in its canonical form, which is also what ``str`` gives."""
         fields = (("job", self.job), ("replica", self.replica), ("task", self.task))
         text = "".join(f"/{name}:{value}" for name, value in fields if value is not None)
         if self.device_type is not None:
@@ -56,7 +80,11 @@ class DeviceSpec:
         return text
 
     def merge(self, inner: DeviceLike) -> DeviceSpec:
-        """This spec, with each field that ``inner`` sets taken from ``inner``."""
+        """Give a new spec that has the fields which ``inner`` sets, and this one's for the rest.
+
+        Args:
+            inner: A ``DeviceSpec``, a ``Device`` or a name.
+        """
         return _merge(self, as_device_spec(inner))
 
     def __str__(self) -> str:
@@ -65,7 +93,15 @@ class DeviceSpec:
 
 @dataclass(frozen=True, repr=False)
 class Device:
-    """One device of an executor."""
+    """One device of an executor, as ``Executor.devices`` and ``Handle.device`` give it.
+
+    Wherever a device is asked for, a ``Device``, a ``DeviceSpec`` or a string will do.
+
+    Attributes:
+        name: Its full name, which is also what ``str`` gives.
+        device_type: Its type, such as ``"CPU"`` or ``"GPU"``.
+        index: Its number among the devices of that type, in the order in which the executor was given them.
+    """
 
     name: str
     device_type: str

@@ -6,7 +6,7 @@ logger = logging.getLogger("asyncexec")
 
 
 class Error(Exception):
-    """Base of asyncexec's own errors."""
+    """The base class of asyncexec's own errors. An error of a kernel keeps its own type."""
 
 
 class PlacementError(Error, ValueError):
@@ -22,7 +22,11 @@ class ObjectDtypeError(TypeError):
 
 
 class NodeCancelledError(Error):
-    """The node, or one that it depends on, was cancelled."""
+    """The result will never be computed, because its op, or one that it depends on, was cancelled.
+
+    ``Handle.cancel()`` and ``Executor.close(cancel=True)`` do that to any op. A cancelled group or request does it only
+    to traced calls, ``submit`` and impure ops, and sets the rest aside.
+    """
 
 
 class Cancelled(BaseException):
@@ -34,7 +38,7 @@ class Cancelled(BaseException):
 
 
 class ExecutorClosedError(Error):
-    """The executor takes no more work."""
+    """The executor is closed, or the value was still pending when this process was forked from its parent."""
 
 
 class WouldBlockError(Error):
@@ -42,7 +46,10 @@ class WouldBlockError(Error):
 
 
 class OverloadError(Error, TimeoutError):
-    """A request was not admitted, and its body never started: load to shed."""
+    """A request was not admitted, or a stream was not opened, because the executor has too much to do.
+
+    None of its work has started, so it is safe to try again. It is a ``TimeoutError``, so catch it first.
+    """
 
 
 class DeviceError(Error):

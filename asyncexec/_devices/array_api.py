@@ -10,7 +10,15 @@ from .interface import Backend, Driver
 
 
 class ArrayApi(Backend):
-    """One device of an Array API library, by default its default one. What it cannot compute is placed on the host."""
+    """One device of a library that follows the Array API standard, such as PyTorch or JAX.
+
+    What the library lacks, or computes differently from NumPy, is placed on the host.
+
+    Args:
+        namespace: The library's module. PyTorch also needs the package ``array-api-compat``.
+        device: One of the library's devices. By default it is the library's default.
+        device_type: The type under which ops are placed on it.
+    """
 
     def __init__(self, namespace: Any, device: Any = None, *, device_type: str = "GPU") -> None:
         self._device_type = checked_device_type(device_type)

@@ -17,7 +17,15 @@ from .interface import Backend, Driver, Kernel
 
 
 class Cpu(Backend):
-    """NumPy on ``workers`` threads: by default ``ASYNCEXEC_NUM_THREADS``, else one for each core that it may use."""
+    """The processor, on which NumPy runs the kernels.
+
+    Args:
+        workers: The number of threads. By default it is ``ASYNCEXEC_NUM_THREADS`` if that is set, and else the least of
+            the cores that the process may use and its container's CPU quota.
+
+    Raises:
+        ValueError: ``workers`` is not an integer from 1 to 4,096.
+    """
 
     _survives_fork = True
 

@@ -17,7 +17,14 @@ _first_user: list[int] = []
 
 
 class Cuda(Backend):
-    """The CUDA device of that index. Raises ``DeviceError`` if it cannot be used."""
+    """An NVIDIA GPU, on which CuPy runs the kernels. It needs the extra ``cuda``.
+
+    Args:
+        index: CUDA's number for the GPU.
+
+    Raises:
+        DeviceError: CuPy is missing or too old, or there is no such GPU.
+    """
 
     def __init__(self, index: int = 0) -> None:
         self._index = operator.index(index)

@@ -24,7 +24,17 @@ class DaskWorker(Backend):
 
 
 def dask_workers(client: Any) -> list[Backend]:
-    """A device for each worker that a ``distributed.Client`` has now, in the order of the workers' names."""
+    """Give a backend for each worker that a Dask cluster has now, in the order of the workers' names.
+
+    A Dask cluster runs whatever code it is sent, so bind it only to a network that you trust.
+
+    Args:
+        client: A ``distributed.Client`` that was made without ``asynchronous=True``.
+
+    Raises:
+        DeviceError: The extra ``dask`` is not installed, or the cluster has no workers yet.
+        TypeError: ``client`` is not such a client.
+    """
     try:
         with IMPORTING:
             from distributed import Client

@@ -22,7 +22,17 @@ from .interface import Backend, Driver, Kernel
 
 
 class Emulated(Backend):
-    """A pretend accelerator. Copies are real and take ``copy_seconds``; memory is limited to ``memory_bytes``."""
+    """A pretend accelerator, for testing placement without the hardware. It is NumPy behind a memory of its own.
+
+    Args:
+        device_type: The type under which ops are placed on it.
+        memory_bytes: The size of its memory. An op whose result does not fit fails with ``MemoryError``. By default
+            there is no limit.
+        copy_seconds: How long each copy to or from it takes.
+
+    Raises:
+        ValueError: ``memory_bytes`` or ``copy_seconds`` is negative.
+    """
 
     _survives_fork = True
 

@@ -59,7 +59,11 @@ class Conversions(HandleState):
         return exports.as_array(self, dtype, copy)
 
     def to_numpy(self, dtype: DTypeLike | None = None) -> NDArray[Any]:
-        """Wait, and give a writable copy, as ``np.array(h, dtype)`` does."""
+        """Block until it is computed, and give a writable copy, as ``np.array(h, dtype)`` does.
+
+        Args:
+            dtype: The dtype to convert to. By default it keeps its own.
+        """
         if other_libraries.is_unwrapped_by_pandas():
             return as_result(self, exports.as_array(self, dtype, None))
         return exports.copy_of(self, dtype)
@@ -105,15 +109,19 @@ class Conversions(HandleState):
         return bytes(element(self))
 
     def item(self, *index: Any) -> Any:
+        """Block until it is computed, and give an element as a Python value, as ``numpy.ndarray.item`` does."""
         return (exports.peek(self) if index else _number(self)).item(*index)
 
     def tolist(self) -> Any:
+        """Block until it is computed, and give nested lists of Python values, as ``numpy.ndarray.tolist`` does."""
         return exports.peek(self).tolist()
 
     def tobytes(self, order: Any = "C") -> bytes:
+        """Block until it is computed, and give its raw bytes, as ``numpy.ndarray.tobytes`` does."""
         return exports.peek(self).tobytes(order)
 
     def tofile(self, *args: Any, **options: Any) -> None:
+        """Block until it is computed, and write it to a file, as ``numpy.ndarray.tofile`` does."""
         exports.peek(self).tofile(*args, **options)
 
     def __dlpack__(

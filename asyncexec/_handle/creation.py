@@ -23,5 +23,15 @@ def adopt(fresh: Any) -> Handle:
 
 
 def identity(x: Any) -> Handle:
-    """An explicit copy of ``x`` to the requested device, or to the host if none is requested."""
+    """Copy an array to the requested device, or to the host if none is requested. No policy refuses this copy.
+
+    Args:
+        x: A handle, a variable, or anything that ``asarray`` takes.
+
+    Returns:
+        A handle that is pinned to that device, so that ops on it follow it there.
+
+    Raises:
+        PlacementError: The executor has no such device.
+    """
     return wrap(move(values(x)[0], current_scope().request or HOST, "identity", otherwise_to_host=True))

@@ -50,7 +50,7 @@ class _Form(NamedTuple):
 
 
 class Op(Generic[_Results_co]):
-    """An op made by ``op``. Calling it enqueues a node."""
+    """An op of your own, as ``op`` makes it. Calling it enqueues a node, and gives a handle for each output."""
 
     def __init__(
         self,
@@ -80,7 +80,18 @@ class Op(Generic[_Results_co]):
         self._defs: dict[_Form, OpDef] = {}
 
     def kernel(self, device_type: str, *, host_memory: Iterable[str] = ()) -> Callable[[F], F]:
-        """Register the kernel for a device type. ``host_memory`` names inputs and outputs that stay on the host."""
+        """Give a decorator that registers this op's kernel for a type of device.
+
+        The kernel has the parameters of the op's own function, and gets and gives that device's arrays.
+
+        Args:
+            device_type: The type, such as ``"GPU"``.
+            host_memory: The names of the inputs and outputs that stay on the host, as NumPy arrays.
+
+        Raises:
+            ValueError: ``host_memory`` names something that is no input or output.
+            TypeError: The kernel is an ``async def``, which only a CPU kernel may be.
+        """
         device_type = checked_device_type(device_type)
         on_host = frozenset([host_memory] if isinstance(host_memory, str) else host_memory)
         if unknown := sorted(on_host.difference(self._inputs, self._outputs)):
@@ -106,7 +117,21 @@ class Op(Generic[_Results_co]):
         input_hostmem: Iterable[int] = (),
         output_hostmem: Iterable[int] = (),
     ) -> tuple[list[MemoryType], list[MemoryType]]:
-        """The memory types of the flattened inputs and outputs, given a dtype or a list of them for each name."""
+        """Say in which memory each input and output would be on a type of device.
+
+        Args:
+            device_type: The type, such as ``"GPU"``.
+            dtypes: For the name of each input and output, a dtype or a list of them. ``ae.resource`` stands for a
+                variable.
+            input_hostmem: The positions of further inputs that are to be on the host, with lists flattened.
+            output_hostmem: The same for outputs.
+
+        Returns:
+            Two flat lists of ``MemoryType``, for the inputs and for the outputs.
+
+        Raises:
+            ValueError: ``dtypes`` does not name exactly the inputs and outputs.
+        """
         kernel = self._kernels.get(checked_device_type(device_type))
         if set(dtypes) != {*self._inputs, *self._outputs}:
             raise ValueError(f"dtypes must name exactly {[*self._inputs, *self._outputs]}, not {list(dtypes)}")
@@ -267,11 +292,34 @@ def op(
     infer: Callable[..., Any] | None = None,
     pure: bool = False,
 ) -> Any:
-    """Make an op of ``fn``, which is its CPU kernel.
+    """Make an op of a function on NumPy arrays. Use it as a decorator, with or without options.
 
-    Positional parameters are inputs (an array, or a list of arrays), and keyword-only ones are attributes. ``infer``
-    takes the same arguments, with an ArraySpec for each array, and gives the outputs' specs. The work of a ``pure``
-    op is dropped if nobody can reach its result.
+    Unlike ``submit``, an op can say its result's shape in advance, and can have kernels for other devices.
+
+    Args:
+        fn: The kernel for the CPU. Its positional parameters are inputs, each an array or a list of arrays, and its
+            keyword-only ones are attributes, which cannot be handles.
+        name: The name in errors and profiles. By default it is the function's.
+        outputs: The names of the outputs. With several, a call gives a tuple of handles.
+        infer: A function that takes the same arguments, with an ``ArraySpec`` for each array, and gives one for each
+            output, or a list of them for an output that is a list. A result that contradicts it fails the node.
+        pure: Whether ``fn`` has no side effects. Its work is then dropped if nobody can reach the result, and is set
+            aside by a cancellation.
+
+    Returns:
+        An ``Op``.
+
+    Raises:
+        TypeError: ``fn`` or ``infer`` is not callable.
+        ValueError: There is no output, or two inputs or outputs have the same name.
+
+    Example:
+        >>> import numpy as np, asyncexec as ae
+        >>> @ae.op(infer=lambda x, *, width: ae.ArraySpec(x.shape, np.float64), pure=True)
+        ... def smooth(x, *, width):
+        ...     return np.convolve(x, np.ones(width) / width, mode="same")
+        >>> smooth(ae.asarray([2.0, 4.0, 6.0]), width=2).resolve()
+        array([1., 3., 5.])
     """
     if fn is None:
         return lambda function: Op(function, name, outputs, infer, pure)

@@ -26,7 +26,8 @@ class JitFunction(Protocol[P, T_co]):
     @overload
     def __get__(self: JitFunction[Concatenate[S, Q], T], instance: S, owner: type, /) -> JitFunction[Q, T]: ...
 
-    def explain(self) -> str: ...
+    def explain(self) -> str:
+        """Say, by file and line, what is compiled, what is fused, and why each other hot loop is neither."""
 
 
 @overload

@@ -128,7 +128,7 @@ def device(spec: DeviceLike | None) -> ScopeManager[None]:
 
 
 def current_device() -> str:
-    """The name of the requested device, or ``""`` if none is requested."""
+    """Give the name of the device that the enclosing ``device`` scopes request, or ``""`` if there is none."""
     request = current_scope().request
     return "" if request is None else request.to_string()
 
@@ -146,10 +146,23 @@ def device_policy(policy: DevicePolicy | str) -> ScopeManager[None]:
 
 
 def no_blocking(*, strict: bool = False) -> ScopeManager[None]:
-    """Raise ``WouldBlockError`` from whatever would block this thread. ``await`` still works.
+    """Make whatever would block this thread raise ``WouldBlockError``, to find the waits that would stall an event
+    loop.
+
+    ``await`` still works. Like every scope, it is a context manager and a decorator.
 
     Args:
-        strict: Whether every call that needs a handle's value raises too, even if that happens to be ready.
+        strict: Whether every call that needs a handle's value raises too, even if that happens to be ready. Use it in
+            tests, where small arrays are always ready.
+
+    Example:
+        >>> import asyncexec as ae
+        >>> try:
+        ...     with ae.no_blocking(strict=True):
+        ...         float(ae.asarray([1.0, 2.0]).sum())
+        ... except ae.WouldBlockError:
+        ...     print("float() may block")
+        float() may block
     """
 
     def changes() -> dict[str, Any]:

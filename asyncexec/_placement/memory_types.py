@@ -9,7 +9,12 @@ from .._base.array_spec import DType, is_string
 
 
 class MemoryType(enum.Enum):
-    """Where a kernel's input or output is kept."""
+    """Where a kernel's input or output is kept.
+
+    Attributes:
+        DEVICE: In the memory of the device that runs the kernel.
+        HOST: In the host's memory, wherever the kernel runs.
+    """
 
     DEVICE = "device"
     HOST = "host"
@@ -23,6 +28,7 @@ class Resource:
 
 
 resource: Final = Resource()
+"""Stands for a variable among the dtypes that are given to ``Op.memory_types``."""
 
 
 def memory_type(dtype: DType | Resource | None, *, named: bool, has_kernel: bool = True) -> MemoryType:

@@ -11,7 +11,16 @@ from .memory_types import is_int32
 
 
 class DevicePolicy(enum.IntEnum):
-    """What to do with an input that is on another device than its op."""
+    """What to do with an input that is on another device than its op.
+
+    Wherever a policy is asked for, its name will do, in upper or lower case.
+
+    Attributes:
+        EXPLICIT: Raise ``PlacementError`` at the call.
+        WARN: Copy the input, and give a ``PlacementWarning``.
+        SILENT: Copy the input. This is the default.
+        SILENT_FOR_INT32: Copy an int32 input, and refuse any other.
+    """
 
     EXPLICIT = 0
     WARN = 1

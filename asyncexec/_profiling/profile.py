@@ -86,5 +86,17 @@ class ProfileScope:
 
 
 def profile() -> ProfileScope:
-    """Record the nodes that any task or thread enqueues on the current executor meanwhile."""
+    """Record the ops, requests and calls that any task or thread starts on the current executor during a ``with``
+    block.
+
+    Returns:
+        A context manager that gives a ``Profile``. Print that for a table, or save it as a timeline.
+
+    Example:
+        >>> import numpy as np, asyncexec as ae
+        >>> with ae.profile() as profile:
+        ...     ordered = np.sort(ae.asarray([3, 1, 2])).resolve()
+        >>> "sort" in str(profile)
+        True
+    """
     return ProfileScope()

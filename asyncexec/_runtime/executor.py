@@ -131,7 +131,10 @@ class Executor:
         return runtime.call(lambda: read_stats(runtime)) if runtime.may_wait() else read_stats(runtime)
 
     def activate(self) -> ScopeManager[Self]:
-        """Make this the current executor, without closing it afterwards."""
+        """Give a context manager that makes this the current executor, and leaves it open afterwards.
+
+        Like every scope, it also decorates a function, an ``async def`` or a generator.
+        """
         return ScopeManager({"runtime": self._runtime}.copy, self)
 
     def close(self, cancel: bool = False, timeout: float | None = None) -> None:
@@ -152,7 +155,15 @@ class Executor:
         block_on(self._closing(cancel, timeout), None, "the executor is still closing", "Use aclose(), or async with.")
 
     async def aclose(self, cancel: bool = False, timeout: float | None = None) -> None:
-        """Do as ``close`` does, without blocking the event loop. Cancelling this cancels the work that is left."""
+        """Do as ``close`` does, without blocking the event loop. Cancelling this cancels the work that is left.
+
+        Args:
+            cancel: Whether to cancel the calls of ``to_thread``, and the ops that have not started, at once.
+            timeout: The seconds after which to cancel what is left.
+
+        Raises:
+            TimeoutError: A call or a kernel has still not returned half a second after the timeout.
+        """
         await await_on(self._closing(cancel, timeout))
 
     def _closing(self, cancel: bool, timeout: float | None) -> Steps[None]:
@@ -328,12 +339,26 @@ def current_runtime(scope: Scope) -> Runtime:
 
 
 def current_executor() -> Executor:
-    """The innermost active executor, else the process's default, which starts on first use."""
+    """Give the innermost active executor, or else the process's default, which starts on first use.
+
+    An op runs on the executor of its variables, and of its handles that are pending or off the host. Two such executors
+    are a ``ValueError``. Finished handles on the host work anywhere, even after their executor has closed. An op on
+    those alone runs on the innermost active executor, else on its first input's if that is open, else on the default.
+    """
     return _executor_of(current_runtime(current_scope()))
 
 
 def set_default_executor(executor: Executor | None) -> None:
-    """Replace the process's default executor. The old one stays open. With None, a new one starts on first use."""
+    """Replace the process's default executor, which serves every thread and task that has no active one.
+
+    The old default stays open. If the default is closed, a new one starts on next use.
+
+    Args:
+        executor: The new default, or None to have one start on next use.
+
+    Raises:
+        TypeError: ``executor`` is neither an ``Executor`` nor None.
+    """
     if executor is not None and not isinstance(executor, Executor):
         raise TypeError(f"the default executor must be an Executor, not {executor!r}")
     with _Default.lock:

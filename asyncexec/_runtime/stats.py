@@ -13,12 +13,39 @@ from .runtime import Runtime
 
 @dataclass(frozen=True)
 class DeviceStats:
+    """One device's part of ``Stats``.
+
+    Attributes:
+        queued: Its nodes that have not started.
+        busy_seconds: The time that its workers have spent in kernels and copies.
+    """
+
     queued: int
     busy_seconds: float
 
 
 @dataclass(frozen=True)
 class Stats:
+    """The frozen snapshot that ``Executor.stats()`` gives.
+
+    Attributes:
+        submitted: All the nodes so far. It is the sum of the next five and ``set_aside``.
+        completed: The nodes that gave a result.
+        failed: The nodes that ended in an error.
+        cancelled: The nodes that were cancelled for good.
+        dropped: The nodes that never ran, because nobody could reach their results.
+        pending_nodes: The nodes that have not ended.
+        pending_bytes: The bytes that only those keep alive.
+        set_aside: The nodes of cancelled work that will run only if they are needed.
+        copies: The copies between devices.
+        copied_bytes: The bytes in those copies.
+        devices: The figures of each device, by its name.
+        waiting_requests: The requests that are not admitted yet.
+        rejected_requests: The requests that have got ``OverloadError``.
+        waiting_calls: The calls of ``to_thread``, steps of streams and batched items that have not begun.
+        running_calls: Those that have a thread. A batch counts once.
+    """
+
     submitted: int
     completed: int
     failed: int

@@ -199,7 +199,15 @@ class Batched(Generic[_Item, _Result]):
         return await_on(self._outcome(_snapshot(item), _settings()))
 
     def sync(self, item: _Item, /, timeout: float | None = None) -> _Result:
-        """Make the same call from a thread, and block. Raises ``TimeoutError`` after ``timeout`` seconds."""
+        """Make the same call from a thread, and block.
+
+        Args:
+            item: This caller's item.
+            timeout: The most seconds to wait.
+
+        Raises:
+            TimeoutError: The time ran out.
+        """
         if timeout is not None:
             timeout = checked_seconds("timeout", timeout)
         steps = self._outcome(_snapshot(item), _settings())

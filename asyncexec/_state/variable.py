@@ -42,10 +42,25 @@ def _unary(function: Callable[..., Any]) -> Callable[[Variable], Handle]:
 
 
 class Variable(Array):
-    """Shared mutable state on one device, placed as an op would be, with a fixed shape and dtype.
+    """An array that tasks and threads share and update. It stays on one device, and keeps its shape and dtype.
 
-    Reads and assignments take effect in call order, atomically across threads. A failed or cancelled assignment
-    leaves the value as it was.
+    Reads and assignments give handles without waiting. They take effect in call order, atomically across threads. A
+    failed or cancelled assignment leaves the value as it was. In a formula, a variable stands for its ``read()``.
+
+    Args:
+        value: The first value: a handle, or anything that ``asarray`` takes.
+        device: Where it lives. By default it is placed as an op would be, so on an accelerator if there is one.
+
+    Raises:
+        PlacementError: The executor has no such device.
+        TypeError: It is made while a function is traced.
+
+    Example:
+        >>> import asyncexec as ae
+        >>> counts = ae.Variable([0, 0])
+        >>> before = counts.read()
+        >>> counts.assign_add([1, 2]).resolve(), before.resolve()
+        (array([1, 2]), array([0, 0]))
     """
 
     __slots__ = ("_state",)
@@ -97,10 +112,12 @@ class Variable(Array):
 
     @property
     def shape(self) -> Shape:
+        """Its shape, which never changes."""
         return self._state.type.shape  # type: ignore[no-any-return]
 
     @property
     def dtype(self) -> DType:
+        """Its dtype, which never changes."""
         return self._state.type.dtype  # type: ignore[no-any-return]
 
     @property
@@ -109,29 +126,63 @@ class Variable(Array):
         return self._state.type.home.device  # type: ignore[no-any-return]
 
     def read(self) -> Handle:
-        """A handle for the value as of this call."""
+        """Give a handle for the value as of this call. Later assignments never change that handle."""
         return wrap(apply(READ, [self._current()])[0])
 
     def assign(self, v: Any) -> Handle:
-        """Replace the value by ``v``, broadcast and cast as by ``np.copyto``. Gives a handle for the new value."""
+        """Replace the value, and give a handle for the new one. The assignment runs even if you drop that handle.
+
+        Args:
+            v: The new value, which is broadcast and cast as by ``np.copyto``.
+
+        Raises:
+            ValueError: ``v`` cannot be broadcast to the variable's shape.
+            TypeError: It cannot be cast to its dtype.
+        """
         new = operand(v, (self,))
         fits = type(new) is Value and new.type.known and (new.type.shape, new.type.dtype) == (self.shape, self.dtype)
         return self._update(REPLACE if fits else ASSIGN, new)
 
     def assign_add(self, v: Any) -> Handle:
-        """Add ``v``, as NumPy's ``+=`` does. Gives a handle for the new value."""
+        """Add to the value as NumPy's ``+=`` does, in one atomic step, and give a handle for the new value.
+
+        Args:
+            v: What to add. Its errors are those of ``assign``.
+        """
         return self._update(ASSIGN_ADD, operand(v, (self,)))
 
     def assign_sub(self, v: Any) -> Handle:
-        """Subtract ``v``, as NumPy's ``-=`` does. Gives a handle for the new value."""
+        """Subtract from the value as NumPy's ``-=`` does, in one atomic step, and give a handle for the new value.
+
+        Args:
+            v: What to subtract. Its errors are those of ``assign``.
+        """
         return self._update(ASSIGN_SUB, operand(v, (self,)))
 
     def assign_at(self, index: Any, value: Any) -> Handle:
-        """As ``a[index] = value``, cast as by ``assign``. Gives an empty handle to wait for."""
+        """Replace a part of the value, as ``a[index] = value`` does, in one atomic step.
+
+        It costs the size of the change, unless a ``read()`` that is still held needs the old value.
+
+        Args:
+            index: Any index that NumPy takes, handles included.
+            value: The new part, which is cast as by ``assign``.
+
+        Returns:
+            An empty handle, to wait for or to cancel. If it raises, the variable is unchanged.
+        """
         return self._update_at(ASSIGN_AT, index, value)
 
     def assign_add_at(self, index: Any, value: Any) -> Handle:
-        """As ``np.add.at(a, index, value)``, cast as by ``assign_add``. Gives an empty handle to wait for."""
+        """Add to a part of the value, as ``np.add.at(a, index, value)`` does, in one atomic step.
+
+        Args:
+            index: Any index that NumPy takes, handles included. An element that it names twice gets both additions.
+            value: What to add, which is cast as by ``assign_add``.
+
+        Returns:
+            An empty handle, to wait for or to cancel. If it raises, the variable is unchanged.
+        """
         return self._update_at(ASSIGN_ADD_AT, index, value)
 
     def _update(self, op: OpDef, given: Any) -> Handle:

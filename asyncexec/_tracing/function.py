@@ -58,7 +58,12 @@ class Function(Generic[_P, _R_co]):
         return result
 
     def graph(self, /, *args: _P.args, **kwargs: _P.kwargs) -> Graph:
-        """Run the Python code, and give the placed graph of the ops that a call would enqueue. No op runs."""
+        """Run the Python code, and give the placed graph of the ops that a call would enqueue. No op runs.
+
+        Args:
+            *args: The arguments of that call.
+            **kwargs: Its keyword arguments.
+        """
         is_leaf = holds_no_handle if self._cache is None else is_device
         names = argument_names(self._fn, len(args), tuple(kwargs))
         arrays = {

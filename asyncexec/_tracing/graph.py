@@ -14,7 +14,15 @@ _COLOURS = ("#dbe9f6", "#fde3c5", "#d8f0d2", "#eadcf3", "#fbd9d9", "#f6f1c1")
 
 @dataclass(slots=True, eq=False)
 class GraphNode:
-    """One node of a graph. An input that starts with ``^`` is a control edge."""
+    """One node of a ``Graph``.
+
+    Attributes:
+        name: Its name, which is unique in the graph.
+        op: The name of its op.
+        inputs: The names of the nodes that it depends on. One that starts with ``^`` is a control edge.
+        requested_device: The device that was asked for, or ``""``.
+        assigned_device: The device that it was given, or ``""``.
+    """
 
     name: str
     op: str
@@ -24,7 +32,10 @@ class GraphNode:
 
 
 class Graph:
-    """Nodes by name, in the order in which they were added."""
+    """A graph of ops, to look at or to place. A traced function's ``graph()`` gives one, and ``Graph()`` an empty one.
+
+    ``graph[name]`` gives a node, and iteration gives the nodes in the order in which they were added.
+    """
 
     def __init__(self) -> None:
         self._nodes: dict[str, GraphNode] = {}
@@ -38,7 +49,19 @@ class Graph:
         requested_device: DeviceLike = "",
         assigned_device: DeviceLike = "",
     ) -> GraphNode:
-        """Add a node. Inputs are node names, ``"^name"`` for a control edge, and may name nodes added later."""
+        """Add a node, and give it.
+
+        Args:
+            name: A name that no other node has.
+            op: The name of its op.
+            inputs: The names of the nodes that it depends on, which may be added later. ``"^name"`` is a control edge.
+            requested_device: The device that is asked for.
+            assigned_device: The device that it has been given.
+
+        Raises:
+            ValueError: The name is empty, starts with ``^``, or is taken.
+            TypeError: A name is not a string, or ``inputs`` is one string and not a list.
+        """
         if not isinstance(name, str) or not isinstance(op, str):
             raise TypeError(f"a node's name and op are strings, not {name!r} and {op!r}")
         checked_name("a node's name", name)

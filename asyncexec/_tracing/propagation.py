@@ -24,7 +24,14 @@ def propagate_devices(
 ) -> None:
     """Give each node that has no device the one that all its data inputs have, in place, until nothing changes.
 
-    ``node_filter`` says which nodes may change, and ``device_filter`` which device names may spread.
+    Args:
+        graph: The graph to change.
+        node_filter: A function of a node that says whether it may change. By default all may.
+        device_filter: A function of a device's name that says whether it may spread. By default all may.
+
+    Raises:
+        TypeError: ``graph`` is not a ``Graph``.
+        ValueError: An input names no node.
     """
     if not isinstance(graph, Graph):
         raise TypeError(f"propagate_devices takes a Graph, not {type(graph).__name__}")
