@@ -22,7 +22,7 @@ from tests.support.imports import builtins_with_numpy_as
 # Plots and timings; the clock, entropy and addresses; memory whose contents NumPy leaves open; long Python loops.
 UNREPEATABLE = re.compile(
     r"plt\b|matplotlib|timeit"
-    r"|'now'|'today'|(PCG64|SeedSequence)\(\)|mkstemp|ctypes|__array_interface__|\bid\(|seterrcall"
+    r"|'now'|'today'|(PCG64|SeedSequence)\(\)|mk[sd]temp|ctypes|__array_interface__|\bid\(|seterrcall"
     r"|\bempty|np\.ndarray\(|overwrite_input"
     r"|range\(500\)|(?<![.\w])sum\(|random\(\(10000, 100\)\)"
 )
