@@ -95,7 +95,8 @@ class Numba:
 
     def side(self, formula, arrays):
         compiled = self.library.njit(parallel=True)(formula)
-        return None if formula is ROWS[1] else lambda: compiled(np, *arrays)
+        on_numpy = self.library.njit(lambda a, b: compiled(np, a, b))  # a module cannot be passed from Python
+        return None if formula is ROWS[1] else lambda: on_numpy(*arrays)
 
 
 def our_peers(_):

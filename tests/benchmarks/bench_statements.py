@@ -44,9 +44,7 @@ def three_ops(a, b):
 
 def every_size():
     for size in (2**8, 2**10, 2**13, 2**17, 2**20):
-        yield compare(
-            f"Three ops on {size:,}", three_ops, normal(2, size, np.float64), 0.85, times=2**20 // size // 8 + 1
-        )
+        yield compare(f"Three ops on {size:,}", three_ops, normal(2, size, np.float64), times=2**20 // size // 8 + 1)
 
 
 def transformer():
