@@ -13,7 +13,7 @@ from .elementwise cimport compute
 from .operands cimport product_cost, runtime_for
 from .writes cimport claim, compute_into, write
 
-cdef int _COMPUTE, _WRITE, _SIZES, _ANYTHING, _SQUARE, _OUTER, _DOT, _ORDINARY, _SIZE, _DTYPE, _OUT
+cdef int _COMPUTE, _VIEW, _WRITE, _SIZES, _ANYTHING, _SQUARE, _OUTER, _DOT, _ORDINARY, _SIZE, _DTYPE, _OUT
 cdef int _ALONE, _FUSABLE, _BLAS, _DEEPEST_LIST, _MOST_LISTED
 cdef object _NDARRAY, _METHOD, current_scope
 cdef frozenset _CONSTANT_TYPES
@@ -31,7 +31,7 @@ cdef class Source:
 @cython.final
 @cython.no_gc
 cdef class Operands:
-    cdef bint is_fit, is_mixed, is_pinned, is_stale
+    cdef bint is_fit, is_mixed, is_pinned, views_only
     cdef HandleState first, target
     cdef Source sources
     cdef long long versions

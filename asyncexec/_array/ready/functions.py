@@ -35,7 +35,8 @@ else:
     from ..._base import directives as cython
 
 # As C numbers, where this is compiled.
-_COMPUTE, _WRITE, _SIZES, _ANYTHING = records.COMPUTE, records.WRITE, records.SIZES, records.ANYTHING
+_COMPUTE, _VIEW, _WRITE = records.COMPUTE, records.VIEW, records.WRITE
+_SIZES, _ANYTHING = records.SIZES, records.ANYTHING
 _SQUARE, _OUTER, _DOT = records.SQUARE, records.OUTER, records.DOT
 _ORDINARY, _SIZE, _DTYPE, _OUT = records.ORDINARY, records.SIZE, records.DTYPE, records.OUT
 _ALONE, _FUSABLE, _BLAS = ALONE, FUSABLE, BLAS
@@ -64,7 +65,7 @@ class Operands:
     """What is learned of a call's arguments while each handle is replaced by its data."""
 
     is_fit: bool  # else some argument is pending, or is nothing that the ready path knows
-    is_stale: bool  # the first has only its layout, which serves for views
+    views_only: bool  # as when the first has only its layout
     is_pinned: bool  # to the host, by a request or by an operand
     is_mixed: bool  # some array is not pinned
     first: HandleState | None
@@ -194,7 +195,7 @@ class Operands:
         if cls is _NDARRAY:
             return self._wrap_array(result, runtime) if is_plain(result) else None
         if is_number(result):
-            return None if self.is_stale else self._fresh(result, runtime)
+            return None if self.views_only else self._fresh(result, runtime)
         if cls is int or cls is float or cls is bool or cls is complex:
             return self.wrap(np.asarray(result)[()], runtime)
         if cls is not list and not issubclass(cls, tuple):
@@ -225,7 +226,7 @@ class Operands:
             source = source.earlier
         if viewed is not None:
             return viewed._of_view(result, root)
-        if self.is_stale or is_stretched(result):
+        if self.views_only or is_stretched(result):
             return None
         if is_writable(result):
             return self._fresh(result, runtime)
@@ -245,7 +246,7 @@ def _new_operands(scope: Scope) -> Operands:
     operands.is_pinned = scope.request is not None
     if not cython.compiled:  # a compiled class starts with its fields cleared
         operands.first = operands.sources = operands.target = operands.largest = None
-        operands.is_mixed, operands.is_stale, operands.versions, operands.listed = False, False, 0, 0
+        operands.is_mixed, operands.views_only, operands.versions, operands.listed = False, False, 0, 0
     return operands
 
 
@@ -286,6 +287,8 @@ def call(op: Op, function: Any, args: tuple[Any, ...], options: dict[str, Any] |
         given[0], start = operands.take(args[0], _OUT) if op.kind == _WRITE else _data_or_layout(operands, args[0]), 1
     elif op.kind == _WRITE:
         return NotImplemented
+    if op.kind == _VIEW and scope.request is not None:
+        operands.views_only = True  # its copy would stay with the array, whatever is requested
     for position in range(start, len(args)):
         given[position] = operands.take(args[position], roles[position] if position < len(roles) else _ORDINARY)
         if not operands.is_fit:
@@ -327,7 +330,7 @@ def _data_or_layout(operands: Operands, handle: HandleState) -> Any:
     operands.versions += handle._version()
     data = handle._ready()
     if data is None:
-        data, operands.is_stale = handle._layout(), True
+        data, operands.views_only = handle._layout(), True
     return operands.add(handle, data, 0)
 
 
