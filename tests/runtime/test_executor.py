@@ -9,7 +9,6 @@ import pytest
 import trio
 
 import asyncexec as ae
-from asyncexec._scheduler.group import Group
 from asyncexec.devices import Cpu, Emulated
 
 
@@ -188,11 +187,14 @@ def test_stats_add_up(use_executor, stall):
     assert executor.stats() == stats
 
 
-def test_an_internal_error_ends_every_wait(use_executor, stall, monkeypatch, caplog):
+def test_an_internal_error_ends_every_wait(use_executor, stall, caplog):
+    class BrokenPool:
+        def __getattr__(self, name):
+            return 1 / 0
+
     executor = use_executor([Cpu(1)])
-    with ae.group():
-        y = stall() + 1
-    monkeypatch.setattr(Group, "charge", lambda *_: 1 / 0)
+    y = stall() + 1
+    executor._runtime.crowded_pools.add(BrokenPool())  # the runtime looks at these after each transition
     stall.release()
     with pytest.raises(ZeroDivisionError):
         y.resolve(30)
