@@ -8,18 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.linalg import _umath_linalg
 
+from .._base.thresholds import LIGHT_UFUNCS
 from .._base.array_spec import DType
 from .._base.interruptions import raise_if_foreign
 from . import block_loop
 from .steps import CLIP_UFUNC
 
-# About as fast as an addition. Every other ufunc is taken to cost several.
-LIGHT = frozenset({
-    np.add, np.subtract, np.multiply, np.negative, np.positive, np.absolute, np.square, np.maximum, np.minimum,
-    np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal, np.logical_and, np.logical_or,
-    np.logical_xor, np.logical_not, np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert, np.isnan, np.isinf,
-    np.isfinite, np.floor, np.ceil, np.rint, np.trunc, CLIP_UFUNC,
-})  # fmt: skip
+# On a block that is in cache, no wait for memory hides the time of a division or a root.
+LIGHT = LIGHT_UFUNCS - {np.divide, np.sqrt} | {CLIP_UFUNC}
 
 
 def inner_loop(ufunc: np.ufunc, dtypes: tuple[DType, ...]) -> Any:
