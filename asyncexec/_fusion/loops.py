@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.linalg import _umath_linalg
 
-from .._base.thresholds import LIGHT_UFUNCS
 from .._base.array_spec import DType
 from .._base.interruptions import raise_if_foreign
+from .._base.thresholds import LIGHT_UFUNCS
 from . import block_loop
 from .steps import CLIP_UFUNC
 
