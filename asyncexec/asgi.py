@@ -46,7 +46,7 @@ class RequestMiddleware:
         TypeError: An option has the wrong type.
         ValueError: ``timeout`` or ``max_wait`` is negative.
 
-    Example:
+    Examples:
         >>> from fastapi import FastAPI
         >>> from asyncexec.asgi import RequestMiddleware
         >>> app = FastAPI()

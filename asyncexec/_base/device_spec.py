@@ -30,7 +30,7 @@ class DeviceSpec:
     Raises:
         ValueError: A name has characters that the grammar forbids, or a number is not an integer of at least 0.
 
-    Example:
+    Examples:
         >>> import asyncexec as ae
         >>> ae.DeviceSpec(job="worker", task=1).merge("GPU:0").to_string()
         '/job:worker/task:1/device:GPU:0'

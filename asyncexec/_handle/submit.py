@@ -81,10 +81,6 @@ _SUBMIT_ASYNC = _submit_op(CustomKernel(_run_async, is_async=True))
 def submit(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Handle:
     """Run ``fn`` on a host worker once the handles among its arguments are ready.
 
-    >>> import numpy as np, asyncexec as ae
-    >>> ae.submit(np.polyfit, [0, 1, 2], ae.asarray([1.0, 3.0, 5.0]), 1).round(6).tolist()
-    [2.0, 1.0]
-
     Args:
         fn: A function or an ``async def``, which gives one array or number.
         args: Its arguments. It gets a NumPy array for each handle, variable or NumPy array, as that was at this call,
@@ -97,6 +93,11 @@ def submit(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Handle:
     Raises:
         TypeError: ``fn`` is not callable.
         ValueError: An array lies in more than 128 nested containers.
+
+    Examples:
+        >>> import numpy as np, asyncexec as ae
+        >>> ae.submit(np.polyfit, [0, 1, 2], ae.asarray([1.0, 3.0, 5.0]), 1).round(6).tolist()
+        [2.0, 1.0]
     """
     if not callable(fn):
         raise TypeError(f"submit() takes a function, not {type(fn).__name__}")

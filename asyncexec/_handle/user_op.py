@@ -313,7 +313,7 @@ def op(
         TypeError: ``fn`` or ``infer`` is not callable.
         ValueError: There is no output, or two inputs or outputs have the same name.
 
-    Example:
+    Examples:
         >>> import numpy as np, asyncexec as ae
         >>> @ae.op(infer=lambda x, *, width: ae.ArraySpec(x.shape, np.float64), pure=True)
         ... def smooth(x, *, width):

@@ -43,7 +43,7 @@ def gather(*handles: Handle) -> Coroutine[Any, Any, list[NDArray[Any]]]:
         TypeError: An argument is no handle.
         Exception: The first failure among the handles, in the order of the arguments.
 
-    Example:
+    Examples:
         >>> import asyncio, asyncexec as ae
         >>> x = ae.asarray([1, 2, 3])
         >>> asyncio.run(ae.gather(x * 2, x.mean()))

@@ -112,13 +112,14 @@ def device(spec: DeviceLike | None) -> ScopeManager[None]:
 
     Like every scope, it also decorates a function, an ``async def`` or a generator of either kind.
 
-    >>> import asyncexec as ae
-    >>> with ae.device("CPU:0"):
-    ...     ae.current_device()
-    '/job:localhost/replica:0/task:0/device:CPU:0'
-
     Args:
         spec: A device, or a name such as ``"GPU:0"``. It merges onto the enclosing request, and None clears that.
+
+    Examples:
+        >>> import asyncexec as ae
+        >>> with ae.device("CPU:0"):
+        ...     ae.current_device()
+        '/job:localhost/replica:0/task:0/device:CPU:0'
     """
 
     def changes() -> dict[str, Any]:
@@ -155,7 +156,7 @@ def no_blocking(*, strict: bool = False) -> ScopeManager[None]:
         strict: Whether every call that needs a handle's value raises too, even if that happens to be ready. Use it in
             tests, where small arrays are always ready.
 
-    Example:
+    Examples:
         >>> import asyncexec as ae
         >>> try:
         ...     with ae.no_blocking(strict=True):

@@ -92,7 +92,7 @@ def profile() -> ProfileScope:
     Returns:
         A context manager that gives a ``Profile``. Print that for a table, or save it as a timeline.
 
-    Example:
+    Examples:
         >>> import numpy as np, asyncexec as ae
         >>> with ae.profile() as profile:
         ...     ordered = np.sort(ae.asarray([3, 1, 2])).resolve()

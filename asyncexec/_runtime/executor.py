@@ -66,7 +66,7 @@ class Executor:
         ValueError: ``execution`` or ``policy`` is unknown, or a limit is less than 1.
         ImportError: ``jit`` is true, and llvmlite is missing or too old.
 
-    Example:
+    Examples:
         >>> import numpy as np, asyncexec as ae
         >>> with ae.Executor([ae.devices.Cpu(workers=2)]) as executor:
         ...     total = ae.asarray(np.arange(4.0)).sum()
@@ -121,7 +121,7 @@ class Executor:
             ``set_aside``, ``waiting_requests``, ``waiting_calls`` and ``running_calls``; and ``devices``, which maps
             each device's name to its ``queued`` nodes and its ``busy_seconds``.
 
-        Example:
+        Examples:
             >>> import asyncexec as ae
             >>> with ae.Executor() as executor:
             ...     executor.stats().waiting_requests

@@ -37,7 +37,7 @@ def group(priority: float = 0, *, shield: bool = False) -> GroupScope:
     Raises:
         TypeError: ``priority`` is not a number.
 
-    Example:
+    Examples:
         >>> import contextlib, numpy as np, asyncexec as ae
         >>> counts = ae.asarray(np.zeros(1_000_000))
         >>> with contextlib.suppress(KeyError), ae.group():

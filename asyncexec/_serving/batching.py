@@ -118,7 +118,7 @@ def batched(
         TypeError: ``fn`` is an ``async def``, or an option has the wrong type.
         ValueError: An option is out of range, or ``max_batch_cost`` is given without ``cost``.
 
-    Example:
+    Examples:
         >>> import asyncio, numpy as np, asyncexec as ae
         >>> @ae.batched(key=len)
         ... def totals(rows):

@@ -64,7 +64,7 @@ def request(
         ExecutorClosedError: The executor is closed.
         RuntimeError: It was entered twice, or inside a kernel, or was left in another context than it was entered in.
 
-    Example:
+    Examples:
         >>> import asyncio, numpy as np, asyncexec as ae
         >>> async def handle(values):
         ...     try:

@@ -58,7 +58,7 @@ def stream(fn: Callable[..., Iterable[Any]], /, *args: Any, **kwargs: Any) -> St
         OverloadError: At the first step, the executor already has 4,096 open streams.
         ExecutorClosedError: At a step, the executor is closed.
 
-    Example:
+    Examples:
         >>> import asyncio, asyncexec as ae
         >>> def halves(x):
         ...     while (x := x / 2) >= 1:

@@ -55,7 +55,7 @@ class Variable(Array):
         PlacementError: The executor has no such device.
         TypeError: It is made while a function is traced.
 
-    Example:
+    Examples:
         >>> import asyncexec as ae
         >>> counts = ae.Variable([0, 0])
         >>> before = counts.read()

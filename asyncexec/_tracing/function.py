@@ -132,13 +132,6 @@ def function(fn: Callable[..., Any] | None = None, *, pure: bool = False) -> Any
     their results, and cannot write to an argument or to a handle from outside. It gets a handle for each NumPy array
     among its arguments.
 
-    >>> import numpy as np, asyncexec as ae
-    >>> @ae.function(pure=True)
-    ... def centred(x):
-    ...     return x - x.mean()
-    >>> centred(np.array([1.0, 3.0])).tolist()
-    [-1.0, 1.0]
-
     Args:
         fn: A function, method or other callable. Without it, this gives a decorator.
         pure: A promise that ``fn`` depends on its arguments alone. It is then traced once for each set of shapes,
@@ -150,5 +143,13 @@ def function(fn: Callable[..., Any] | None = None, *, pure: bool = False) -> Any
 
     Raises:
         TypeError: ``fn`` is not callable, or is an ``async def`` or a generator function.
+
+    Examples:
+        >>> import numpy as np, asyncexec as ae
+        >>> @ae.function(pure=True)
+        ... def centred(x):
+        ...     return x - x.mean()
+        >>> centred(np.array([1.0, 3.0])).tolist()
+        [-1.0, 1.0]
     """
     return functools.partial(Function, pure=pure) if fn is None else Function(fn, pure)
