@@ -25,7 +25,7 @@ TREES = Path(os.environ.get("ASYNCEXEC_CI_TREES", SCRATCH.name))
 
 TEST_TOOLS = ["hypothesis", "ml_dtypes", "pytest", "pytest-asyncio", "pytest-timeout", "scipy", "trio"]
 FEWER_PROGRAMS = {"FUSION_PROGRAMS": "40", "JIT_PROGRAMS": "30", "STATEMENT_PROGRAMS": "30"}
-CORE_TESTS = ["tests/array", "tests/fusion", "tests/jit", "tests/runtime"]
+CORE_TESTS = ["tests/array", "tests/fusion", "tests/handle", "tests/jit", "tests/runtime"]
 
 
 def enter_copy(session, source=ROOT, ignore=("*.so", "*.egg-info")):
@@ -90,7 +90,7 @@ def newest(session):
     enter_copy(session)
     session.install("-e", ".[jit]", *TEST_TOOLS)
     check_build(session, compiled=True)
-    run_tests(session, *CORE_TESTS, "tests/base", "tests/handle", "tests/numpy", "tests/ops", "tests/tracing")
+    run_tests(session, *CORE_TESTS, "tests/base", "tests/numpy", "tests/ops", "tests/tracing")
 
 
 @nox.session(python=NEWEST, venv_backend="micromamba", venv_params=["python-freethreading"])

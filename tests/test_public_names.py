@@ -1,6 +1,7 @@
 """Released names cannot be taken back, so the docs and the package must agree on them. Each has a docstring."""
 
 import doctest
+import enum
 import importlib.metadata
 import inspect
 import pkgutil
@@ -14,6 +15,7 @@ from tests.support.processes import ROOT, run_script
 
 INDEX = " ".join(re.findall(r"`([^`]+)`", (ROOT / "docs/api.md").read_text()))
 MODULES = [ae, ae.sync, ae.devices, ae.asgi]
+NOT_MADE_BY_USERS = (BaseException, enum.Enum, ae.Handle, ae.Op)
 REFERENCE = re.findall(r"^::: (.*)", (ROOT / "docs/reference.md").read_text(), re.MULTILINE)
 
 
@@ -56,6 +58,16 @@ def with_members(path):
                 member = inspect.getattr_static(owner, name)
                 if inspect.isroutine(member) or inspect.isdatadescriptor(member):
                     yield f"{path}.{name}", getattr(owner, name)
+
+
+@pytest.mark.parametrize("path", REFERENCE)
+def test_docstrings_describe_every_member_and_parameter(path):
+    for name, item in with_members(path):
+        assert item.__doc__, f"{name} has no docstring"
+        is_made_by_users = inspect.isclass(item) and "._" not in name and not issubclass(item, NOT_MADE_BY_USERS)
+        if (inspect.isroutine(item) or is_made_by_users) and "``numpy.ndarray." not in item.__doc__:
+            described = set(re.findall(r"^ +\**(\w+):", item.__doc__, re.MULTILINE))
+            assert set(inspect.signature(item).parameters) - {"self"} <= described, name
 
 
 EXAMPLES = {name: item.__doc__ for path in REFERENCE for name, item in with_members(path) if ">>>" in str(item.__doc__)}

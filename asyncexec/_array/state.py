@@ -98,10 +98,12 @@ class HandleState(Array):
 
     @property
     def ndim(self) -> int:
+        """The number of its axes. This waits only if the data decide its shape."""
         return len(self._shape())
 
     @property
     def size(self) -> int:
+        """The number of its elements. This waits only if the data decide its shape."""
         return math.prod(self._shape())
 
     def _known_type(self) -> ArrayType:

@@ -48,9 +48,29 @@ _UFUNC_OPS: dict[Any, Op | None] = {
 
 
 class Handle(Methods):
-    """An array that may not be computed yet. Make one with ``asarray``; await it, or ``resolve`` it, for the data.
+    """An array that may not be computed yet. ``asarray`` makes one.
 
-    Its operators and array methods are those of ``numpy.ndarray``.
+    Its operators, indexing and array methods are those of ``numpy.ndarray``, and NumPy's functions take it. They give
+    further handles without waiting for a result. A write shows through every view of the array, to the ops that are
+    called later.
+
+    ``await h`` gives the value as a read-only array, or as a NumPy scalar where NumPy gives one. It works under asyncio
+    and trio, from any loop and thread, any number of times. ``resolve`` is the blocking form. ``float(h)``,
+    ``bool(h)``, ``str(h)`` and pickling block too, and so do ``np.asarray(h)`` and DLPack, which on the host then share
+    the handle's memory. ``repr(h)`` never waits, and gives the dtype, shape, device and state.
+
+    A handle passes ``isinstance`` for ``numpy.ndarray``, and a scalar one for its NumPy scalar type. While the data
+    decide its rank, it may be only a ``Handle``. An array hashes by identity. A scalar hashes by its value, and so
+    waits, except in ``asyncio.gather`` and ``asyncio.as_completed``.
+
+    Examples:
+        >>> import numpy as np, asyncexec as ae
+        >>> x = ae.asarray([[1.0, 4.0], [9.0, 16.0]])
+        >>> y = np.sqrt(x).sum(axis=1)
+        >>> y.shape
+        (2,)
+        >>> y.resolve()
+        array([3., 7.])
     """
 
     __slots__ = ()
@@ -60,17 +80,23 @@ class Handle(Methods):
 
     @property
     def node_id(self) -> int:
-        """The node that makes the current value."""
+        """The number of the node that makes its current value. It is unique in the process, and larger than its
+        inputs'.
+        """
         return self._node_id()
 
     @property
     def backing_device(self) -> Device:
-        """Where its memory lives."""
+        """The device in whose memory it lives. That is ``device``, unless its kernel keeps the result on the host."""
         return self._type().memory.device
 
     @property
     def shape(self) -> Shape:
-        """As NumPy's. This waits only if the data decide the shape."""
+        """The lengths of its axes.
+
+        This waits only if the data decide them, as after ``x[mask]``, ``np.unique``, ``submit``, or an ``op`` without
+        ``infer``. Ops on such a handle are still enqueued at once, and a check that needs the shape fails their node.
+        """
         return self._shape()
 
     @shape.setter
@@ -78,15 +104,22 @@ class Handle(Methods):
         self._become(in_shape(self, shape))
 
     def future(self) -> concurrent.futures.Future[NDArray[Any]]:
-        """A new future of the array. Cancelling it ends only that wait."""
+        """Give a new ``concurrent.futures.Future`` of what ``resolve`` would give.
+
+        Cancelling it ends only that wait. Its callbacks run one at a time, on a thread of the executor's.
+        """
         return _HandleFuture(self._current(), is_element(self))
 
     def done(self) -> bool:
-        """Whether the node has ended, in success or not."""
+        """Say, without waiting, whether its node has ended, in success or not. One that is set aside is resumed."""
         return self._ready() is not None or waits.is_done(self._current())
 
     def cancel(self) -> bool:
-        """Cancel the node and its dependents, unless it has started. True if it will not run."""
+        """Cancel its node, unless that has started. It and its dependents then raise ``NodeCancelledError``.
+
+        Returns:
+            Whether the node will not run.
+        """
         value = self._current()
         was_pending = value.pending_cell() is not None
         value.type.runtime.cancel_value(value)
@@ -96,7 +129,18 @@ class Handle(Methods):
         return is_cancelled
 
     def to_device(self, device: DeviceLike, /, *, stream: None = None) -> Handle:
-        """An explicit copy to ``device``."""
+        """Copy it to a device, without waiting. No policy refuses this copy.
+
+        Args:
+            device: A ``Device``, a ``DeviceSpec``, or a name such as ``"GPU:0"``.
+            stream: It must be None. The Array API standard has this parameter.
+
+        Returns:
+            A handle that is pinned to that device, so that ops on it follow it there.
+
+        Raises:
+            PlacementError: The executor has no such device.
+        """
         if stream is not None:
             raise ValueError("to_device takes no stream: the executor orders its own copies")
         return wrap(move(self._current(), HOST.merge(as_device_spec(device)), "to_device"))
@@ -186,10 +230,27 @@ class Handle(Methods):
 def asarray(
     obj: Any, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None, copy: bool | None = None
 ) -> Handle:
-    """A handle for ``obj``, which is ``obj`` itself if that is a handle and nothing changes.
+    """Make a handle of an array.
 
-    It takes a snapshot, so later writes by the caller change nothing. ``copy=False`` skips the snapshot, and the
-    caller then promises not to write.
+    Args:
+        obj: An array, a number, nested lists, or a handle, which is given back as it is if nothing changes.
+        dtype: The dtype to convert to. By default it is the one that NumPy would choose.
+        device: The device to pin it to. By default that is the requested one. With no request it stays on the host.
+        copy: By default it takes a snapshot of an array, so that your later writes change nothing. With False it does
+            not, and you promise not to write. With True it copies a handle too.
+
+    Raises:
+        TypeError: ``obj`` is a masked array, or has the object dtype.
+        ValueError: ``obj`` is a ragged list, or ``copy`` is False and a copy is needed.
+        PlacementError: The executor has no such device.
+
+    Examples:
+        >>> import numpy as np, asyncexec as ae
+        >>> source = np.ones(3)
+        >>> x = ae.asarray(source)
+        >>> source[0] = 5
+        >>> x.resolve()
+        array([1., 1., 1.])
     """
     return conversions.asarray(obj, dtype=dtype, device=device, copy=copy)
 
