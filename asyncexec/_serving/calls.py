@@ -39,7 +39,7 @@ _LOOK_SECONDS = 0.0003
 _SLICE_SECONDS = 0.005
 
 _ASYNC_FLAGS = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
-_PLAIN_RESULTS = frozenset([type(None), int, float, str, bytes, np.ndarray])
+_PLAIN_RESULTS = frozenset([type(None), bool, int, float, str, bytes, np.ndarray, np.float32, np.float64, np.int64])
 
 _cpu_clock_of: Callable[[int], int | None] = getattr(time, "pthread_getcpuclockid", lambda thread: None)
 
@@ -323,6 +323,8 @@ def check_plain_function(name: str, fn: Any) -> None:
 def opened(name: str, result: Any) -> Any:
     """What a user's function gave, with each handle in it as ``await`` would give it."""
     if type(result) in _PLAIN_RESULTS:
+        return result
+    if type(result) is tuple and _PLAIN_RESULTS.issuperset(map(type, result)):
         return result
     if type(result) is CoroutineType:
         result.close()
