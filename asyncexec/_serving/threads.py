@@ -81,7 +81,7 @@ def to_thread(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Coroutine
         ExecutorClosedError: The executor is closed.
         NodeCancelledError: The executor was closed with ``cancel=True`` during the call.
 
-    Example:
+    Examples:
         >>> import asyncio, numpy as np, asyncexec as ae
         >>> def norm(x):
         ...     return float(np.sqrt((x * x).sum()))
