@@ -17,7 +17,7 @@ nox.options.error_on_missing_interpreters = True
 ROOT = Path(__file__).parent
 PROJECT = nox.project.load_toml(ROOT / "pyproject.toml")["project"]
 REQUIRED, EXTRAS = PROJECT["dependencies"], PROJECT["optional-dependencies"]
-OLDEST, NEWEST = "3.11", "3.15"
+OLDEST, NEWEST, FREE_THREADED = "3.11", "3.15", "3.14"
 
 # Compiling takes minutes, so the lanes of one run share their builds through this folder.
 SCRATCH = tempfile.TemporaryDirectory(prefix="asyncexec-")
@@ -93,7 +93,7 @@ def newest(session):
     run_tests(session, *CORE_TESTS, "tests/base", "tests/numpy", "tests/ops", "tests/tracing")
 
 
-@nox.session(python=NEWEST, venv_backend="micromamba", venv_params=["python-freethreading"])
+@nox.session(python=FREE_THREADED, venv_backend="micromamba", venv_params=["python-freethreading"])
 def free_threaded(session):
     """Python without the interpreter lock, which no compiled module may turn on again."""
     enter_copy(session)
@@ -110,7 +110,8 @@ def lowest(session):
     enter_built_copy(session)
     session.install(*(name.replace(">=", "==") for name in REQUIRED + EXTRAS["dask"] + EXTRAS["jit"]), *TEST_TOOLS)
     check_build(session, compiled=True)
-    run_tests(session, "tests/fusion", "tests/jit", "tests/runtime/test_waits.py", "tests/devices/test_dask.py")
+    users_of_anyio = ["tests/runtime/test_waits.py", "tests/serving/test_request.py", "tests/serving/test_to_thread.py"]
+    run_tests(session, "tests/fusion", "tests/jit", *users_of_anyio, "tests/devices/test_dask.py")
 
 
 @nox.session
