@@ -54,7 +54,7 @@ class HandleState(Array):
     ``SCALAR``     no storage      ``_numpy`` is the NumPy scalar, or else ``_value`` will have it.
     ``WHOLE``      ``_storage``    ``_numpy`` is ``_root``: the storage's buffer when last seen, or None.
     ``VIEW``       ``_storage``    ``_numpy`` is a NumPy view of ``_root``.
-    ``LAZY_VIEW``  ``_lazy_view``  Its layout is not known, so it keeps the steps from its storage.
+    ``LAZY_VIEW``  ``_path``       Its layout is not known, so it keeps the steps from its storage.
     =============  ==============  =========================================================================
 
     Views keep a ``_value`` that someone has asked for until the next write.

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import inspect
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from .._array.array import Array
+from .._array.op import positional_names
 from .._array.state import HandleState, wrap
 from .._devices.buffers import copy_with_strides
 from .._ops.families.indexing import enqueue_setitem
@@ -19,12 +20,13 @@ from .exports import can_share, shared
 _IN_PLACE = {np.copyto, np.fill_diagonal, np.place, np.put, np.put_along_axis, np.putmask}
 _ON_MEMORY = {np.shares_memory, np.may_share_memory}
 _NUMPYS_OWN = np.ndarray.__array_function__
+_parameters = functools.lru_cache(maxsize=1024)(positional_names)
 
 
 def call_numpy(
     function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], writes_first: bool = False
 ) -> Any:
-    named = _named_arguments(function, args, kwargs)
+    named = dict(zip(_parameters(function), args, strict=False), **kwargs)
     out = named.get("out")
     targets = list(out) if isinstance(out, tuple) else [out]
     if writes_first or function in _IN_PLACE or (function is np.nan_to_num and not named.get("copy", True)):
@@ -64,12 +66,3 @@ def call_numpy(
     if type(result) is tuple:
         return tuple(handles.get(id(item), item) for item in result)
     return handles.get(id(result), result)
-
-
-def _named_arguments(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-    if len(args) > 1 or not args:
-        try:
-            return {**inspect.signature(function).bind(*args, **kwargs).arguments, **kwargs}
-        except (TypeError, ValueError):
-            pass  # it has no signature, or NumPy is about to say what is wrong with the call
-    return kwargs
