@@ -118,7 +118,8 @@ def lowest(session):
 def uncompiled(session):
     """The library as it installs where there is no C compiler."""
     enter_copy(session)
-    session.install(*REQUIRED, *EXTRAS["jit"], *TEST_TOOLS)
+    session.install(*REQUIRED, *EXTRAS["jit"], *TEST_TOOLS, "setuptools>=77")
+    session.run("python", "-c", "import setuptools; setuptools.setup()", "-q", "egg_info")  # for the package's version
     check_build(session, compiled=False)
     run_tests(session, "tests/array", "tests/fusion", "tests/handle", "tests/jit", "tests/runtime/test_fused_run.py")
 
