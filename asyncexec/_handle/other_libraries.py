@@ -18,7 +18,7 @@ from .._base.call_site import user_frame
 from .exports import shared_for_good
 
 _OWN_PACKAGE = __name__.partition(".")[0] + "."
-_OPCODES = opcode.opmap
+_OPCODES = dict(opcode.opmap)  # a frozendict from Python 3.15
 _ARRAY_API_HELPERS = frozenset({"array_api_compat", "array_api_extra", "_array_api"})
 
 
