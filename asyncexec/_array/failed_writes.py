@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._base.array_spec import Result, Spec
+from .._base.errors import NodeCancelledError
 from .._base.op_def import OpDef
 from .._devices.buffers import empty_with_strides
 from .._placement.policy import DevicePolicy
@@ -36,18 +37,21 @@ def restore_if_refused(target: HandleState, before: list[Value], results: list[V
     raise failure.retrieve()
 
 
-def _like_first(old: Spec, blank: Spec) -> Result:
+def _like_first(old: Spec, *others: Spec) -> Result:
     return old.shape, old.dtype
 
 
-def _old_unless_failed(old: Any, blank: Any) -> Any:
+def _old_unless_failed(old: Any, blank: Any, *sources: Any) -> Any:
+    if old is None and any(source is None for source in sources):
+        # The write may then be skipped, and must not leave the blank. The causes have their own reports.
+        raise NodeCancelledError("the array had failed, and so has the value that was assigned to all of it")
     return blank if old is None else old
 
 
 _RECOVER = OpDef("recover", _old_unless_failed, _like_first, cost=0, scalar_result=False, anchors=(0,), tolerant=True)
 
 
-def clear_failure(storage: Storage) -> None:
+def clear_failure(storage: Storage, sources: list[Value]) -> None:
     """Before all of it is assigned: give it a buffer, if its value has failed or yet may. Call with the lock held."""
     old, may_fail = storage.value, storage.may_fail
     storage.may_fail = False
@@ -56,6 +60,6 @@ def clear_failure(storage: Storage) -> None:
     array_type, root = old.type, storage.root
     blank = np.empty(array_type.shape, array_type.dtype) if root is None else empty_with_strides(root)
     with changed_scope(policy=DevicePolicy.SILENT):
-        [recovered] = apply(_RECOVER, [old, host_value(blank, array_type.runtime)])
+        [recovered] = apply(_RECOVER, [old, host_value(blank, array_type.runtime), *sources])
     storage.outdate()
     storage.replace(recovered)

@@ -131,7 +131,7 @@ class Write:
                 given[position] = _source(given[position], storages, given)
         replaces = fills and _covers_storage(path) and set(map(type, given)).isdisjoint(ACCESSOR_TYPES)
         if replaces and tracer is None:
-            clear_failure(storages[0])
+            clear_failure(storages[0], [source for source in given if type(source) is Value])
         given.append(accessor)
         for position in range(len(storages)):
             storage = storages[position]

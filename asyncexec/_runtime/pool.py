@@ -244,6 +244,8 @@ class WorkerPool:
                             self._undo_claim(node, error)
                             nodes, start, is_long = (), end, False
                             continue
+                        finally:
+                            scheduler.last_claim = ()
                 elif self.runs and may_assist:
                     assists, record = True, self.runs[0].nodes[0].record
                 elif self._is_help_wanted:

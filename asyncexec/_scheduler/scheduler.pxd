@@ -3,17 +3,19 @@ cimport cython
 from .budget cimport Budget
 from .node cimport Cell, Node, PendingNodes, Value, ViewArgument
 from .ready_queue cimport ReadyQueue
+from .set_aside cimport SetAside, needed_for
 
 cdef int NEW, WAITING, READY, RUNNING, SET_ASIDE, ENDED
 
 
 @cython.final
 cdef class Scheduler:
-    cdef public object inbox, released, barriers, aside
+    cdef public object inbox, released, barriers, last_claim
+    cdef public SetAside aside
     cdef public Budget budget
     cdef public PendingNodes pending
     cdef public dict members
-    cdef public list woken, ended, arrivals, last_claim
+    cdef public list woken, ended, arrivals
     cdef public long long submitted, next_order, opaque_nodes
     cdef object _release, _hooks
     cdef PendingNodes _aside_nodes

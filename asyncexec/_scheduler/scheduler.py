@@ -66,7 +66,7 @@ class Scheduler:
         self.next_order = 0  # which counts resumed nodes too
         self.opaque_nodes = 0  # pending ones whose own kernels may wait for anything
         self.ended = [0, 0, 0, 0]  # by outcome
-        self.last_claim: list[Node] = []  # see runs.py
+        self.last_claim: Sequence[Node] = ()  # while a worker prepares them to run together: see runs.py
         self._hooks = hooks
         self._doomed: list[tuple[Node, Failure | None]] = []  # a work list, since chains are too long to recurse
         self.arrivals: list[tuple[Node, Cell]] = []  # another: settled inputs of nodes past their last stage

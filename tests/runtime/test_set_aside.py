@@ -431,6 +431,19 @@ def test_a_write_to_a_cancelled_result_is_cancelled(stall, caplog):
     assert not caplog.records
 
 
+def test_a_skipped_assignment_to_all_of_a_failed_array_leaves_it_failed(stall):
+    source, copy = stall(), ae.op(lambda x: x.copy(), infer=lambda x: x)
+    array = copy(source)
+    assert array.cancel()
+    with cancelled():
+        array[...] = copy(source)
+    stall.release()
+    with pytest.raises(ae.NodeCancelledError):
+        array.resolve()
+    array[...] = 3
+    assert array.tolist() == [3] * 4
+
+
 # The budget
 
 

@@ -19,11 +19,10 @@ import pytest
 import trio
 
 import asyncexec as ae
-from asyncexec._array.formulas import MIN_DEFERRED_BYTES
+from asyncexec._base.thresholds import MIN_DEFERRED_BYTES, MIN_FUSED_ELEMENTS
 from asyncexec._devices.emulated import EmulatedDriver
 from asyncexec._fusion import builder, machine_code
 from asyncexec._fusion.compiler import COMPILER
-from asyncexec._runtime.fusable import MIN_ELEMENTS
 from asyncexec._scheduler.node import Node, Value
 from asyncexec.devices import Cpu, Emulated
 from tests.stress import NODES, SCALE, TIMEOUT
@@ -34,7 +33,7 @@ pytestmark = pytest.mark.timeout(TIMEOUT + NODES // 1000)
 REQUESTS = 12 * SCALE  # for each of eight clients
 MOST_IMPORTED_BLOCKS = 40_000  # however long the run. Importing llvmlite takes some 15,000.
 MOST_CACHED_PROGRAMS = 512
-SMALL, PUT_OFF, FUSED = 8, MIN_DEFERRED_BYTES // 8, MIN_ELEMENTS
+SMALL, PUT_OFF, FUSED = 8, MIN_DEFERRED_BYTES // 8, MIN_FUSED_ELEMENTS
 TIGHT = {"max_pending_nodes": 300, "max_pending_bytes": 2**21}
 # Only on the host alone, and with no device named, do ops take the ready path and get put off.
 SETUPS = {"roomy": (True, {"execution": "queued"}), "tight": (True, TIGHT), "host": (False, TIGHT)}
