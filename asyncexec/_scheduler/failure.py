@@ -44,12 +44,13 @@ class Failure:
 class GroupCancelled(Failure):
     """Of work that cannot be set aside, when its group is cancelled. A write that needs its result is skipped."""
 
-    __slots__ = ("logged_sites",)
+    __slots__ = ("logged_sites", "passed_writes")
 
     def __init__(self) -> None:
         super().__init__(NodeCancelledError("the node was cancelled, since its group was left by an exception"))
         self.spares_targets = True
         self.logged_sites: set[object] = set()  # the lines of those writes, each of which is logged once
+        self.passed_writes: set[int] = set()  # the ids of the writes whose readers have been looked for
 
 
 class WriteFailure(Failure):

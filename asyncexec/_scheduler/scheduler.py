@@ -29,7 +29,7 @@ from .node import (
 from .ready_queue import ReadyQueue
 from .set_aside import SetAside, before_writes, needed_for
 from .signal import NOBODY, Event, Waiters
-from .skipped_writes import is_skipped_by, pass_on_targets
+from .skipped_writes import is_skipped_by, misled_readers, pass_on_targets
 
 COMPLETED, FAILED, CANCELLED, DROPPED = range(4)
 
@@ -687,6 +687,7 @@ class Scheduler:
             self._add_aside(node)
         if not node.tolerant and node.arguments[0].failure is None:
             self._log_skip(node, failure)
+        self._doomed += [(reader, failure) for reader in misled_readers(node, failure)]
         if not node.missing:
             self._skipped.append(node)
         self.drop_if_unwanted(node)

@@ -6,8 +6,8 @@ then runs no kernel: it waits for its target, and passes that on.
 
 from __future__ import annotations
 
-from .failure import Failure, WriteFailure
-from .node import Node
+from .failure import Failure, GroupCancelled, WriteFailure
+from .node import Node, ViewArgument
 
 
 def is_skipped_by(node: Node, failure: Failure) -> bool:
@@ -19,6 +19,29 @@ def is_skipped_by(node: Node, failure: Failure) -> bool:
     # A device that runs batches may have been handed the buffer for good.
     targets = node.arguments[: node.plan.targets]
     return all(cell.node is not None or cell.data is not None or cell.failure is not None for cell in targets)
+
+
+def misled_readers(write: Node, failure: Failure) -> list[Node]:
+    """The nodes that were enqueued to read what a skipped write would have left, even after further writes to it.
+
+    They end with it. Otherwise ``scratch[:] = cancelled; state[:] = scratch`` would fill ``state`` with stale data.
+    """
+    if type(failure) is not GroupCancelled or write.tolerant:
+        return []
+    readers, writes = [], [write]
+    while writes:
+        write = writes.pop()
+        if write.id in failure.passed_writes:
+            continue
+        failure.passed_writes.add(write.id)
+        for cell in write.outputs:
+            for consumer in cell.consumers:
+                sources = consumer.arguments[consumer.plan.targets :]
+                if any(item is cell or (type(item) is ViewArgument and item.cell is cell) for item in sources):
+                    readers += [] if consumer.tolerant else [consumer]
+                elif consumer.plan.targets and not consumer.plan.replaces_target:
+                    writes.append(consumer)
+    return readers
 
 
 def pass_on_targets(node: Node) -> Failure:

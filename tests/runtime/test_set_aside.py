@@ -421,6 +421,25 @@ def test_a_write_that_needs_a_cancelled_node_is_skipped_and_logged(stall, caplog
     assert ["was skipped" in message and __file__ in message for message in caplog.messages] == [True] * 3
 
 
+@pytest.mark.parametrize("make_source", CANCELLED_SOURCES.values(), ids=CANCELLED_SOURCES)
+def test_what_was_to_read_a_skipped_write_ends_with_it(stall, make_source):
+    weights, variable, ones = ae.asarray(np.full(4, 5.0)), ae.Variable(np.full(4, 5.0)), stall()
+    with cancelled():
+        scratch = ae.asarray(np.zeros(4))
+        scratch[:] = make_source(ones)
+        weights[1:] = scratch[1:]
+        scratch += 1
+        weights[:] = scratch * 2
+        variable.assign(scratch)
+        derived = scratch + 1
+        scratch[:] = ones
+        unaffected = scratch + 1
+    stall.release()
+    assert weights.tolist() == variable.read().tolist() == [5] * 4 and unaffected.tolist() == [2] * 4
+    with pytest.raises(ae.NodeCancelledError):
+        derived.resolve()
+
+
 def test_a_write_to_a_cancelled_result_is_cancelled(stall, caplog):
     source = stall()
     with cancelled():

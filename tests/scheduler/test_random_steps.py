@@ -69,14 +69,19 @@ class Program:
         assert self.variable[0].data is not None
 
     def outcome(self, call, serial):
-        """None if it was cancelled."""
+        """None if it was cancelled. Only what depends on a cancelled impure node may be that, or be skipped."""
         kind, name, inputs = self.calls[int(call[1:])]
-        contents = [serial(other) for other in inputs]
-        if kind == "impure" and self.impure_values[name].failure is not None:
-            return None
-        if kind != "store" and None in contents:
-            return contents[0] if kind in ("write", "overwrite") else None
-        return compute(kind, name, contents)
+        if name in self.driven.finished:
+            unread = kind in ("overwrite", "assign") or (kind == "store" and serial(inputs[1]) is not None)
+            return compute(kind, name, [0] * unread + [serial(other) for other in inputs[unread:]])
+        assert self.follows_a_cancellation(call)
+        return serial(inputs[0]) if kind in ("write", "overwrite", "store") else None
+
+    def follows_a_cancellation(self, call):
+        names = {call}
+        for _, name, inputs in reversed(self.calls):
+            names.update(inputs if name in names else ())
+        return any(name in names and value.failure is not None for name, value in self.impure_values.items())
 
 
 @pytest.mark.parametrize("seeds", [range(start, start + 100) for start in range(0, 400, 100)], ids=str)

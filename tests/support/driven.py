@@ -56,6 +56,7 @@ class Driven:
     def __init__(self, max_nodes=1000, max_bytes=10**6):
         self.queue = ReadyQueue()
         self.skipped = []  # the names of the writes that were logged
+        self.finished = set()  # and of the nodes that ran
         hooks = Hooks(self._post, lambda _: None, lambda *_: None, lambda name, site: self.skipped.append(name))
         self.scheduler = Scheduler(Budget(max_nodes, max_bytes), hooks)
 
@@ -100,6 +101,7 @@ class Driven:
 
     def finish(self, node, error=None):
         if error is None:
+            self.finished.add(node.plan.op.name)
             contents = [data and data.content for data in node.operands()]
             self.scheduler.complete(node, [Data(compute(node.plan.kind, node.plan.op.name, contents))])
         else:
