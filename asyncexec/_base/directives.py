@@ -19,6 +19,11 @@ def _with_option(option: object) -> Callable[[T], T]:
     return _unchanged
 
 
+def cast(cls: type, item: T) -> T:
+    """Compiled, this saves a second walk through the class's bases after an ``isinstance``."""
+    return item
+
+
 compiled = False
 cclass = _unchanged
 freelist = trashcan = _with_option

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -29,6 +29,11 @@ from ..pacing import call_with_buffers, watch_loop
 from ..state import HandleState, wrap_fresh
 from ..storage import storage_for
 from .operands import data_of, finish, is_cheap, is_requested, placed, runtime_for, version_of
+
+if TYPE_CHECKING:
+    import cython
+else:
+    from ..._base import directives as cython
 
 _NDARRAY = np.ndarray
 # As C numbers, where this is compiled.
@@ -91,7 +96,7 @@ def _free_number(item: Any, model: HandleState) -> Any:
 def _number_of(item: Any) -> Any:
     """If it is one, or a handle that holds one."""
     if isinstance(item, HandleState):
-        handle = item
+        handle: HandleState = cython.cast(HandleState, item)
         return handle._numpy if handle._storage is None else None
     return item if type(item) is float or type(item) is int or (item is not None and is_number(item)) else None
 
@@ -120,7 +125,7 @@ def is_worth_deferring(runtime: Runtime, formula: Formula) -> bool:
 def formula_of(item: Any) -> Formula | None:
     """If it is a handle whose op was put off."""
     if isinstance(item, HandleState):
-        handle = item
+        handle: HandleState = cython.cast(HandleState, item)
         if handle._storage is not None and handle._path is None:
             return handle._storage.formula
     return None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..._base.ndarrays import (
     broadcast_elements,
@@ -21,6 +21,11 @@ from ..._runtime.runtime import Runtime
 from ..dispatch import ALONE, BLAS, FUSABLE, runs_now
 from ..op import LINEAR, MATMUL, Op
 from ..state import HandleState, wrap_fresh
+
+if TYPE_CHECKING:
+    import cython
+else:
+    from ..._base import directives as cython
 
 _LINEAR, _MATMUL, _ALONE, _FUSABLE = LINEAR, MATMUL, ALONE, FUSABLE  # as C numbers, where this is compiled
 
@@ -48,7 +53,7 @@ def runtime_for(handle: HandleState) -> Runtime | None:
 
 def data_of(item: Any) -> Any:
     if isinstance(item, HandleState):
-        handle = item
+        handle: HandleState = cython.cast(HandleState, item)
         return handle._ready()
     cls = type(item)
     return item if cls is float or cls is int or is_plain(item) or is_number(item) or cls in (bool, complex) else None
@@ -56,7 +61,7 @@ def data_of(item: Any) -> Any:
 
 def version_of(item: Any) -> int:
     if isinstance(item, HandleState):
-        handle = item
+        handle: HandleState = cython.cast(HandleState, item)
         return handle._version()
     return 0
 
@@ -93,7 +98,7 @@ def _is_pinned(item: Any) -> bool:
     if item is None or type(item) is float or type(item) is int:
         return False
     if isinstance(item, HandleState):
-        handle = item
+        handle: HandleState = cython.cast(HandleState, item)
         return handle._is_pinned()
     if type(item) is tuple:
         for entry in item:
