@@ -87,3 +87,6 @@ LIGHT_TURN, LIGHT_OPERATION = 1e-4, 1e-6
 OUTER_TURN, OUTER_TURN_OVER_NATIVE = 0.03, 1e-4
 # If statements that cannot be compiled take this part of a loop's time, it would most likely leave in every turn.
 MOST_TIME_IN_PYTHON = 0.3
+# Following a call takes a microsecond or two. It goes on if the calls take this many seconds each, or if native code
+# saves Python this many operations for each.
+SHORTEST_FOLLOWED_CALL, WORK_TO_FOLLOW = 2e-5, 100

@@ -48,18 +48,22 @@ class Jitted(Decorated):
         self._twin = twin_of(function.__code__, function.__globals__, self._wait)
         return function if self._twin.code is None else as_twin(function, self._twin)
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def _as_twin(self) -> Any:
         original = self._original
-        if original is None or is_watched():
-            return self._fn(*args, **kwargs)
         # A tool that reloads modules changes a function in place.
-        if (
+        if original is not None and (
             original.__code__ is not self._code
             or original.__defaults__ is not self._defaults
             or original.__kwdefaults__ is not self._keyword_defaults
             or not self._is_function
         ):
             self._fast = redirect(self._fn, self._twin_function)
+        return self._fast
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if self._original is None or is_watched():
+            return self._fn(*args, **kwargs)
+        function = self._as_twin()
         if not SAMPLER.is_running:
             SAMPLER.start()
         if self._wait:
@@ -71,7 +75,7 @@ class Jitted(Decorated):
         loan = None
         try:
             loan = self._pooling.begin(scope)
-            return self._fast(*args, **kwargs)
+            return function(*args, **kwargs)
         finally:
             if can_be_cancelled:
                 _cancellable.pop()

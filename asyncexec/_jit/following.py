@@ -6,15 +6,17 @@ import dis
 import functools
 import weakref
 from collections.abc import Callable
+from time import perf_counter
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
+from .._base.thresholds import SHORTEST_FOLLOWED_CALL, WORK_TO_FOLLOW
 from .budget import Budget
 from .reach import is_in_reach
-from .registry import TWINS, Twin
+from .registry import GAINS, TWINS, Twin
 from .sites import Site
 
-_PATIENCE = 32  # calls in a row that lead to no twin
+_TRUSTED_CALLS, _TRIAL_CALLS, _SAMPLES_BETWEEN_TRIALS = 3, 32, 8
 _SHORT_CODE = 120  # bytes
 _BACKWARD_JUMPS = frozenset(code for name, code in dis.opmap.items() if "BACKWARD" in name)
 
@@ -78,44 +80,61 @@ def as_twin(function: FunctionType, twin: Twin) -> FunctionType:
 
 
 class CallSite(Site):
-    """A call, with the calls in its arguments."""
+    """A call, with the calls in its arguments. It goes off when its callees are too short to pay for being followed."""
 
-    __slots__ = ("_budget", "_callees", "_is_first", "_misses")
+    __slots__ = ("_budget", "_callees", "_calls", "_found", "_samples", "_saved", "_since", "_trust")
 
-    def connect(self, callees: weakref.WeakSet[Twin], budget: Budget, is_repeated: bool) -> None:
+    def connect(self, callees: weakref.WeakSet[Twin], budget: Budget) -> None:
         """``callees`` notes the twins that are reached.
 
-        A call outside every loop may never come again, and a frame that is running cannot be given other code. So the
-        first time it is followed on trust.
+        A call may never come again, and a frame that is running cannot be given other code. So the first few are
+        followed on trust.
         """
-        self._callees, self._budget, self._misses = callees, budget, 0
-        self.on = self._is_first = not is_repeated
+        self._callees, self._budget, self._samples, self._trust = callees, budget, 0, _TRUSTED_CALLS
+        self._begin_trial()
 
-    def heat(self) -> None:
-        self._misses, self._is_first = 0, False
+    def _begin_trial(self) -> None:
+        self._calls, self._found, self._since, self._saved = 0, False, perf_counter(), GAINS.work
         self.on = True
 
+    def heat(self) -> None:
+        self._samples += 1
+        if not self.on and (self._samples < _SAMPLES_BETWEEN_TRIALS or self._samples % _SAMPLES_BETWEEN_TRIALS == 0):
+            self._begin_trial()
+
     def may_gain(self) -> bool:
-        return self.on and not self._is_first
+        return self._samples > 0
 
     def follow(self, callee: Any) -> Any:
-        self._misses += 1
+        # A decorated function is always followed, so that its recursion takes no more of the stack than it did.
+        function: Any = callee.__func__ if type(callee) is MethodType else callee
+        if issubclass(type(function), Decorated):
+            if self._trust and function._twin is not None:
+                self._callees.add(function._twin)
+                self._trust -= 1
+            return function._as_twin() if function is callee else MethodType(function._as_twin(), callee.__self__)
         followed = redirect(callee, self._twin_function)
-        if self._misses > _PATIENCE or self._is_first:
-            self.on = self._is_first = False
+        self._calls += 1
+        self._trust = max(self._trust - 1, 0)
+        if self._calls >= _TRIAL_CALLS or not (self._trust or self._samples):
+            are_long = perf_counter() - self._since > self._calls * SHORTEST_FOLLOWED_CALL
+            has_paid = GAINS.work - self._saved > self._calls * WORK_TO_FOLLOW
+            goes_on = self._found and self._samples > 0 and (are_long or has_paid)
+            self._begin_trial()
+            self.on = goes_on
         return followed
 
     def _twin_function(self, function: FunctionType) -> FunctionType:
         code = function.__code__
         twin = TWINS[self.wait].get(id(code))
-        is_trusted = self._is_first and _may_run_long(code)
+        is_trusted = self._trust > 0 and _may_run_long(code)
         if twin is None and (self.wait or is_trusted) and is_in_reach(code.co_filename):
             twin = (self._budget.build if self.wait else self._budget.twin_of)(code, function.__globals__, self.wait)
         if twin is None or twin.code is None or not (twin.gains or is_trusted):
             return function
-        if twin not in self._callees:
+        if not self._found or self.wait or is_trusted or self._calls < _TRUSTED_CALLS:
             self._callees.add(twin)
-        self._misses = 0
+        self._found = True
         return as_twin(function, twin)
 
 

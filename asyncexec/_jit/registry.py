@@ -37,6 +37,18 @@ TWINS: tuple[dict[int, Twin], dict[int, Twin]] = ({}, {})
 RUNNING: weakref.WeakValueDictionary[int, Twin] = weakref.WeakValueDictionary()
 
 
+class Gains:
+    """The operations that native code has done in place of Python, less the cost of entering it, in all threads."""
+
+    __slots__ = ("work",)
+
+    def __init__(self) -> None:
+        self.work = 0
+
+
+GAINS = Gains()
+
+
 def remember(original: CodeType, twin: Twin) -> Twin:
     """Gives the twin that is kept, which another thread may have made meanwhile."""
     twins, key = TWINS[twin.wait], id(original)

@@ -14,7 +14,7 @@ from .registry import RUNNING, TWINS, Twin, remember
 from .rewriter import twin_tree
 from .sites import Context
 from .source import compile_quietly, descendants, find_source, future_flags
-from .syntax import COMPREHENSIONS, LOOPS, walk_scope
+from .syntax import walk_scope
 
 _COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")
 _ASYNC = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR | inspect.CO_ITERABLE_COROUTINE
@@ -56,11 +56,9 @@ def _build(original: CodeType, namespace: dict[str, Any], wait: bool) -> Twin:
     )
     RUNNING[id(twin.code)] = twin
     twin.sites, twin.samples, twin.cleanup_lines = context.sites, context.samples, _cleanup_lines(source.tree)
-    loops = [node for node in walk_scope(source.tree.body) if isinstance(node, (*LOOPS, *COMPREHENSIONS))]
-    repeated = {line for loop in loops for line in range(loop.lineno, (loop.end_lineno or 0) + 1)}
     for site in twin.sites:
         if isinstance(site, CallSite):
-            site.connect(twin.callees, BUDGET, is_repeated=site.first_line in repeated)
+            site.connect(twin.callees, BUDGET)
         if wait:
             site.heat()
     return twin

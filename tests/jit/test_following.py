@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import asyncexec as ae
+from asyncexec._jit.following import CallSite
 from tests.support.jit import explained
 from tests.support.marks import needs_native_loops
 from tests.support.processes import run_python
@@ -71,7 +72,7 @@ def test_installed_packages_are_left_alone_but_for_the_functions_own(tmp_path, m
     assert compiled(np.ones(3)) == 3 and "loop compiled" in compiled.explain()
 
 
-def test_a_callee_that_runs_only_once_is_compiled_while_it_runs(tmp_path):
+def test_a_callee_is_compiled_while_its_first_call_runs(tmp_path):
     script = tmp_path / "script.py"
     script.write_text("""
 import threading, time
@@ -86,7 +87,8 @@ def watch(a):
 @ae.jit
 def main(a):
     threading.Thread(target=watch, args=(a,)).start()
-    simulate(a)
+    for _ in range(2):
+        simulate(a)
 
 def simulate(a):
     while not a[1]:
@@ -96,3 +98,24 @@ main(np.zeros(2))
 """)
     result = run_python(script)
     assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_a_decorated_function_recurses_as_deep_as_it_did():
+    @ae.jit
+    def depth(n):
+        return n and depth(n - 1) + 1
+
+    assert depth(800) == 800
+
+
+def test_short_calls_that_gain_nothing_are_soon_not_followed():
+    def key(word):
+        return word.lower()
+
+    def count(words):
+        return [key(word) for word in words]
+
+    compiled = ae.jit(count, wait=True)
+    [site] = [site for site in compiled._twin.sites if isinstance(site, CallSite)]
+    # On a busy machine a trial can seem to have had long calls, and the sampler begins others.
+    assert any(compiled(["A"] * 100) == ["a"] * 100 and not site.on for _ in range(50))

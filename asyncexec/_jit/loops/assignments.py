@@ -39,6 +39,9 @@ class Assignments:
         is_nested = any(isinstance(part, ast.Tuple | ast.List) for part in getattr(targets[0], "elts", ()))
         if is_nested and any(isinstance(target, ast.Subscript) for target, _ in pairs):
             raise Unsupported("it unpacks after an assignment")
+        for target, part in pairs[1:] if self._scope.outer is None else ():
+            if isinstance(target, ast.Name):
+                self._u.require_no_known_nan(part)  # now, so that its store cannot leave
         for position, (target, part) in enumerate(pairs):
             with self._u.logging(not all(self._cannot_fail(*pair) for pair in pairs[position + 1 :])):
                 self._store(target, part)

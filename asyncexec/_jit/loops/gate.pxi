@@ -7,7 +7,7 @@ cdef double LONGEST_STATEMENT = 0.02  # that has logged writes, which another th
 
 # In units of what Python takes for one operation on scalars, some 15 ns.
 cdef enum:
-    ENTRY_COST = 50
+    ENTRY_COST = 100
     MOST_CREDIT = 200_000
     MOST_DEBT = 10_000
 
@@ -34,6 +34,16 @@ cdef int64_t *as_words(object numbers) except NULL:
     for position, number in enumerate(numbers):
         words[position] = number
     return words
+
+
+cpdef object namespace_of(object owner):
+    """Where its entries or attributes are. Two objects can share a dictionary, and a third name can be that."""
+    if type(owner) is dict:
+        return owner
+    try:
+        return object.__getattribute__(owner, "__dict__")
+    except AttributeError:
+        return owner
 
 
 cdef class Unit:
@@ -101,7 +111,7 @@ cdef class Visit(Memory):
             if self.objects[first] is not self.objects[second]:
                 return False
         for first, second in unit.distinct:
-            if self.objects[first] is self.objects[second]:
+            if namespace_of(self.objects[first]) is namespace_of(self.objects[second]):
                 return False
         self.run.most_kept = (1 << 25) + 2 * self.run.allocated
         return True
@@ -210,9 +220,10 @@ cdef class Gate:
     cdef public int64_t compilations
     cdef readonly int64_t saved  # all that native code has done in place of Python
     cdef int64_t balance
-    cdef object site, ignored_flags, check_cancelled
+    cdef object site, ignored_flags, check_cancelled, gains
 
-    def __init__(self, site, ignored_flags, check_cancelled):
+    def __init__(self, site, ignored_flags, check_cancelled, gains):
+        self.gains = gains
         self.site, self.ignored_flags, self.check_cancelled, self.units = site, ignored_flags, check_cancelled, []
 
     def reset(self):
@@ -268,7 +279,9 @@ cdef class Gate:
 
     cdef int settle(self, Visit visit, int point) except -1:
         self.saved += visit.run.saved
-        self.balance = min(self.balance + visit.run.saved - ENTRY_COST - visit.effort, MOST_CREDIT)
+        cdef int64_t gain = visit.run.saved - ENTRY_COST - visit.effort
+        self.gains.work += gain
+        self.balance = min(self.balance + gain, MOST_CREDIT)
         if self.balance < -MOST_DEBT:
             self.balance = 0
             self.site.gave_up(visit.unit, point)

@@ -13,6 +13,7 @@ from . import native
 from .values import NUMBERS, Array, Compound, Const, List, Object, Range, Walk
 
 _SAMPLED_ITEMS = 64  # from each end of a list
+_PLACES = {"attribute", "item", "contents"}
 MAX_DEPTH = 4  # of containers
 MAX_ITEM_FIELDS = 63  # each has a bit in a word
 
@@ -57,11 +58,11 @@ class Inputs:
         return native.load(native.LOADS.index(operation), self.objects[owner], key, is_written)
 
     def distinct(self) -> list[tuple[int, int]]:
-        """The owners that must not turn out to be one object."""
+        """The owners that must not turn out to share their variables."""
         return [
             (a.owner, b.owner)
             for a, b in itertools.combinations(self.steps.values(), 2)
-            if max(a.tag, b.tag) >= 0 and (a.operation, a.key) == (b.operation, b.key)
+            if max(a.tag, b.tag) >= 0 and a.key == b.key and {a.operation, b.operation} <= _PLACES
         ]
 
     def type_of(self, item: Any, origin: Any, depth: int = 0, is_in_list: bool = False) -> Any:

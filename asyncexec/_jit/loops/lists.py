@@ -42,6 +42,7 @@ def _check_item(u: Lowering, kind: Any, outer: Sequence[Any]) -> None:
 
 def _item_arguments(u: Lowering, items: Value, value: Value) -> tuple[str, ...]:
     check_visible(value.type)
+    u.require_no_known_nan(value)
     _check_item(u, value.type, [items.type.origin])
     if len(value.regs) > MAX_ITEM_FIELDS:
         raise Unsupported("it puts a large tuple in a list")
@@ -92,7 +93,7 @@ def get_item(u: Lowering, items: Value, index: str) -> Fork:
         words = u.offset(address, 8)
         if len(kind.fields) > native.ITEM_WORDS:
             words = u.load("ptr", u.offset(u.load("ptr", words), _DATA))
-        paths.append(u.here(Value(kind, u.load_words(kind.fields, words))))
+        paths.append(u.here(u.as_moved(Value(kind, u.load_words(kind.fields, words)))))
         u.block = other
     if not paths:
         raise Unsupported("it reads a list that has no numbers or arrays in it")

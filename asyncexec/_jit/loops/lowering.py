@@ -67,6 +67,7 @@ class Lowering(Builder):
         self.is_logged = False  # whether a write may have to be taken back
         self.has_logged = self.has_inner_polls = False  # in the present statement
         self.reasons: list[str] = []
+        self.moved: set[str] = set()  # registers whose value may be an object that Python has already
         self._places: dict[Step, Variable] = {}
         # Polls inside calls count apart, or they could take the turn of those between statements, which can write back.
         self.work, *self._limits = (self.slot("i64") for _ in range(3))
@@ -129,7 +130,7 @@ class Lowering(Builder):
             step.type = self.inputs.type_of(step.item, (step.operation, step.owner, step.key))
             step.offset = self.reserve(step.type.fields)
         with self.inside(self.entry):
-            return Value(step.type, self.load_words(step.type.fields, self.frame_at(step.offset)))
+            return self.as_moved(Value(step.type, self.load_words(step.type.fields, self.frame_at(step.offset))))
 
     def initialise(self, variable: Variable, value: Value) -> None:
         with self.inside(self.entry):
@@ -148,7 +149,17 @@ class Lowering(Builder):
         kind = self.types.get(variable, variable.initial)
         if kind is None:
             raise Unsupported("a variable may have no value")
-        return Value(kind, tuple(map(self.load, kind.fields, variable.slots[kind])))
+        return self.as_moved(Value(kind, tuple(map(self.load, kind.fields, variable.slots[kind]))))
+
+    def as_moved(self, value: Value) -> Value:
+        self.moved.update(value.regs)
+        return value
+
+    def require_no_known_nan(self, value: Value) -> None:
+        """Before Python gets a new object for it. A list or a set finds a NaN only by its identity."""
+        for field, register in zip(value.type.fields, value.regs, strict=True):
+            if field in ("float", "double") and register in self.moved:
+                self.require(self.emit(f"fcmp ord {field} {register}, 0.0"))
 
     def area(self, variable: Variable, kind: Any) -> int:
         if kind not in variable.areas:
@@ -159,6 +170,7 @@ class Lowering(Builder):
         kind, step = value.type, variable.step
         if variable.is_visible:
             check_visible(kind)
+            self.require_no_known_nan(value)
         if step is not None and self.inputs.peek(step.operation, step.owner, step.key, True) is native.MISSING:
             raise Unsupported(f"assigning `{step.key}` runs code")
         if variable.is_visible or "block" in kind.fields:
@@ -225,7 +237,8 @@ class Lowering(Builder):
         self.block = joined
         if first.known is not UNKNOWN and not first.regs[1:] and all(path.value == first for path in paths):
             return self.here(first)
-        return self.here(Value(first.type, tuple(map(self.load, first.type.fields, variable.slots[first.type]))))
+        registers = tuple(map(self.load, first.type.fields, variable.slots[first.type]))
+        return self.here(self.as_moved(Value(first.type, registers)))
 
 
 def check_visible(kind: Any) -> None:

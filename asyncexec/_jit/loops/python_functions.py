@@ -51,7 +51,8 @@ def _extreme(test: Callable[..., Any], u: Lowering, first: Any, /, *others: Valu
             best = u.resume(path)
             wins = scalars.operate(u, test, value, best).reg
             if value.type is best.type:
-                chosen.append(u.here(Value(best.type, (u.select(wins, value.reg, best.reg, best.type.part),))))
+                winner = Value(best.type, (u.select(wins, value.reg, best.reg, best.type.part),))
+                chosen.append(u.here(u.as_moved(winner)))
             else:
                 yes, no = u.split(wins)
                 chosen += [each._replace(value=value) for each in yes] + [each._replace(value=best) for each in no]

@@ -17,6 +17,7 @@ from ..._fusion.machine_code import why_unavailable
 from ..._placement.scope import current_scope
 from ..._runtime.executor import current_runtime
 from ..cancellation import check_cancelled
+from ..registry import GAINS
 from ..sites import Site
 from . import native
 from .outline import Outline
@@ -60,7 +61,7 @@ class LoopSite(Site):
     def __init__(self, outline: Outline) -> None:
         super().__init__([outline.loop])
         self._outline = outline
-        self.gate = native.Gate(self, ignored_flags, check_cancelled)
+        self.gate = native.Gate(self, ignored_flags, check_cancelled, GAINS)
         self._reason = ""
         self._naps = 0
         self._last_turn, self.turn_seconds = -math.inf, math.inf

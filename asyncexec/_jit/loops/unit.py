@@ -62,6 +62,10 @@ def build_unit(outline: Outline, arguments: tuple[Any, ...], may_generate: bool)
             break
     unit = Unit(outline, body.reasons)
     _describe(unit, u, body.scope, outline)
+    owners = [native.namespace_of(u.inputs.objects[index]) for pair in unit.distinct for index in pair]
+    if any(first is second for first, second in zip(owners[::2], owners[1::2], strict=True)):
+        unit.distinct, body.takes_turns = (), False
+        body.reasons[outline.points[0]] = "two of its objects share one `__dict__`"
     if not body.takes_turns or outline.share_of_time(body.reasons.keys() - body.compiled) > MOST_TIME_IN_PYTHON:
         return unit
     if not may_generate:

@@ -118,6 +118,31 @@ def an_overlapping_vector_is_copied_as_numpy_does(a):
         a[: 6 * i : i] = a[:6]
 
 
+@case(ROW, [1.0, math.nan, 2.0])
+def a_nan_keeps_its_identity(a, items):
+    marked, copied, count, last = [], [], 0, 0.0
+    for item in a:
+        marked.append(item if item > 0 else math.nan)
+    for item in items:
+        copied.append(item)
+    for position in range(2):
+        count, last = count + 1, items[position]
+    return marked.count(math.nan), copied == items, last is items[1], count
+
+
+def test_a_shared_dictionary_loses_no_write():
+    def work(owner, entries):
+        for _ in range(5):
+            owner.x += 1
+            entries["x"] *= 2
+        return owner.x
+
+    compiled = ae.jit(work, wait=True)
+    assert compiled(types.SimpleNamespace(x=1), {"x": 1}) == 6
+    owner = types.SimpleNamespace(x=1)
+    assert compiled(owner, vars(owner)) == 94
+
+
 def two_names(first, second, items, alias):
     for _ in range(5):
         first.value += 1
