@@ -1,16 +1,14 @@
 """The same formulas in other libraries, where they are installed. None of them promises NumPy's bits."""
 
-import contextlib
 import importlib.util
 import os
 import types
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 import asyncexec as ae
-from asyncexec.devices import Cpu
 from tests.benchmarks.chart import Chart, draw_peers
 from tests.benchmarks.memory import in_fresh_process
 from tests.benchmarks.timing import Row, take_turns
@@ -28,7 +26,6 @@ class Peer:
     finish: Callable
     compile: Callable = lambda function: function
     eager: bool = True
-    executor: Callable = contextlib.nullcontext
 
     def side(self, formula, arrays):
         inputs = [self.convert(array) for array in arrays]
@@ -68,7 +65,6 @@ class NumExpr:
     """It has a language of its own, without reductions along rows."""
 
     eager = False
-    executor = contextlib.nullcontext
 
     def __init__(self, library):
         self.library = library
@@ -88,7 +84,6 @@ class Numba:
     """With ``parallel=True``, which fuses array expressions. It has no reductions that keep their axis."""
 
     eager = False
-    executor = contextlib.nullcontext
 
     def __init__(self, library):
         self.library = library
@@ -100,8 +95,10 @@ class Numba:
 
 
 def our_peers(_):
-    peer = Peer(np, ae.asarray, ae.Handle.resolve)
-    return {"asyncexec": peer, "asyncexec, no jit": replace(peer, executor=lambda: ae.Executor([Cpu()], jit=False))}
+    return {
+        "asyncexec, jit": Peer(np, np.asarray, np.asarray, ae.jit(wait=True)),
+        "asyncexec, handles": Peer(np, ae.asarray, ae.Handle.resolve),
+    }
 
 
 MAKERS = {
@@ -124,11 +121,10 @@ def speeds_of(module, workload):
         # Compiling 5,000 adds into one would time the compiler, not the cost of a call.
         if not peer.eager and formula is SMALL[1]:
             continue
-        with peer.executor():
-            if side := peer.side(formula, arrays):
-                np.testing.assert_allclose(side(), expected, rtol=1e-3, atol=1e-4)
-                t = take_turns({"NumPy": lambda: formula(np, *arrays), name: side}, rounds=15, pause=PAUSE_SECONDS)
-                speeds[name] = t["NumPy"] / t[name]
+        if side := peer.side(formula, arrays):
+            np.testing.assert_allclose(side(), expected, rtol=1e-3, atol=1e-4)
+            t = take_turns({"NumPy": lambda: formula(np, *arrays), name: side}, rounds=15, pause=PAUSE_SECONDS)
+            speeds[name] = t["NumPy"] / t[name]
     return speeds
 
 
@@ -141,5 +137,5 @@ def run():
         for module in installed:  # each in a process of its own, since they slow one another
             speeds |= in_fresh_process(speeds_of, module, workload)
         detail = ", ".join(f"{peer} {speed:.3g}" for peer, speed in speeds.items())
-        yield Row(name, speeds["asyncexec"], "times NumPy's speed", detail)
+        yield Row(name, speeds["asyncexec, jit"], "times NumPy's speed", detail)
     yield Chart("peers", draw_peers(panels))

@@ -30,7 +30,7 @@ def draw_peers(panels):
 
 def draw_programs(title, speeds):
     """On a logarithmic scale, so that twice and half the speed are equally far from NumPy's."""
-    middle, doubling, line = 380, 105, 14
+    middle, doubling, line = 260, 48, 14
     parts, y = [_title(title, 26)], 40
     for name, speed in sorted(speeds.items(), key=lambda item: -item[1]):
         length = doubling * math.log2(speed)
@@ -46,11 +46,11 @@ def _title(text, y):
 
 
 def _bar(name, speed, y, labels_end, start, length, height, colour):
-    baseline = y + height - 2
+    baseline, label = y + height - 2, round(speed) if speed >= 10 else f"{speed:.2g}"
     return [
         f'<text x="{labels_end - 8}" y="{baseline}" text-anchor="end">{escape(name)}</text>',
         f'<rect x="{start:.1f}" y="{y}" width="{length:.1f}" height="{height}" fill="{colour}"/>',
-        f'<text x="{start + length + 6:.1f}" y="{baseline}">{speed:.2g}</text>',
+        f'<text x="{start + length + 6:.1f}" y="{baseline}">{label}</text>',
     ]
 
 
