@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from .._array.apply import after_call, apply
 from .._array.data_errors import REASON, REMEDY, errstate_errors, may_block, warning_errors
@@ -11,9 +12,11 @@ from .._base.environment import current_environment
 from .._base.errors import PlacementWarning
 from .._base.exception_handlers import is_caught
 from .._base.numpy_warnings import current_errstate
-from .._placement.scope import changed_scope, current_scope
+from .._base.op_def import NO_ATTRS, OpDef
+from .._placement.scope import Scope, changed_scope, current_scope
 from .._runtime.call_lock import CALL_LOCK
-from .._runtime.enqueue import make_room
+from .._runtime.enqueue import enqueue, make_room
+from .._runtime.plan import Plan
 from .._runtime.suspend import block_on
 from .._runtime.waits import all_computed
 from .._scheduler.node import Value
@@ -106,7 +109,7 @@ class Executable:
             results = enqueue_routine(self._plan, operands, scope, limited=False, into=into)
             if self._assigned:
                 olds = [states.get(variable) or variable._current() for variable in self._assigned]
-                finals = results[self._result_count : -1]
+                finals = _all_or_none(results[self._result_count : -1], scope)
                 _commit(self._assigned, olds, [apply(STORE, [*pair])[0] for pair in zip(olds, finals, strict=True)])
         return results
 
@@ -123,6 +126,24 @@ class Executable:
         for name, symbol in zip(names, self._program.results, strict=False):
             drawing.add("_Retval", [name], symbol.type.home, name="result")
         return drawing.graph
+
+
+def _together(*finals: Any) -> Any:
+    return finals
+
+
+# Like a report, it is no work of its own: closing must not cancel it once the call has ended.
+_TOGETHER = OpDef("join_assignments", _together, _together, outputs=1, pure=False, reports=True)
+
+
+def _all_or_none(finals: list[Value], scope: Scope) -> list[Value]:
+    """The same values, each of which fails if any does. They stay where they are, since no kernel reads them."""
+    if len(finals) == 1:
+        return finals
+    host = finals[0].type.runtime.host
+    plan = Plan(_TOGETHER, NO_ATTRS, host, host.pool, _together, tuple([final.type for final in finals]))
+    plan.cost, plan.is_short = 0, True
+    return enqueue(plan, finals, scope, False)
 
 
 def _commit(variables: list[Variable], olds: list[Value], news: list[Value]) -> None:

@@ -312,3 +312,23 @@ def test_a_loop_uses_constant_memory(use_executor, no_gc, execution):
     # The least of three, since any other thread's allocations are traced too.
     short, long = (min(peak_bytes(lambda n=n: f(np.array(n)).resolve()) for _ in range(3)) for n in (50, 400))
     assert long < short + 10_000
+
+
+@pytest.mark.parametrize("device", ["CPU:0", "GPU:0"])
+def test_a_cancelled_call_changes_all_its_variables_or_none(use_executor, stall, device):
+    use_executor([ae.devices.Cpu(2), ae.devices.Emulated()])
+    source, target = ae.Variable(np.full(4, 10.0), device=device), ae.Variable(np.zeros(4), device="CPU:0")
+
+    @ae.function
+    def move(amount):
+        left = source.assign_sub(amount)
+        target.assign_add(stall(amount, wait=False))
+        return left
+
+    with contextlib.suppress(KeyError), ae.group():
+        move(np.ones(4)).resolve(30)  # the first assignment has ended
+        raise KeyError
+    stall.release()
+    assert (source.read().tolist(), target.read().tolist()) == ([10] * 4, [0] * 4)
+    move(np.ones(4))
+    assert (source.read().tolist(), target.read().tolist()) == ([9] * 4, [1] * 4)
