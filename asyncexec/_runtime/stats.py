@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from types import MappingProxyType
 
 from .._scheduler.scheduler import CANCELLED, COMPLETED, DROPPED, FAILED
 from .plan import DeviceState
@@ -26,7 +25,10 @@ class DeviceStats:
 
 @dataclass(frozen=True)
 class Stats:
-    """The frozen snapshot that ``Executor.stats()`` gives.
+    """The frozen snapshot that ``Executor.stats()`` gives. It is a dataclass, so ``dataclasses.asdict`` takes it.
+
+    Nodes are ops on handles. Plain NumPy code in a call of ``to_thread``, under ``jit`` or not, makes none, and shows
+    only in the figures for requests and calls.
 
     Attributes:
         submitted: All the nodes so far. It is the sum of the next five and ``set_aside``.
@@ -79,7 +81,7 @@ def read_stats(runtime: Runtime) -> Stats:
         set_aside=len(scheduler.aside.nodes),
         copies=runtime.copies,
         copied_bytes=runtime.copied_bytes,
-        devices=MappingProxyType({home.device.name: _device_stats(home) for home in runtime.homes}),
+        devices={home.device.name: _device_stats(home) for home in runtime.homes},
         waiting_requests=len(scheduler.budget.waiting_requests),
         rejected_requests=scheduler.budget.rejected_requests,
         waiting_calls=len(scheduler.budget.waiting_calls),
