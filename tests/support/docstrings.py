@@ -23,7 +23,7 @@ from tests.support.imports import builtins_with_numpy_as
 UNREPEATABLE = re.compile(
     r"plt\b|matplotlib|timeit"
     r"|'now'|'today'|(PCG64|SeedSequence)\(\)|mk[sd]temp|ctypes|__array_interface__|\bid\(|seterrcall"
-    r"|\bempty|np\.ndarray\(|overwrite_input"
+    r"|\bempty|np\.(nd|rec)array\(|overwrite_input"
     r"|range\(500\)|(?<![.\w])sum\(|random\(\(10000, 100\)\)"
 )
 ONLY_LOOKS = re.compile(r"[^=]*\.(flags|base|strides)\b[^=]*$")
