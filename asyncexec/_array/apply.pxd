@@ -5,7 +5,7 @@ from .._runtime.enqueue cimport enqueue, make_room
 from .._runtime.plan cimport ArrayType, Plan
 from .._runtime.runtime cimport Runtime
 from .._scheduler.node cimport Value
-from .data_errors cimport raise_if_expected
+from .data_errors cimport note_doubts, raise_if_expected
 from .dispatch cimport runs_now
 from .inline cimport cost_of, run_inline
 from .pacing cimport keep_pace, note_node

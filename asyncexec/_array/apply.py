@@ -19,7 +19,7 @@ from .._runtime.runtime import Runtime
 from .._runtime.suspend import block_on
 from .._runtime.waits import all_computed
 from .._scheduler.node import Value
-from .data_errors import raise_if_expected
+from .data_errors import note_doubts, raise_if_expected
 from .dispatch import FUSABLE, runs_now
 from .inline import cost_of, run_after_close, run_inline
 from .keys import NUMBER_TYPES, NoKeyError, key_of, literal_key
@@ -95,6 +95,7 @@ def _launch(runtime: Runtime, plan: Plan, operands: list[Any], scope: Scope) -> 
         plan.check(operands)
     if plan.op.restates:
         return _restate(plan, operands, scope)
+    inputs = operands[:]  # the node takes the list over
     if plan.copies:
         for text in plan.warnings:
             warn_at(user_site(), text, PlacementWarning)
@@ -106,6 +107,9 @@ def _launch(runtime: Runtime, plan: Plan, operands: list[Any], scope: Scope) -> 
     else:
         values = enqueue(plan, operands, scope)
     note_node(runtime, plan.cost, plan.kind == FUSABLE)
+    if not plan.mutates:
+        note_doubts(plan.raises, inputs, values)
+    del inputs
     after_call(values)
     if plan.raises is not None:
         raise_if_expected(plan.raises, values[0], scope)

@@ -7,6 +7,7 @@ waits. So an op that can fail waits for its result in those two cases.
 from __future__ import annotations
 
 import functools
+import weakref
 from collections.abc import Sequence
 from contextvars import Context
 from typing import Any
@@ -32,6 +33,9 @@ UNDECLARED: Errors = (TypeError, ValueError, IndexError)
 _WARNINGS = (RuntimeWarning, np.exceptions.ComplexWarning, np.exceptions.RankWarning)
 _DEFAULT_ERRSTATE = Context().run(current_errstate)
 _TEXT = "SUT"
+
+_doubts: dict[weakref.ref[Value], Errors] = {}
+_forget = _doubts.pop  # as a callback it runs no bytecode, in which a Ctrl-C would be lost
 
 
 def listed_errors(op: OpDef, specs: Sequence[Any], attrs: Attrs) -> Errors:
@@ -66,6 +70,29 @@ def _errors_under(errstate: object) -> Errors:
 def warning_errors() -> Errors:
     """What any arithmetic can raise under the filters in force."""
     return _WARNINGS if current_environment().may_raise else ()
+
+
+def note_doubts(errors: Errors | None, operands: list[Any], results: list[Value]) -> None:
+    """Remember the results of a node that can fail on its data, or that waits for one that can."""
+    found = () if errors is None or errors is UNDECLARED else errors
+    if _doubts:
+        for operand in operands:
+            if type(operand) is Value and not found:
+                found = doubts_about(operand)
+    if found:
+        for value in results:
+            _doubts[weakref.ref(value, _forget)] = found
+
+
+def doubts_about(value: Value) -> Errors:
+    """What may yet come of waiting for it, because of some op's data."""
+    if value.data is not None:
+        return ()
+    return _doubts.get(weakref.ref(value)) or (() if value.base is None else doubts_about(value.base))
+
+
+def has_doubts() -> bool:
+    return bool(_doubts)
 
 
 def may_block(runtime: Runtime, scope: Scope) -> bool:

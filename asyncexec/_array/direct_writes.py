@@ -17,9 +17,18 @@ from .._placement.scope import current_scope
 from .._runtime.call_lock import CALL_LOCK
 from .._runtime.runtime import Runtime
 from .._runtime.suspend import Steps, block_on, has_event_loop
-from .._runtime.waits import on_host
+from .._runtime.waits import ended, on_host
 from .._scheduler.node import Value, next_node_id
-from .data_errors import REASON, REMEDY, UNDECLARED, errstate_errors, may_block, warning_errors
+from .data_errors import (
+    REASON,
+    REMEDY,
+    UNDECLARED,
+    doubts_about,
+    errstate_errors,
+    has_doubts,
+    may_block,
+    warning_errors,
+)
 from .sharing import shared_memory
 from .state import HandleState
 
@@ -39,6 +48,22 @@ def waits_for_refusal(errors: Errors, runtime: Runtime) -> bool:
     if not (errors or unlikely) or not may_block(runtime, current_scope()):
         return False
     return bool(errors and not has_event_loop()) or is_caught(errors + unlikely)
+
+
+def check_sources(target: HandleState, arguments: Sequence[Any]) -> None:
+    """Wait for each source that an op's data may yet fail, and raise its error, which would else destroy the target."""
+    for argument in arguments if has_doubts() and current_scope().tracer is None else ():
+        if isinstance(argument, HandleState):
+            if argument is target or argument._ready() is not None or argument._is_exported():
+                continue
+            argument = argument._operand()
+        if type(argument) is Value and argument.accessor is not None:  # such a view has no node of its own
+            argument = argument.base
+        errors = doubts_about(argument) if type(argument) is Value else ()
+        if errors and waits_for_refusal(errors, argument.type.runtime):
+            block_on(ended(argument), None, REASON, REMEDY)
+            if argument.failure is not None and not argument.failure.cancelled:  # else the write is skipped
+                raise argument.failure.retrieve()
 
 
 def is_at_hand(operand: Any) -> bool:

@@ -20,7 +20,7 @@ from .._runtime.plan import ArrayType
 from .._scheduler.node import Value
 from .accessors import ViewStep
 from .apply import apply, result_type
-from .array import values
+from .array import Array, values
 from .lazy_views import LazyView, numpy_view
 from .state import HandleState, blank_handle, wrap
 from .storage import BORROWED, storage_of
@@ -56,7 +56,8 @@ def view(
     """
     step = ViewStep(op, tuple(extras), attrs, aliases)
     if not isinstance(base, HandleState):
-        return _by_node(values(base)[0], None, step, writable, keeps_scalar)
+        # A write to a variable's view would not reach the variable.
+        return _by_node(values(base)[0], None, step, writable and not isinstance(base, Array), keeps_scalar)
     scope = current_scope()
     if base._is_scalar():
         return _by_node(base._current(), None, step, writable, keeps_scalar)

@@ -22,7 +22,7 @@ from .accessors import ACCESSOR_TYPES, write_through
 from .apply import after_call, apply
 from .array import Array, operand
 from .data_errors import errstate_errors, operand_errors, warning_errors
-from .direct_writes import is_at_hand, waits_for_refusal, write_directly
+from .direct_writes import check_sources, is_at_hand, waits_for_refusal, write_directly
 from .failed_writes import clear_failure, restore_if_refused
 from .lazy_views import LazyView, accessor_along, storages_of
 from .planner import spec_of
@@ -82,6 +82,7 @@ class Write:
         scope = current_scope()
         if scope.before_op is not None:
             scope.before_op()
+        check_sources(target, arguments)
         runtime = target._type().runtime
         errors = self._errors(target, arguments, raises + self.raises)
         may_fail = bool(errors or errstate_errors(current_errstate()))

@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from .._array.apply import apply, in_order
 from .._array.array import Array, operand, values
+from .._array.views import read_only_view
 from .._base.array_spec import DType, Shape, describe
 from .._base.device_spec import HOST, Device, DeviceLike, as_device_spec, short_name
 from .._base.op_def import OpDef
@@ -234,7 +235,7 @@ class Variable(Array):
         return self.shape[0]
 
     def __iter__(self) -> Iterator[Handle]:
-        return iter(self.read())
+        return iter(read_only_view(self.read()))  # type: ignore[call-overload, no-any-return]
 
     __add__, __radd__ = _both_ways(operator.add)
     __sub__, __rsub__ = _both_ways(operator.sub)
@@ -284,8 +285,7 @@ class Variable(Array):
     # All below wait.
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        handle = self.read()
-        return np.array(handle.resolve(), dtype, copy=False) if copy is False else np.array(handle, dtype)
+        return np.array(self.read().resolve(), dtype, copy=copy)  # read-only unless it is a copy
 
     def __bool__(self) -> bool:
         return bool(self.read())

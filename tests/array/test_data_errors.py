@@ -216,3 +216,15 @@ def test_each_ops_record_lists_what_its_data_can_make_it_raise(use_executor):
                         missed.add(f"{name}: {error!r}")
     assert count > 150
     assert not missed, "\n".join(sorted(missed))
+
+
+@pytest.mark.parametrize("size", [2, 300_000])
+@pytest.mark.parametrize("derive", [lambda x: x, lambda x: (x * 2 + 1)[::-1], lambda x: x.sum()])
+def test_a_write_whose_source_fails_on_its_data_raises_and_leaves_the_array(any_mode, derive, size):
+    table, totals, ids = ae.asarray(np.ones(8)), ae.asarray(np.zeros(size)), np.full(size, 99)
+
+    def add(totals):
+        totals[:] += derive(table[ids])
+
+    assert error_of(add, totals) == [IndexError]
+    assert not totals.resolve().any()

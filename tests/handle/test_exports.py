@@ -59,7 +59,7 @@ def test_nothing_from_before_changes_through_an_export(executor, stall, size, ex
     for each in (handle, borrowed, read):
         export(each)[...] = -1
         assert (each == -1).all()
-    np.asarray(variable)[...] = -1
+    np.array(variable)[...] = -1
     stall.release()
     for found in (source, resolved, doubled / 2, waiting, variable.read()):
         assert_same_bits(found, filled(size))
@@ -256,3 +256,15 @@ def test_no_write_is_lost_while_other_threads_export_and_read(executor, dtype):
     with ThreadPoolExecutor(3) as threads:
         list(threads.map(work, range(3)))
     assert (handle.resolve().astype(int) == 60).all()
+
+
+@pytest.mark.parametrize(
+    "part", [np.asarray, np.transpose, lambda v: v[0], lambda v: v[1:][0], lambda v: next(iter(v))]
+)
+def test_a_write_that_would_not_reach_a_variable_raises(any_mode, part):
+    variable = ae.Variable(np.zeros((2, 2)))
+    view = part(variable)
+    for write in (lambda: view.__setitem__(0, 5), lambda: view.fill(5), lambda: view.__iadd__(5)):
+        with pytest.raises(ValueError, match="read-only"):
+            write()
+    assert not np.any(view + variable)

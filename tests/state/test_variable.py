@@ -191,7 +191,7 @@ def test_nothing_else_changes_it_and_it_changes_nothing_else(device, size):
     source = ae.asarray(array, device=device)
     v, w = ae.Variable(array, device=device), ae.Variable(source)
     array += 1
-    handles = [source, v.read(), w.assign(source), v.assign_add(0), v[:], ae.asarray(v), ae.identity(v)]
+    handles = [source, v.read(), w.assign(source), v.assign_add(0), v[:].copy(), ae.asarray(v), ae.identity(v)]
     for handle in handles:
         handle += 1
     ae.sync.wait(np.tanh(v.read()) + 1, np.exp(w) * 2)
