@@ -58,15 +58,15 @@ def package_files(folder):
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_the_quick_start_runs_after_installing(repository, python, tmp_path, monkeypatch, source):
-    if source == "git":
-        monkeypatch.setenv("CC", "false")  # as on a machine with no compiler, which is also much quicker
-    pip = [python, "-m", "pip", "--disable-pip-version-check"]
+    """The wheel is built from the git URL too, so one compilation serves for both."""
+    pip, url = [python, "-m", "pip", "--disable-pip-version-check"], f"git+{repository.as_uri()}"
     if source == "wheel":
-        run(*pip, "wheel", "--no-deps", repository, cwd=tmp_path)
+        run(*pip, "wheel", "--no-deps", url, cwd=tmp_path)
         [wheel] = tmp_path.glob("asyncexec-*.whl")
         requirement = f"{wheel}[jit]"
     else:
-        requirement = f"asyncexec[jit] @ git+{repository.as_uri()}"
+        monkeypatch.setenv("CC", "false")  # as on a machine with no compiler
+        requirement = f"asyncexec[jit] @ {url}"
     run(*pip, "uninstall", "-y", "asyncexec", cwd=tmp_path)
     run(*pip, "install", "--no-compile", requirement, cwd=tmp_path)
 
