@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from .._base import trees
 from .._base.call_site import user_site, warn_at
 from .._base.ndarrays import Unbuffered
-from .._base.trees import MAX_DEPTH
 from .._devices.host_kernels import to_array
 from .._placement.scope import current_scope
 from .._runtime.executor import current_runtime
@@ -17,11 +17,13 @@ from .._runtime.plan import ArrayType
 from .._runtime.runtime import Runtime
 from .._scheduler.node import Value
 from .apply import apply
-from .keys import NUMBER_TYPES
+from .keys import NUMBER_TYPES, is_no_nest
 from .stacking import MAX_DIMENSIONS, NEST, too_deep
 from .transfers import host_value
 
 _HUGE_BYTES = 256 * 2**20
+# Lists that go deeper are left to the general walker, which is slower, but minds cycles and sharing.
+_USUAL_DEPTH = 4
 _PLAIN_ARRAY_TYPES = frozenset({np.ndarray, np.memmap, np.recarray})
 
 
@@ -109,14 +111,23 @@ def runtime_beside(objects: Sequence[Any]) -> Runtime:
 
 def holds_arrays(obj: Any) -> bool:
     """Whether ``obj`` is a list or tuple with a handle or variable somewhere inside."""
-    return _holds_arrays(obj, 1)
+    try:
+        return _holds_arrays(obj, 1)
+    except _DeepError:
+        pass
+    trees.check_nest(obj)
+    return bool(trees.find(obj, Array, is_no_nest))
+
+
+class _DeepError(Exception):
+    """The lists go deeper than ``_USUAL_DEPTH``."""
 
 
 def _holds_arrays(obj: Any, depth: int) -> bool:
     if type(obj) is not list and type(obj) is not tuple:
         return False
-    if depth > MAX_DEPTH:
-        raise too_deep()
+    if depth > _USUAL_DEPTH:
+        raise _DeepError
     types = set(map(type, obj))
     for cls in types:
         if issubclass(cls, Array):

@@ -119,6 +119,8 @@ class HandleState(Array):
             refuse_if_strict()
         if scope.stop is not None:
             scope.stop.check()
+        if scope.tracer is not None:
+            scope.tracer.note_read(self._storages())
         note_look(self._runtime)
 
     def _resolve(self, timeout: float | None = None) -> NDArray[Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Iterable
+from typing import Any
 
 from .._runtime.call_lock import CALL_LOCK
 from .._scheduler.node import Value
@@ -17,6 +18,18 @@ class Watch:
 
     def __init__(self) -> None:
         self.written = False
+        self._read: dict[Any, int] = {}  # storages, with their versions when first read
+
+    def note_read(self, storage: Any) -> None:
+        """Its value is not watched yet, since a read that exports the memory counts as a write."""
+        self._read.setdefault(storage, storage.node_id)
+
+    def add_what_was_read(self) -> None:
+        read, self._read = self._read, {}
+        with CALL_LOCK:
+            for storage, version in read.items():
+                self.add([storage.current()])
+                self.written = self.written or storage.node_id != version
 
     def add(self, values: Iterable[Value]) -> None:
         with CALL_LOCK:

@@ -2,7 +2,8 @@
 
 ``find`` and ``replace`` look for objects of given classes. They visit a shared container once, so their time is in
 proportion to the number of objects, and they allow cycles. ``fold`` visits every *position*, for callers to whom the
-two entries of ``(x, x)`` differ. It refuses cycles, and sharing that would multiply its work.
+two entries of ``(x, x)`` differ. It refuses cycles, and sharing that would multiply its work. Code that
+walks the nested lists of an array by itself, for speed, calls ``check_nest`` first.
 
 No function changes the tree that it is given. Objects are classed by ``type``, since a handle passes ``isinstance``
 for a NumPy array. ``is_leaf`` names the containers that a caller wants left closed.
@@ -19,6 +20,8 @@ from typing import Any
 MAX_DEPTH = 128
 # How many entries ``fold`` may visit again, because their container stands in several places.
 MAX_REPEATS = 100_000
+# How often a walk of an array's nested lists may enter one again. Each row of ``[[0, 0]] * n`` counts.
+MAX_VISITS = 2**25
 
 Kinds = type | tuple[type, ...]
 IsLeaf = Callable[[Any], bool] | None
@@ -27,6 +30,7 @@ Path = tuple[Any, ...]
 Combine = Callable[[Any, list[Any], list[Any]], Any]
 
 _BUILT_IN = (tuple, list, dict)
+_NESTS = frozenset({tuple, list})
 _are_containers: dict[type, bool] = {}
 
 
@@ -103,6 +107,20 @@ def fold(leaf: Callable[[Path, Any], Any], combine: Combine, tree: Any, is_leaf:
     return _Fold(leaf, combine, is_leaf).of(tree, ())
 
 
+def check_nest(item: Any) -> None:
+    """Refuse lists and tuples that a walk of every position would not finish. Each one is visited once.
+
+    Rows may be shared, as in ``[[0] * 1000] * 1000``, which NumPy takes: the limit is on how often one is entered.
+
+    Raises:
+        ValueError: They are deeper than ``MAX_DEPTH``, hold themselves, or repeat more than ``MAX_VISITS`` times.
+    """
+    if type(item) is list or type(item) is tuple:
+        sizes: dict[int, int] = {}
+        if _nest_size(item, sizes, 0) - len(sizes) > MAX_VISITS:
+            raise ValueError(f"shared lists and tuples may repeat {MAX_VISITS:,} times, and these repeat more")
+
+
 def map_with_paths(change: Callable[[Path, Any], Any], tree: Any, is_leaf: IsLeaf = None) -> Any:
     """New containers of the same types, with ``change(path, leaf)`` at each position. It raises as ``fold`` does."""
     return fold(change, _rebuilt, tree, is_leaf)
@@ -128,6 +146,19 @@ def attributes_of(record: Any) -> dict[str, Any]:
 
 def _too_deep() -> ValueError:
     return ValueError(f"tuples, lists, dicts and dataclasses may be nested {MAX_DEPTH} deep, and these go deeper")
+
+
+def _nest_size(nest: Any, sizes: dict[int, int], depth: int) -> int:
+    """How many lists and tuples it stands for, itself included."""
+    if depth == MAX_DEPTH:
+        raise ValueError(f"the input is nested too deeply: its lists go over {MAX_DEPTH} deep, or one contains itself")
+    size = 1
+    if not _NESTS.isdisjoint(map(type, nest)):
+        for entry in nest:
+            if type(entry) in _NESTS:
+                size += sizes.get(id(entry)) or _nest_size(entry, sizes, depth + 1)
+    sizes[id(nest)] = size
+    return size
 
 
 class _Replacement:

@@ -11,7 +11,7 @@ from .._array.sharing import is_in_host_memory, shared_memory
 from .._array.storage import Storage
 from .._devices.buffers import copy_with_strides
 from .._runtime.call_lock import CALL_LOCK
-from .._runtime.suspend import Steps, await_on, block_on, refuse_if_strict
+from .._runtime.suspend import Steps, await_on, block_on
 from .._runtime.waits import on_host
 from .handle import Handle
 
@@ -57,7 +57,7 @@ class Borrowing:
                 self._storages.pop().take_back()
 
     def __enter__(self) -> NDArray[Any]:
-        refuse_if_strict()
+        self._handle._look()
         try:
             return block_on(self._lend(), None)
         except BaseException:

@@ -18,6 +18,7 @@ from .._array.state import HandleState
 from .._array.views import read_only_view
 from .._base.array_spec import DType, Result, Shape, Spec, holds_objects
 from .._base.op_def import OpDef
+from .._base.trees import check_nest
 from .definitions import Function, call_with_out, op_name, settled, take_record_traits
 from .family import Family
 
@@ -245,6 +246,7 @@ def define_general(
     def enqueue(*args: Any, **kwargs: Any) -> Any:
         arguments = parameters().bind(*args, **kwargs).arguments
         out = arguments.pop("out", None)
+        check_nest((*args, *kwargs.values()))
         if not can_defer(arguments):
             return NotImplemented
         call = view_of(arguments)

@@ -12,8 +12,10 @@ import numpy as np
 from .._array.array import Array, converted, holds_arrays
 from .._array.calls import call
 from .._array.data_errors import listed_errors
+from .._array.keys import is_no_nest
 from .._array.state import HandleState, wrap
 from .._array.writes import Fusion, Write, spec_for, write_operands
+from .._base import trees
 from .._base.array_spec import Spec
 from .._base.numpy_warnings import call_as_trial
 from .._base.op_def import Attrs, Blockwise, OpDef
@@ -107,7 +109,10 @@ def settled(argument: Any) -> Any:
     """An attribute, such as a length or an axis, must be known at the call. So this waits for any handle in it."""
     if isinstance(argument, Array):
         return wrap(argument._current())._resolve()[()]
-    return type(argument)(map(settled, argument)) if holds_arrays(argument) else argument
+    if type(argument) is not list and type(argument) is not tuple:
+        return argument
+    trees.check_nest(argument)
+    return trees.replace(argument, Array, settled, is_no_nest) if holds_arrays(argument) else argument
 
 
 def call_or_write(op: OpDef, out: Any, /, *objects: Any, **attrs: Any) -> Any:

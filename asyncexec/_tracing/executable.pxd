@@ -15,6 +15,8 @@ cdef class Executable:
     cdef Py_ssize_t _result_count
     cdef Program _program
     cdef object _plan
+    cdef list _constants
+    cdef dict _checked_plans
 
 
 @cython.locals(position=Py_ssize_t)

@@ -28,6 +28,9 @@ from .program import Canvas, PlannedCall, Program, Routine, Runner, Stages
 from .replay import enqueue_routine, routine_plan
 from .tracer import Tracer
 
+# What a call waits for, and so which failures it raises.
+_NOTHING, _EFFECTS, _EVERYTHING = range(3)
+
 
 class _Function(Routine):
     def __init__(self, program: Program, constants: Sequence[Value]) -> None:
@@ -40,6 +43,18 @@ class _Function(Routine):
 
     def draw(self, drawing: Canvas, inputs: list[str], step: PlannedCall) -> list[str]:
         return drawing.program(self.programs[0], inputs)
+
+
+class _CheckedFunction(_Function):
+    """For a call that raises if it fails. The variables' next values then fail too, so that none changes."""
+
+    def __init__(self, program: Program, constants: Sequence[Value], result_count: int, checks_results: bool) -> None:
+        super().__init__(program, constants)
+        self._result_count, self._checks_results = result_count, checks_results
+
+    def run(self, replay: Runner, values: list[Value]) -> Stages:
+        values += self._constants
+        return replay.run_checked(self.programs[0], values, self._result_count, self._checks_results)
 
 
 class Executable:
@@ -66,6 +81,8 @@ class Executable:
         if constants or unused:
             inputs = [*[tracer.parameters[position] for position in self._used], *tracer.loaded.values()]
             program.set_inputs(inputs + [tracer.captured[value] for value in self._operands + constants])
+        self._constants = constants
+        self._checked_plans: dict[int, Any] = {}
         routine = _Function(program, constants)
         self._plan = routine_plan(self.runtime, name, routine, [result.type for result in body.results])
 
@@ -73,45 +90,59 @@ class Executable:
         """Enqueue a call, and give its results."""
         make_room(self.runtime, current_scope())
         self.warn()
-        results = self.enqueue(arguments)
-        self.conclude(results)
+        wait = self.wait_at_call()
+        results = self.enqueue(arguments, wait)
+        self.conclude(results, wait)
         return results[: self._result_count]
 
-    def conclude(self, results: list[Value]) -> None:
-        """Wait for a call that was just enqueued, if the execution mode or an expected error asks for that.
+    def wait_at_call(self) -> int:
+        """What a call that is made now must wait for, because of the execution mode or an expected error.
 
         A handler inside the traced code cannot catch an op's error, so the call raises it, rather than give the result
         of the wrong branch.
         """
-        after_call(results)
         errors = (*self._program.errors, *errstate_errors(current_errstate()), *warning_errors())
-        if not (errors or self._program.expects_error) or not may_block(self.runtime, current_scope()):
-            return
-        if errors and is_caught(errors):
-            block_on(all_computed(results), None, REASON, REMEDY)
-        elif self._program.expects_error:
-            block_on(all_computed(results[-1:]), None, REASON, REMEDY)
+        is_blocking = self.runtime.is_blocking
+        if not (errors or self._program.expects_error or is_blocking) or not may_block(self.runtime, current_scope()):
+            return _NOTHING
+        if is_blocking or (errors and is_caught(errors)):
+            return _EVERYTHING
+        return _EFFECTS if self._program.expects_error else _NOTHING
+
+    def conclude(self, results: list[Value], wait: int) -> None:
+        """Do that wait, for a call that was just enqueued."""
+        after_call(results)
+        if wait != _NOTHING and not self.runtime.is_blocking:
+            block_on(all_computed(results if wait == _EVERYTHING else results[-1:]), None, REASON, REMEDY)
 
     def warn(self) -> None:
         for origin, text in self._program.warnings:
             warn_at(origin.site_in(current_environment()), text, PlacementWarning)
 
-    def enqueue(self, arguments: Sequence[Value], into: list[Value] | None = None) -> list[Value]:
+    def enqueue(self, arguments: Sequence[Value], wait: int, into: list[Value] | None = None) -> list[Value]:
         """Never waits. Gives the results, the variables' next values, and a value that settles when all has ended."""
         scope = current_scope()
         if scope.tracer is not None:  # one that has finished, or that this code has interrupted
             with changed_scope(tracer=None):
-                return self.enqueue(arguments, into)
+                return self.enqueue(arguments, wait, into)
         operands = [arguments[position] for position in self._used]
+        plan = self._plan if wait == _NOTHING or self._program.pure else self._checked_plan(wait)
         with CALL_LOCK:
             states = {variable: variable._current() for variable in self._variables}
             operands += [*states.values(), *self._operands]
-            results = enqueue_routine(self._plan, operands, scope, limited=False, into=into)
+            results = enqueue_routine(plan, operands, scope, limited=False, into=into)
             if self._assigned:
                 olds = [states.get(variable) or variable._current() for variable in self._assigned]
                 finals = _all_or_none(results[self._result_count : -1], scope)
                 _commit(self._assigned, olds, [apply(STORE, [*pair])[0] for pair in zip(olds, finals, strict=True)])
         return results
+
+    def _checked_plan(self, wait: int) -> Any:
+        if wait not in self._checked_plans:
+            routine = _CheckedFunction(self._program, self._constants, self._result_count, wait == _EVERYTHING)
+            types = [result.type for result in self._program.results]
+            self._checked_plans[wait] = routine_plan(self.runtime, self._plan.op.name, routine, types)
+        return self._checked_plans[wait]
 
     def graph(self, parameter_names: Sequence[str]) -> Graph:
         drawing = Drawing()

@@ -76,7 +76,8 @@ class Function(Generic[_P, _R_co]):
         tracer = Tracer(runtime_of(given), self._name)
 
         def code() -> list[Any]:
-            parameters = map(tracer.parameter, given)
+            firsts: dict[int, Any] = {}  # an array that is given twice is one handle, as in a call
+            parameters = map(firsts.setdefault, map(id, arrays.values()), map(tracer.parameter, given))
             positional, named = trees.map_with_paths(
                 lambda path, leaf: next(parameters) if issubclass(type(leaf), ARRAYS) else leaf, (args, kwargs), is_leaf
             )

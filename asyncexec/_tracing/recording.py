@@ -18,12 +18,14 @@ from .._array.views import _on_path
 from .._base import trees
 from .._base.array_spec import holds_objects
 from .._base.op_def import OpDef
+from .._handle.exports import shared
 from .._handle.handle import Handle, wrap
 from .._placement.scope import current_scope
 from .._runtime.enqueue import make_room
 from .._runtime.runtime import Runtime
 from .._scheduler.node import NEW, Value
 from .executable import Executable
+from .numpy_results import NumpyResults
 from .tracer import ARRAYS, Tracer, base_of, open_tracer
 
 _FLAT = NUMBER_TYPES | {Handle}
@@ -47,7 +49,7 @@ def call_recorded(name: str, fn: Callable[..., Any], args: tuple[Any, ...], kwar
     tracer.arguments.update(map(base_of, arguments.handles))
     try:
         result = tracer.run(functools.partial(arguments.call, fn))
-        executable, results = _fill(tracer, name, tracer.live_stand_ins())
+        executable, results, wait = _fill(tracer, name, tracer.live_stand_ins())
     except BaseException:
         # What it stored before it raised is still computed, as it would be eagerly. No variable changes.
         with contextlib.suppress(Exception):
@@ -55,7 +57,7 @@ def call_recorded(name: str, fn: Callable[..., Any], args: tuple[Any, ...], kwar
                 _fill(tracer, name, kept)
         raise
     executable.warn()
-    executable.conclude(results)
+    executable.conclude(results, wait)
     return result
 
 
@@ -68,18 +70,19 @@ def runtime_of(arguments: list[Value]) -> Runtime:
 
 
 def read_only(value: Value) -> Handle:
-    """For the snapshot of a NumPy argument. A write to it, or to a view of it, would never reach the caller's array."""
+    """For the snapshot of a NumPy array. A write to it, or to a view of it, would never reach the caller's array."""
     return _on_path(LazyView(value.type, storage_of(value), writable=False))  # type: ignore[return-value]
 
 
-def _fill(tracer: Tracer, name: str, stand_ins: list[Value]) -> tuple[Executable, list[Value]]:
+def _fill(tracer: Tracer, name: str, stand_ins: list[Value]) -> tuple[Executable, list[Value], int]:
     """Make the stand-ins the results of a node."""
     executable = Executable(tracer, name, [tracer.symbol_for(value) for value in stand_ins])
+    wait = executable.wait_at_call()
     before = [(value.node_id, value.failure) for value in stand_ins]
     try:
         for value in stand_ins:
             value.failure = None
-        return executable, executable.enqueue((), stand_ins)
+        return executable, executable.enqueue((), wait, stand_ins), wait
     except BaseException:
         if stand_ins and not _is_enqueued(stand_ins[0], tracer.runtime):
             for value, (node_id, failure) in zip(stand_ins, before, strict=True):  # or a wait would never end
@@ -130,10 +133,23 @@ class _Arguments:
                     self._write_back(old, new)
         if type(result) is Handle:
             return result
-        return trees.replace(result, np.ndarray, self._result)
+        arrays = NumpyResults()
+        snapshots: list[Any] = []
+        result = trees.replace(result, np.ndarray, functools.partial(self._result, arrays, snapshots))
+        for snapshot, is_private in zip(snapshots, arrays.are_private(), strict=True):
+            if not is_private:
+                snapshot._become(read_only(snapshot._current()))
+        return result
 
-    def _result(self, array: np.ndarray[Any, Any]) -> Any:
-        return array if holds_objects(array.dtype) else wrap(operand(array, self.handles))
+    def _result(self, arrays: NumpyResults, snapshots: list[Any], array: np.ndarray[Any, Any]) -> Any:
+        if holds_objects(array.dtype):
+            return array
+        for handle in self.handles:
+            if type(array) is np.ndarray and handle._is_exported() and _are_alike(shared(handle), array):
+                return handle
+        arrays.add(array)
+        snapshots.append(wrap(operand(array, self.handles)))
+        return snapshots[-1]
 
     def _write_back(self, original: Any, copy: Any) -> None:
         originals = {id(new): old for old, new in self._made}
@@ -143,6 +159,11 @@ class _Arguments:
         original.clear()
         for key, entry in copy.items():
             original[key] = originals.get(id(entry), entry)
+
+
+def _are_alike(first: np.ndarray[Any, Any], second: np.ndarray[Any, Any]) -> bool:
+    """The same elements of the same memory, as ``np.asarray`` gives them each time."""
+    return first.dtype == second.dtype and first.__array_interface__ == second.__array_interface__
 
 
 def _contents(container: Any) -> Sequence[Any]:

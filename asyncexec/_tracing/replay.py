@@ -5,14 +5,16 @@ from __future__ import annotations
 import functools
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextvars import copy_context
 from typing import Any
 
 import numpy as np
 
 from .._array.apply import are_computed
+from .._array.data_errors import errstate_errors
 from .._array.inline import cost_of, run_inline
+from .._base.numpy_warnings import current_errstate
 from .._base.op_def import NO_ATTRS, OpDef
 from .._base.thread_modes import swap_float_mode
 from .._base.thresholds import CHEAP, MOST_INLINE
@@ -25,7 +27,7 @@ from .._runtime.plan import ArrayType, Plan
 from .._runtime.pool import WorkerPool
 from .._runtime.runtime import Runtime
 from .._scheduler import stages
-from .._scheduler.node import ENDED, Cell, Node, Value
+from .._scheduler.node import ENDED, Cell, Node, Value, next_node_id
 from .._scheduler.node import Stages as NodeStages
 from .._scheduler.scheduler import Scheduler
 from .program import PlannedCall, Program, Routine, Stages
@@ -75,22 +77,48 @@ class Replay:
 
     def run(self, program: Program, values: list[Value]) -> Stages:
         """Enqueue the steps. It waits only where the executor's node limit leaves no room for them."""
-        known = dict(zip(program.inputs, values, strict=True))
-        values.clear()
-        for symbol in program.unused:
-            del known[symbol]
+        known = _inputs_of(program, values)
         for step, spent in zip(program.steps, program.spent, strict=True):
             if self._room <= 0:
-                symbols, values = list(known), list(known.values())
-                known.clear()
-                values = yield values
-                known.update(zip(symbols, values, strict=True))
-                values.clear()
-            if step.origin.context or step.plan.op.custom is not None:
-                copy_context().run(self._take_in_context, step, spent, known)
-            else:
-                self._take(step, spent, known)
+                yield from _wait_for_all(known)
+            self._start(step, spent, known)
         return [known[symbol] for symbol in program.results]
+
+    def run_checked(self, program: Program, values: list[Value], count: int, checks_results: bool) -> Stages:
+        """For a call that raises the failure of an effect, or with ``checks_results`` that of any result.
+
+        As in eager code, no impure step follows one that has raised. If the call raises, its results after the first
+        ``count`` fail.
+        """
+        known = _inputs_of(program, values)
+        may_all_raise = checks_results and bool(errstate_errors(current_errstate()) or self._environment.may_raise)
+        unchecked: list[Value] = []
+        effects: list[Value] = []  # kept from the stages, each of which would wait for them
+        failed: list[Value] = []
+        for step, spent in zip(program.steps, program.spent, strict=True):
+            if self._room <= 0:
+                self.effects += effects
+                yield from _wait_for_all(known)
+            if unchecked and not step.plan.pure:
+                failed += yield from _failed_among(unchecked)
+            if failed and not step.plan.pure:
+                known.update({symbol: _failed_like(symbol, failed[0]) for symbol in step.outputs})
+                continue
+            may_raise = bool(step.plan.raises) or (step.plan.pure and (may_all_raise or step.routine is not None))
+            if step.expects_error() or (checks_results and may_raise):
+                self._start(step, [symbol for symbol in spent if symbol is not step.outputs[-1]], known)
+                unchecked.append(known.pop(step.outputs[-1]) if step.outputs[-1] in spent else known[step.outputs[-1]])
+            else:
+                self._start(step, spent, known)
+            effects += self.effects
+            self.effects.clear()
+        results = [known[symbol] for symbol in program.results]
+        known.clear()
+        failed += yield from _failed_among([*unchecked, *effects, *(results if checks_results else ())])
+        if failed:
+            self.effects.append(failed[0])
+            results[count:] = [_failed_like(result, failed[0]) for result in results[count:]]
+        return results
 
     def end_turn(self, values: list[Value]) -> Stages:
         """Wait for ``values`` and for every impure step, so that a loop never has more than one turn pending."""
@@ -100,6 +128,12 @@ class Replay:
             time.sleep(0)  # or an event loop would wait a whole switch interval for the interpreter
         self.ends_turn = True
         return (yield values)
+
+    def _start(self, step: PlannedCall, spent: Sequence[Value], known: dict[Value, Value]) -> None:
+        if step.origin.context or step.plan.op.custom is not None:
+            copy_context().run(self._take_in_context, step, spent, known)
+        else:
+            self._take(step, spent, known)
 
     def _take_in_context(self, step: PlannedCall, spent: Sequence[Value], known: dict[Value, Value]) -> None:
         for variable, value in step.origin.context:
@@ -146,6 +180,37 @@ class Replay:
         if step.has_effect():
             self.effects.append(results[-1])
         return results
+
+
+def _inputs_of(program: Program, values: list[Value]) -> dict[Value, Value]:
+    known = dict(zip(program.inputs, values, strict=True))
+    values.clear()
+    for symbol in program.unused:
+        del known[symbol]
+    return known
+
+
+def _wait_for_all(known: dict[Value, Value]) -> Generator[list[Value], list[Value], None]:
+    symbols, values = list(known), list(known.values())
+    known.clear()
+    values = yield values
+    known.update(zip(symbols, values, strict=True))
+    values.clear()
+
+
+def _failed_among(values: list[Value]) -> Stages:
+    """Waits for them, and empties the list."""
+    if not are_computed(values):
+        values = yield values
+    failed = [value for value in values if value.failure is not None]
+    values.clear()
+    return failed
+
+
+def _failed_like(model: Value, cause: Value) -> Value:
+    value = Value(next_node_id(), model.type)
+    value.failure = cause.failure
+    return value
 
 
 class _Driver:

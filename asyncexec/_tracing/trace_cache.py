@@ -38,6 +38,14 @@ class _Key(NamedTuple):
     errstate: Hashable
     keywords: tuple[str, ...]
     arguments: tuple[Hashable, ...]  # each with the types of its arrays
+    aliases: tuple[int, ...]  # for each array its first position, if any array is given twice
+
+
+def _aliases(arrays: list[Any]) -> tuple[int, ...]:
+    if len(arrays) < 2 or len(set(map(id, arrays))) == len(arrays):
+        return ()
+    firsts: dict[int, int] = {}
+    return tuple([firsts.setdefault(id(array), position) for position, array in enumerate(arrays)])
 
 
 class TraceCache:
@@ -56,7 +64,9 @@ class TraceCache:
         values = values_of(*arrays)
         types = [value.type for value in values]
         arguments = tuple([(outline, *types[start:end]) for start, outline, end in outlines])
-        key = _Key(runtime_of(values), current_scope().rules, self._errstate(), tuple(kwargs), arguments)
+        key = _Key(
+            runtime_of(values), current_scope().rules, self._errstate(), tuple(kwargs), arguments, _aliases(arrays)
+        )
         found = self._usable(key, values)
         if found is None:
             lock = self._tracing.setdefault(os.getpid(), threading.RLock())
@@ -102,7 +112,7 @@ class TraceCache:
 
     def _trace(self, key: _Key, args: tuple[Any, ...], kwargs: dict[str, Any], values: list[Value]) -> Trace:
         def code(parameters: list[Handle]) -> Any:
-            unused = iter(parameters)
+            unused = iter([parameters[first] for first in key.aliases] or parameters)
             given = trees.map_with_paths(
                 lambda path, leaf: next(unused) if issubclass(type(leaf), ARRAYS) else leaf, (args, kwargs), is_device
             )
@@ -147,6 +157,7 @@ class TraceCache:
             for name, argument in zip(names, key.arguments, strict=True):
                 seen[f"its argument {name!r}"].add(argument)
             seen["the device scope, policy or np.errstate around it"].add((key.scopes, key.errstate))
+            seen["which of its arguments are the same array"].add(key.aliases)
         return (
             f"{max(seen, key=lambda name: len(seen[name]))} keeps changing. Each new shape, dtype, device or Python "
             "value needs a trace: pad arrays to a few shapes, and pass numbers as arrays."

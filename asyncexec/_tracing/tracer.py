@@ -237,6 +237,15 @@ class Tracer:
         [moved] = self.add(Move(request, name, otherwise_to_host), [value])
         return value if moved.node_id == self.symbol_for(value).node_id else moved
 
+    def note_read(self, storages: Sequence[Storage]) -> None:
+        """The code takes their data, as ``item`` does, which then reach the trace as constants."""
+        if self._outer is not None:
+            self._outer.note_read(storages)
+        elif self._watch is not None and self._is_open():
+            for storage in storages:
+                if storage.value is None or not is_symbol(storage.value):
+                    self._watch.note_read(storage)
+
     def check_write(self, base: Storage) -> None:
         if not self._is_open():
             return

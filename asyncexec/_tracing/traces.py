@@ -22,6 +22,7 @@ from .._runtime.runtime import Runtime
 from .._scheduler.node import Value, next_node_id
 from .._state.variable import Variable
 from .executable import Executable
+from .numpy_results import NumpyResults
 from .program import is_symbol
 from .recording import read_only
 from .signatures import is_device
@@ -48,8 +49,10 @@ class Trace:
             return _Template(name, code(parameters), tracer, parameters, start)
 
         self._template: _Template = tracer.run(run)
+        self._template.finish()
         self._executable = Executable(tracer, name, self._template.symbols, is_kept=True)
         self._watch.add(self._executable.captured)
+        self._watch.add_what_was_read()
         self.sets_context = tracer.sets_context
 
     def accepts(self, arguments: Sequence[Value]) -> bool:
@@ -100,6 +103,8 @@ class _Template:
         self._tracer, self._start = tracer, start
         self._positions = {base_of(handle): position for position, handle in enumerate(parameters)}
         self._storages: dict[Storage, _Slot] = {}
+        self._numpy_results = NumpyResults()
+        self._are_private: list[bool] = []
         for path, leaf in trees.leaves_by_path(result, is_device).items():
             if not issubclass(type(leaf), (*ARRAYS, *_PASSED_ON)):
                 raise TypeError(
@@ -112,6 +117,10 @@ class _Template:
         self._tree = trees.map_with_paths(lambda path, leaf: slots.get(id(leaf), leaf), result, is_device)
         del self._tracer, self._positions, self._storages
 
+    def finish(self) -> None:
+        """Call once the function's own result has been let go."""
+        self._are_private += self._numpy_results.are_private()
+
     def filled(self, call: _Call) -> Any:
         if type(self._tree) is _Slot:
             return self._tree.of(call)
@@ -120,6 +129,10 @@ class _Template:
         )
 
     def _slot_for(self, array: Any, sharers: Counter[Storage | None]) -> _Slot:
+        if issubclass(type(array), np.ndarray):
+            are_private, index = self._are_private, self._numpy_results.add(array)
+            position = self._result(value_of(array))
+            return _Slot(lambda call: (wrap if are_private[index] else read_only)(call.results[position]))
         base = base_of(array) if type(array) is Handle and not array._is_scalar() else None
         if base is None or (sharers[base] == 1 and base.node_id > self._start and base not in self._positions):
             position = self._result(value_of(array))

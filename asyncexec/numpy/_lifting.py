@@ -22,7 +22,7 @@ from .._array.state import HandleState
 from .._base.array_spec import holds_objects
 from .._base.errors import ObjectDtypeError
 from .._base.thresholds import CHEAP
-from .._base.trees import MAX_DEPTH
+from .._base.trees import check_nest
 from .._handle.creation import adopt
 from .._handle.fallback import call_numpy
 from .._handle.handle import Handle, asarray, wrap
@@ -49,15 +49,15 @@ class Holds(enum.IntFlag):
     OTHERS = enum.auto()
 
 
-def survey(items: Any, depth: int = 0) -> int:
-    if depth > MAX_DEPTH:
-        return Holds.OTHERS.value  # for NumPy to refuse
+def survey(items: Any, is_checked: bool = False) -> int:
     found = 0
     for cls in set(map(type, items)) - NUMBER_TYPES:
         if cls is list or cls is tuple:
+            if not is_checked:
+                check_nest(items)
             found |= Holds.LISTS.value * (cls is list)
             for item in items:
-                found |= survey(item, depth + 1) if type(item) is cls else 0
+                found |= survey(item, True) if type(item) is cls else 0
         elif cls is np.ndarray:
             has_objects = any(type(item) is cls and holds_objects(item.dtype) for item in items)
             found |= (Holds.OTHERS if has_objects else Holds.ARRAYS).value

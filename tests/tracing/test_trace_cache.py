@@ -213,3 +213,54 @@ def test_only_a_write_to_a_captured_handle_traces_again(stall, caplog):
 def test_a_change_to_an_argument_that_would_be_lost_is_refused(change):
     with pytest.raises(TypeError, match="only a copy"):
         ae.function(lambda state, x: exec(change, {"state": state, "x": x}), pure=True)([Settings(X), {"rate": 1}], X)
+
+
+def borrowed(w):
+    with ae.borrow(w) as array:
+        return array.copy()
+
+
+READS = {
+    "asarray": np.asarray,
+    "array": np.array,
+    "item": lambda w: w.item(),
+    "tolist": lambda w: w.tolist(),
+    "resolve": lambda w: w.resolve(),
+    "bytes": lambda w: np.frombuffer(w.tobytes()),
+    "text": lambda w: float(str(w).strip("[]")),
+    "dlpack": np.from_dlpack,
+    "borrow": borrowed,
+    "in a branch": lambda w: ae.cond(ae.asarray(True), lambda: xnp.ones(1) * w.item(), lambda: xnp.zeros(1)),
+}
+
+
+@pytest.mark.parametrize("write", [lambda w: w.fill(3), lambda w: np.asarray(w).fill(3)], ids=["op", "export"])
+@pytest.mark.parametrize("read", READS.values(), ids=READS)
+def test_a_write_to_a_captured_handle_whose_data_were_read_traces_again(read, write):
+    w = ae.asarray([2.0])
+    f, traces = counted(lambda x: x * read(w))
+    assert (f(np.ones(1)).tolist(), f(np.ones(1)).tolist(), len(traces)) == ([2.0], [2.0], 1)
+    write(w)
+    assert f(np.ones(1)).tolist() == [3.0]
+
+
+def test_a_captured_view_that_was_read_follows_its_base_and_a_live_export():
+    base = ae.asarray([1.0, 2.0])
+    view = base[1:]
+    f, _ = counted(lambda x: x * np.asarray(view))
+    f(np.ones(1))
+    base[1] = 3
+    memory = np.asarray(base)
+    assert f(np.ones(1)).tolist() == [3.0]
+    memory[1] = 4
+    assert f(np.ones(1)).tolist() == [4.0]
+
+
+@pytest.mark.parametrize("make", [np.array, ae.asarray])
+def test_an_array_that_is_given_twice_is_one_object(make):
+    x, y = make([1.0]), make([5.0])
+    f, traces = counted(lambda a, rest: (a is rest[0], a + rest[0]))
+    for a, b in [(x, x), (x, y), (y, y), (y, x)]:
+        is_same, total = f(a, [b])
+        assert (is_same, total.tolist()) == (a is b, (a + b).tolist())
+    assert len(traces) == 2
