@@ -23,9 +23,11 @@ from ..._array.writes import spec_for
 from ..._base.array_spec import Result, Shape, Spec, as_shape
 from ..._base.errors import ObjectDtypeError
 from ..._base.op_def import OpDef
+from ..._placement.scope import current_scope
 from ..definitions import Function, settled
 from ..family import Family
 from ..inference import broadcast, numpy_op, shaped_dummy, viewed
+from ..known_layouts import is_surely_contiguous, reshape_cannot_copy
 from ..outputs import call_or_write
 from .conversions import copy_of
 from .indexing import getitem
@@ -37,6 +39,10 @@ FAMILY = Family()
 
 def _reshape(array: Any, *, shape: Any, order: Any) -> Any:
     return array.reshape(shape, order=order)
+
+
+def _reshape_in_place(array: Any, *, shape: Any, order: Any) -> Any:
+    return array.reshape(shape, order=order, copy=False)
 
 
 def _reshape_is_view(array: Any, *, shape: Any, order: Any) -> bool:
@@ -68,6 +74,9 @@ def _infer_flat(spec: Spec, *, order: Any) -> Result:
 
 RESHAPE = view_op("reshape", _reshape, viewed(_reshape))
 RAVEL = view_op("ravel", _ravel, _infer_flat)
+# Where no layout can make them copy. They need no node, and no storage in case they do.
+RESHAPE_IN_PLACE = view_op("reshape", _reshape_in_place, viewed(_reshape))
+RAVEL_IN_PLACE = view_op("ravel", _reshape_in_place, viewed(_reshape))
 FLATTEN = OpDef(
     "flatten",
     lambda array, order: array.flatten(order),
@@ -75,6 +84,14 @@ FLATTEN = OpDef(
     infer_partly=RAVEL.infer_partly,
     scalar_result=False,
 )
+
+
+def _shape_without_layout(a: Any) -> Shape | None:
+    """Of an array of several elements that is pending on the host."""
+    if not isinstance(a, HandleState) or a._numpy is not None or not current_scope().is_usual:
+        return None
+    shape = a._type().shape
+    return shape if shape and math.prod(shape) > 1 and a._runtime.has_only_host else None
 
 
 @FAMILY.view(np.reshape, weight=1, fuses=True)
@@ -87,12 +104,18 @@ def reshape(a: Any, /, shape: Any, order: Any = "C", *, copy: bool | None = None
         return view(copy_of(a, order), RESHAPE, (), attrs)
     if copy is False:
         a._resolve().reshape(shape, order=order, copy=False)  # only the layout tells whether to raise
+    if order == "C" and (old := _shape_without_layout(a)):
+        new = np.broadcast_to(False, old).reshape(attrs["shape"]).shape
+        if reshape_cannot_copy(a, old, new):
+            return view(a, RESHAPE_IN_PLACE, (), attrs)
     return view(a, RESHAPE, (), attrs, aliases=_reshape_is_view)
 
 
 @FAMILY.view(np.ravel, weight=1)
 def ravel(a: Any, order: Any = "C") -> HandleState:
     np.empty(0).ravel(order)
+    if order == "C" and _shape_without_layout(a) and is_surely_contiguous(a):
+        return view(a, RAVEL_IN_PLACE, (), {"shape": (-1,), "order": order})
     return view(a, RAVEL, (), {"order": order or "C"}, aliases=_ravel_is_view, keeps_scalar=False)
 
 
