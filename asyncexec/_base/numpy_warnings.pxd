@@ -9,7 +9,7 @@ cdef dict _calls, _logging_states
 
 
 @cython.final
-cdef class _Call:
+cdef class _Heard:
     cdef readonly list heard
     cdef object site
     cdef bint has_raised
@@ -20,7 +20,7 @@ cdef class _Call:
 
 cpdef object call_for_user(object function, object arguments, object site)
 
-@cython.locals(call=_Call)
+@cython.locals(call=_Heard)
 cpdef object call_in_errstate(object state, object function, object arguments, object site)
 
 cpdef object current_errstate()

@@ -24,7 +24,7 @@ with np.errstate(all="ignore"):
     _IGNORING_STATE = _errstate.get()
 _MOST_ATTEMPTS = 3
 
-_calls: dict[int, _Call | None] = {}  # by thread
+_calls: dict[int, _Heard | None] = {}  # by thread
 _logging_states: dict[object, Any] = {}
 
 
@@ -35,7 +35,7 @@ class _Log:
             call.heard.append((RuntimeWarning, message.removeprefix("Warning: ").strip()))
 
 
-class _Call:
+class _Heard:
     """One call's warnings."""
 
     __slots__ = ("has_raised", "heard", "site")
@@ -86,7 +86,7 @@ def call_for_user(function: Callable[..., Any], arguments: Sequence[Any], site: 
 
 
 def call_in_errstate(state: object, function: Callable[..., Any], arguments: Sequence[Any], site: Site | None) -> Any:
-    call = _Call(site)
+    call = _Heard(site)
     try:
         return call.run(state, function, arguments)
     finally:
@@ -96,7 +96,7 @@ def call_in_errstate(state: object, function: Callable[..., Any], arguments: Seq
 
 def call_users_kernel(function: Callable[..., Any], arguments: Sequence[Any], site: Site) -> Any:
     """Its warnings take their usual course, unless they would name the library, or the filters have changed since."""
-    call = _Call(site)
+    call = _Heard(site)
 
     def hear(category: type[Warning], text: str, module: str) -> bool:
         is_misplaced = module.startswith("asyncexec.") or not (IS_CONTEXT_AWARE or site[3].has_warnings_in_force())
@@ -117,7 +117,7 @@ def call_quietly(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
 
 def call_as_trial(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
     """For a call on dummies. It raises a warning that is an error, and leaves the others to the real call."""
-    return call_listening(_Call(None), _ignoring_context(), function, arguments)
+    return call_listening(_Heard(None), _ignoring_context(), function, arguments)
 
 
 def _ignoring_context() -> Context:

@@ -63,10 +63,10 @@ class Trace:
         return not any(is_bound_elsewhere(value, runtime) for value in arguments)
 
     def __call__(self, arrays: Sequence[Any], values: Sequence[Value]) -> Any:
-        return self._template.filled(_Call(arrays, values, self._executable(values)))
+        return self._template.filled(_Sources(arrays, values, self._executable(values)))
 
 
-class _Call:
+class _Sources:
     """What one call's results are made from."""
 
     def __init__(self, arrays: Sequence[Any], values: Sequence[Value], results: Sequence[Value]) -> None:
@@ -83,10 +83,10 @@ class _Slot:
 
     __slots__ = ("_make",)
 
-    def __init__(self, make: Callable[[_Call], Any]) -> None:
+    def __init__(self, make: Callable[[_Sources], Any]) -> None:
         self._make = make
 
-    def of(self, call: _Call) -> Any:
+    def of(self, call: _Sources) -> Any:
         if self not in call.made:
             call.made[self] = self._make(call)
         return call.made[self]
@@ -121,7 +121,7 @@ class _Template:
         """Call once the function's own result has been let go."""
         self._are_private += self._numpy_results.are_private()
 
-    def filled(self, call: _Call) -> Any:
+    def filled(self, call: _Sources) -> Any:
         if type(self._tree) is _Slot:
             return self._tree.of(call)
         return trees.map_with_paths(
@@ -145,7 +145,7 @@ class _Template:
             return _Slot(lambda call: call.argument(argument))
         root = self._view_again(first) if argument is None else None
 
-        def make(call: _Call) -> Handle:
+        def make(call: _Sources) -> Handle:
             with CALL_LOCK:
                 view = root(call, None) if root else call.argument(argument or 0)._as_path()
             for step in steps:
@@ -154,13 +154,13 @@ class _Template:
 
         return _Slot(make)
 
-    def _view_again(self, view: LazyView) -> Callable[[_Call, LazyView | None], LazyView]:
+    def _view_again(self, view: LazyView) -> Callable[[_Sources, LazyView | None], LazyView]:
         """How to make the like of one step of a view, on a call's own values."""
         array_type, step, writable, strided = view.type, view.step, view.writable, view.strided
         storage = None if view.storage is None else self._storage_slot(view.storage)
         extras = [] if step is None else [*map(self._extra_slot, step.extras)]
 
-        def make(call: _Call, parent: LazyView | None) -> LazyView:
+        def make(call: _Sources, parent: LazyView | None) -> LazyView:
             own = step and step._replace(extras=tuple(extra.of(call) for extra in extras))
             made = LazyView(array_type, None if storage is None else storage.of(call), parent, own, writable)
             made.strided = strided
