@@ -24,7 +24,7 @@ SCRATCH = tempfile.TemporaryDirectory(prefix="asyncexec-")
 TREES = Path(os.environ.get("ASYNCEXEC_CI_TREES", SCRATCH.name))
 
 TEST_TOOLS = ["hypothesis", "ml_dtypes", "pytest", "pytest-asyncio", "pytest-timeout", "scipy", "trio"]
-FEWER_PROGRAMS = {"FUSION_PROGRAMS": "40", "JIT_PROGRAMS": "30", "STATEMENT_PROGRAMS": "30"}
+FEWER_PROGRAMS = {"FUSION_PROGRAMS": "40", "JIT_PROGRAMS": "150", "STATEMENT_PROGRAMS": "30"}
 CORE_TESTS = ["tests/array", "tests/fusion", "tests/handle", "tests/jit", "tests/runtime"]
 
 

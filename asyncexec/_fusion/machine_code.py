@@ -77,11 +77,17 @@ def load_llvm() -> Any:
     return llvm
 
 
-def compile_loops(text: str, names: Sequence[str], simplifies: bool = False) -> list[Loop]:
-    """The text is already vectorised. ``simplifies`` is for text that keeps its variables on the stack."""
+def compile_loops(text: str, names: Sequence[str], simplifies: bool = False, is_draft: bool = False) -> list[Loop]:
+    """The text is already vectorised. ``simplifies`` is for text that keeps its variables on the stack.
+
+    A draft is slower code, which LLVM generates in a seventh of the time.
+    """
     llvm = load_llvm()
     machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-        cpu=llvm.get_host_cpu_name(), features=llvm.get_host_cpu_features().flatten(), opt=2, jit=True
+        cpu=llvm.get_host_cpu_name(),
+        features=llvm.get_host_cpu_features().flatten(),
+        opt=0 if is_draft else 2,
+        jit=True,
     )
     context = llvm.create_context()  # a shared one would only ever grow
     module = llvm.parse_assembly(text, context)

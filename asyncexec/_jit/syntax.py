@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from .walking import changed as changed
-from .walking import walk
+from .walking import filled, walk
 
 SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -81,25 +81,7 @@ def statements(text: str, at: Any, **parts: Any) -> list[ast.stmt]:
     """
     position = {"lineno": at.lineno, "end_lineno": at.lineno, "col_offset": at.col_offset}
     position["end_col_offset"] = at.end_col_offset if at.end_lineno == at.lineno else at.col_offset
-
-    def fill(node: Any) -> Any:
-        if type(node) is list:
-            filled = [fill(item) for item in node]
-            return [each for item in filled for each in (item if type(item) is list else [item])]
-        if not isinstance(node, ast.AST):
-            return node
-        name = node.value if type(node) is ast.Expr else node
-        if type(name) is ast.Name and name.id in parts:
-            part = parts[name.id]
-            if type(part) is list or (name is node and isinstance(part, ast.AST)):
-                return part
-            if name is node:
-                node = ast.Name(part, name.ctx) if type(part) is str else ast.Constant(part)
-                return changed(node, **position)
-        fields = {field: fill(getattr(node, field)) for field in node._fields}
-        return changed(node, **fields, **(position if node._attributes else {}))
-
-    return fill(_parsed(text))  # type: ignore[no-any-return]
+    return filled(_parsed(text), parts, position)  # type: ignore[no-any-return]
 
 
 def expression(text: str, at: Any, **parts: Any) -> ast.expr:

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable, Iterable
 from typing import Any
 
-_AST = ast.AST
+_AST, _EXPR, _NAME = ast.AST, ast.Expr, ast.Name
 
 
 def walk(nodes: Iterable[ast.AST], closed: tuple[type, ...] = ()) -> list[Any]:
@@ -51,6 +51,31 @@ def replace(node: Any, kind: type, change: Callable[[Any], Any], closed: tuple[t
             if new is not value:
                 fields[name] = new
     return changed(node, **fields) if fields else node
+
+
+def filled(node: Any, parts: dict[str, Any], position: dict[str, int]) -> Any:
+    """A copy of a template at that position. ``syntax.statements`` says how ``parts`` take the place of names."""
+    kind: Any = type(node)
+    if kind is list:
+        items: list[Any] = []
+        for item in node:
+            item = filled(item, parts, position)
+            items += item if type(item) is list else (item,)
+        return items
+    if kind is int or not isinstance(node, _AST) or not node._fields + node._attributes:
+        return node
+    name: Any = node.value if kind is _EXPR else node  # type: ignore[attr-defined]
+    if type(name) is _NAME and name.id in parts:
+        part = parts[name.id]
+        if type(part) is list or (name is node and isinstance(part, _AST)):
+            return part
+        if name is node:
+            return _NAME(part, name.ctx, **position) if type(part) is str else ast.Constant(part, **position)  # type: ignore[arg-type]
+    copy = kind.__new__(kind)
+    fields = vars(copy)
+    for field, value in vars(node).items():
+        fields[field] = position[field] if field in position else filled(value, parts, position)
+    return copy
 
 
 def locate(node: Any, place: tuple[Any, ...] = (1, 0, 1, 0)) -> Any:

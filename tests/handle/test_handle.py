@@ -27,6 +27,7 @@ def test_a_handle_has_the_members_of_ndarray_and_no_others_but_its_own():
 def test_every_member_is_declared_for_type_checkers():
     folder = Path(ae.__file__).parent
     source = "".join(path.read_text() for name in ("_array", "_handle") for path in (folder / name).glob("*.py"))
+    source += (folder / "_base" / "ndarrays.py").read_text()  # the base class that refuses to be a buffer
 
     class Bare:
         annotated: int

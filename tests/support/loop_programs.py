@@ -1,6 +1,7 @@
 """Random programs with loops, to compare under ``ae.jit`` with themselves.
 
-``python -m tests.support.loop_programs FIRST_SEED COUNT`` runs many, and says how many really ran natively.
+``python -m tests.support.loop_programs FIRST_SEED COUNT`` runs many, and says how many really ran natively. Most are one
+short loop, which seldom meets an error before its end. Most run as drafts, which take less time to compile.
 """
 
 import linecache
@@ -10,10 +11,13 @@ import sys
 import traceback
 import types
 import warnings
+from unittest import mock
 
 import numpy as np
 
 import asyncexec as ae
+from asyncexec._fusion.machine_code import compile_loops
+from asyncexec._jit.loops import unit
 from asyncexec._jit.loops.sites import LoopSite
 
 FLAVOURS = {
@@ -23,31 +27,15 @@ FLAVOURS = {
     "complex": ["c16", "c16", "c8", "f8"],
 }
 SPECIAL = [0.0, -0.0, math.inf, -math.inf, math.nan, 1e308, 3e38, 5e-324, 1e-40]
-HEADER = """
-import math
-import numpy as np
-RATE = 0.75
-def clamp(x, low=-2, *, high=3):
-    if x < low:
-        return low
-    return high if x > high else x
-def bump(v, k, x):
-    v[k] += x
-    return v[k - 1]
-def total(v):
-    result = 0
-    for item in v:
-        result += item
-    return result
-def pair(x, y):
-    return y, x
-half = lambda x: x * RATE
-class State:
-    def note(self, x):
-        self.count += 1
-        self.seen.append(x)
-        return self.count
-"""
+HEADER = "import math\nimport numpy as np\nclass State: pass\n"
+HELPERS = {
+    "clamp(": "def clamp(x, low=-2, *, high=3):\n if x < low:\n  return low\n return high if x > high else x\n",
+    "bump(": "def bump(v, k, x):\n v[k] += x\n return v[k - 1]\n",
+    "total(": "def total(v):\n result = 0\n for item in v:\n  result += item\n return result\n",
+    "pair(": "def pair(x, y):\n return y, x\n",
+    "half(": "RATE = 0.75\nhalf = lambda x: x * RATE\n",
+    "note(": "class State:\n def note(self, x):\n  self.count += 1\n  self.seen.append(x)\n  return self.count\n",
+}
 
 # In a template S is a scalar, V a vector of n, M a matrix of n by n, I an index, and B a test.
 ANY = {
@@ -55,24 +43,26 @@ ANY = {
     "|np.dot(V, V)|np.dot(a[:I], b[:I])|(P[I, :i] @ Q[:i, I])|total(V)|pair(S, S)[0]|xs[I]|xs[-1]|len(xs)"
     "|state.level|o['k']|(S or S)|(S and S)|bump(W, I, S)|state.note(S)|sum(V)|np.trace(M)|np.prod(V)"
     "|(S, S, S)[i % 3]|S ** 2|np.square(S)|sum(x * S for x in V)|np.abs(S)|V[::I - 1].size|a[I:I].sum()|+S"
-    "|np.add(S, S)|np.multiply(S, S)",
+    "|np.add(S, S)|np.multiply(S, S)|np.sum([S, S])|np.sum([x for x in V])|np.count_nonzero(V != S)|V[I].item()"
+    "|sum(xs[I:])|np.diff(V).sum()|np.append(V, S)[I + 1]|np.vstack((V, V))[1, I]|np.hstack([V, V])[-I]",
     "V": "(V + V)|(V - V)|(V * V)|(V * S)|(S + V)|(S - V)|(-V)|M[I]|M[:, I]|V[::-1]|(M @ V)|(V @ M)|np.dot(M, V)"
     "|V.dot(M)|M.sum(axis=0)|M.sum(1)|V.copy()|np.where(V != S, V, S)|np.flip(V)|V[order]|np.zeros_like(V)"
     "|np.abs(V)|np.full(n, S)|np.array([x + S for x in V])|(V + a[:1])|np.ones(n)|np.arange(n)"
     "|np.concatenate((a[i:], a[:i]))|M.ravel()[:n]|np.dot(V[:, None], b[:1])|M[I, ...]|V.astype(complex).real"
-    "|np.square(V)|M.prod(axis=-1)",
+    "|np.square(V)|M.prod(axis=-1)|np.roll(V, i - 2)|np.append(a[:i], a[i:])|np.array(list(V))",
     "M": "(M + M)|(M - M)|(M * M)|(M * S)|(M + V)|(M * V[:, None])|M.T|(M @ M)|np.dot(M, M)|np.outer(V, V)|M[::-1]"
     "|M.copy()|np.eye(n)|np.array(M)|(P.T @ P)|np.dot(P, P.T)|np.dot(V[:, None], V[None, :])|M[order]"
     "|np.zeros_like(M)|M[:, ::-1]|np.where(M == M, M, S)|np.abs(M)|(M - M.sum(axis=1, keepdims=True))"
-    "|np.dot(P[:, :1], Q[:1, :1]) * M",
-    "B": "S == S|S != S|S|not S|(B and B)|(B or B)|i % 2|V.any()|(V == V).all()|i in (1, 3)|t is None|(i, 1) == (2, 1)",
+    "|np.dot(P[:, :1], Q[:1, :1]) * M|np.diag(V)",
+    "B": "S == S|S != S|S|not S|(B and B)|(B or B)|i % 2|V.any()|(V == V).all()|i in (1, 3)|t is None|(i, 1) == (2, 1)"
+    "|np.array_equal(V, V)",
 }
 ORDERED = {
     "S": "max(S, S)|min(S, S, S)|clamp(S)|V.max()|np.min(M)|(S // S)|(S % S)|np.argmax(V)|V.argmin()|max(V)|min(xs)"
     "|int(S)|(B)|np.maximum(S, S)|V[V > S].sum()|np.sign(S)|divmod(S, 3)[1]|np.clip(S, 0, 2)|np.argmin([S, S])"
-    "|max([S, S])",
+    "|max([S, S])|np.where(V > S)[0].sum()|np.max([x for x in V])",
     "V": "np.maximum(V, S)|np.minimum(V, V)|(V % S)|(V // S)|M.max(axis=0)|M.min(axis=1)|V ** 2|np.clip(V, 0, S)"
-    "|(V * (V > V))|np.where(V > S, V, V)|V ** (i % 4)",
+    "|(V * (V > V))|np.where(V > S, V, V)|V ** (i % 4)|M.argmin(axis=0)|np.argmax(M, -1)",
     "M": "np.maximum(M, V)|M ** 2|(M % 3)|np.where(M < M, S, M)",
     "B": "S < S|S <= S|S > S|S >= S|S < S < S|(V < S).any()",
 }
@@ -86,11 +76,13 @@ REAL = {
     "|S ** S|V.mean()|np.mean(M)|V.std()|np.var(V, ddof=1)|np.linalg.norm(V)|np.linalg.norm(M)|np.float32(S)"
     "|math.atan2(S, S)|np.linalg.det(M)|np.arctan2(S, S)|np.log(S)|math.pow(S, 2)|math.copysign(S, 1.5)|S ** -1"
     "|np.power(S, S)|math.pi|math.radians(S)|math.tanh(S)|math.ceil(S)|np.floor(S)|np.int32(S)|math.log(S, 2)"
-    "|math.fmod(S, S)|np.hypot(S, S)",
+    "|math.fmod(S, S)|np.hypot(S, S)|np.linalg.norm(V, 1)|np.linalg.norm(V, np.inf)|np.linalg.norm(V, ord=2)|M.var()"
+    "|np.mean([S, S, S])|np.linalg.norm([S, S])",
     "V": "V ** 0.5|np.abs(V) ** 1.7|V ** -1|M.mean(axis=0)|np.cumsum(V)|np.linalg.solve(M, V)|V.astype(np.float32)"
-    "|np.log(V)|V.astype(int)|np.floor(V)|np.abs(V) ** S|np.mean(M, axis=1)",
+    "|np.log(V)|V.astype(int)|np.floor(V)|np.abs(V) ** S|np.mean(M, axis=1)|M.std(axis=0)|np.var(M, 1, ddof=1)"
+    "|np.linalg.norm(M, axis=1)|np.linalg.norm(M - V, 1, 0)",
     "M": "np.linalg.inv(M)|np.linalg.solve(M, M)|np.linalg.cholesky(P @ P.T + np.eye(n))|M.astype(float)|np.tanh(M)",
-    "B": "math.isnan(S)|math.isfinite(S)|np.isinf(S)|np.isnan(V).any()",
+    "B": "math.isnan(S)|math.isfinite(S)|np.isinf(S)|np.isnan(V).any()|np.allclose(V, V)|np.allclose(V, V, atol=0.9)",
 }
 WHOLE = {
     "S": "(S & S)|(S ^ S)|(S << (i % 9))|(S >> I)|(~S)|(S * 1103515245 + 12345) % 2147483648|S ** (i % 5)|(S / S)",
@@ -122,7 +114,8 @@ STATEMENTS = (
     "|state.row += S|o['k'] = S|out += [S, S]|out.append([S, i])|rows[i % 2].append(S)|W.fill(S)|W[V == S] = S"
     "|s = t = S|assert B or i < 5|bump(W, I, S)|W[I:I] = S|P[:, i] = P[i]|a[i + 1] = S"
     "|v = np.array([S, S] * 1)[0] + v|out.append(np.array([[S, S], [S, 1]]))|out.append(str(i))|m = m.T"
-    "|s, (t, k) = S, pair(i, S)|out.append(np.array([V, V]))"
+    "|s, (t, k) = S, pair(i, S)|out.append(np.array([V, V]))|W[order] = V|W[order[:i]] = S|out.append(xs[I:I])"
+    "|out.append(np.nonzero(V == S))|out.append(np.stack([V, V]))"
 )
 LOOPS = (
     "for i in range(n):|for i in range(n):|for i in range(n - 1, -1, -1):|for i in order:"
@@ -136,6 +129,7 @@ class Writer:
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.flavour = self.random.choice(["float", "float", "mixed", "whole", "complex"])
+        self.is_short, self.is_draft = self.random.random() < 0.8, self.random.random() < 0.85
         self.options = {kind: [] for kind in "SVMB"}
         for table in TABLES[self.flavour]:
             for kind, text in table.items():
@@ -157,7 +151,7 @@ class Writer:
     def block(self, depth, count):
         lines = []
         for _ in range(count):
-            draw = self.random.random()
+            draw = 1 if self.is_short else self.random.random()
             if draw < 0.1 and depth < 2:
                 lines += self.loop(depth + 1)
             elif draw < 0.22 and depth < 3:
@@ -174,7 +168,7 @@ class Writer:
         return [" " + line for line in self.block(depth, count)]
 
     def loop(self, depth):
-        count = self.random.randint(1, 3)
+        count = 1 if self.is_short else self.random.randint(1, 3)
         if self.random.random() < 0.15:
             name = f"w{depth}"
             head = [f"{name} = n", f"while {name} > 0:", f" {name} -= 1", f" i = {name}"]
@@ -185,7 +179,8 @@ class Writer:
 
     def source(self):
         lines = ["v, m, i, k = b.copy(), P.copy(), 0, 0", *self.loop(0), "return s, t, v, m, i, k, v is a, v.base is P"]
-        return HEADER + "def run(n, s, t, a, b, P, Q, order, xs, out, rows, state, o):\n " + "\n ".join(lines) + "\n"
+        text = "def run(n, s, t, a, b, P, Q, order, xs, out, rows, state, o):\n " + "\n ".join(lines) + "\n"
+        return HEADER + "".join(helper for call, helper in HELPERS.items() if call in text) + text
 
 
 def arguments(seed, flavour, state_class):
@@ -268,11 +263,16 @@ def check(seed):
     text = writer.source()
     module = load(text, name)
     compiled, errstate = ae.jit(module.run, wait=True), writer.random.choice(["warn"] * 4 + ["ignore", "raise"])
+
+    def compile_either_way(*given, simplifies, is_draft):
+        return compile_loops(*given, simplifies, writer.is_draft)
+
     try:
-        expected, got = (
-            outcome(function, arguments(seed, writer.flavour, module.State), errstate)
-            for function in (module.run, compiled)
-        )
+        with mock.patch.object(unit, "compile_loops", compile_either_way):
+            expected, got = (
+                outcome(function, arguments(seed, writer.flavour, module.State), errstate)
+                for function in (module.run, compiled)
+            )
         explanation = compiled.explain()
         assert got == expected and "failed" not in explanation, f"seed {seed}\n{text[len(HEADER) :]}\n{explanation}"
     finally:

@@ -15,6 +15,6 @@ The passes, in order:
 2. ``driver`` writes the twin's copy of the nest, which can go on from any of those numbers.
 3. ``sites`` decides which loop to compile, and when to give up on one.
 4. ``control`` turns the loop into LLVM's text, once for each set of live types. It uses ``expressions``, which uses
-   ``library`` and the modules for each kind of value. ``inputs`` notes what must be checked at each entry.
-5. ``unit`` has the text compiled, and ``native`` enters it.
+   the modules for each kind of value. ``inputs`` notes what must be checked at each entry.
+5. ``unit`` has the text compiled, first as a quick draft and then for speed, and ``native`` enters it.
 """

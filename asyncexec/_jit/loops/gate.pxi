@@ -89,6 +89,7 @@ cdef class Visit(Memory):
     """One entry into a unit."""
 
     cdef Unit unit
+    cdef Code code  # the unit's at the entry, which may be a draft
     cdef object check_cancelled
     cdef list errors
 
@@ -155,7 +156,7 @@ cdef class Visit(Memory):
                 self.views = None
             PyErr_CheckSignals()
             self.check_cancelled()
-            return self.is_unchanged()
+            return self.code == self.unit.code and self.is_unchanged()
         except BaseException as error:
             self.errors = [error]
             return False
@@ -255,14 +256,15 @@ cdef class Gate:
         if cursor is not None:
             visit.run.frame[unit.index_offset] = (<Cursor>cursor).index
         visit.check_cancelled = self.check_cancelled
+        visit.code = unit.code
         take_flags()
-        cdef int point = unit.code(&visit.run, visit.run.frame)
+        cdef int point = visit.code(&visit.run, visit.run.frame)
         if visit.run.thread != NULL:
             PyEval_RestoreThread(visit.run.thread)
         PyErr_Clear()  # of a loop of NumPy's, which Python will run again
         take_back(&visit.run)
         visit.flush()
-        if point != unit.exhausted:
+        if point != unit.exhausted and visit.code == unit.code:
             unit.exits[point] = unit.exits.get(point, 0) + 1
         self.settle(visit, point)
         return visit.result(point, cursor)

@@ -31,6 +31,7 @@ from .values import (
 )
 
 _ZERO, _ONE = literal(0), literal(1)
+_RTOL, _ATOL = literal(1e-5), literal(1e-8)
 
 
 def _item(dtype: Value, default: Any) -> Number:
@@ -139,10 +140,23 @@ def _flip(u: Lowering, a: Any, /) -> Any:
     return arrays.select(u, computed(u, a), compound(tuple, [backward] * arrays.as_array(a).ndim))
 
 
-def _position(function: Any, u: Lowering, a: Any, /) -> Inline:
-    if isinstance(a.type, List):
-        _array(u, a)  # its items are of one dtype, so they compare as in an array
-        return Inline(prelude.position_in_list, [a, Value(Const(function))])
+def _takes_lists(function: Any, rule: Callable[..., Any]) -> Callable[..., Any]:
+    """For a function of NumPy's that makes an array of its first argument."""
+
+    @functools.wraps(rule)
+    def with_lists(u: Lowering, a: Any, /, *options: Value, **keywords: Value) -> Any:
+        if not isinstance(a.type, List) or options or keywords:
+            return rule(u, _as_array(u, a) if is_compound(a, tuple, list) else a, *options, **keywords)
+        _array(u, a)  # which refuses items of several dtypes
+        return Inline(prelude.of_list, [a, Value(Const(function))])
+
+    return with_lists
+
+
+def _position(function: Any, u: Lowering, a: Any, /, axis: Value = NONE) -> Inline:
+    if axis != NONE:
+        as_index(u, axis)
+        return _of_array(prelude.positions_along, u, a, axis, Value(Const(function)))
     a = computed(u, _as_array(u, a))
     return Inline(function, [a if a.type.ndim == 1 else _flatten(u, a)])
 
@@ -194,6 +208,33 @@ def _concatenate(u: Lowering, parts: Value, /) -> Value:
         arrays.copy_into(u, arrays.view_of(u, result, data, value.shape, result.strides), value, is_new=True)
         start = u.add(start, value.shape[0])
     return result
+
+
+def _stack(u: Lowering, rows: Value, /) -> Any:
+    values = rows.parts if is_compound(rows, tuple, list) else ()
+    if not values or {(arrays.as_array(value).ndim, value.type.item) for value in values} != {(1, values[0].type.item)}:
+        raise Unsupported("it stacks other things than vectors of one dtype")
+    return _array(u, rows)
+
+
+def _append(u: Lowering, a: Any, values: Any, /) -> Value:
+    more = compound(tuple, [values]) if isinstance(values.type, Number) else values
+    return _concatenate(u, compound(tuple, [computed(u, a), computed(u, _as_array(u, more))]))
+
+
+def _where(u: Lowering, condition: Any, x: Any = None, y: Any = None, /) -> Any:
+    if y is not None:
+        return elementwise.where(u, condition, x, y)
+    if x is not None:
+        raise Unsupported("it calls `where` wrongly")
+    return _of_array(prelude.true_positions, u, condition)
+
+
+def _python_number(u: Lowering, value: Value, /) -> Value:
+    item = as_number(value)
+    if item.is_python:
+        raise Unsupported(f"it calls `item` of a {item}")
+    return convert(u, value, NUMBERS[type(item.cls().item())])
 
 
 def _of_array(function: Any, u: Lowering, a: Any, *options: Value) -> Inline:
@@ -251,8 +292,8 @@ _SHARED: dict[str, Callable[..., Any]] = {
     "any": functools.partial(reductions.reduce, np.logical_or),
     "all": functools.partial(reductions.reduce, np.logical_and),
     "mean": lambda u, a, /, axis=NONE: _of_array(prelude.mean, u, a, axis),
-    "var": lambda u, a, /, *, ddof=_ZERO: _of_array(prelude.variance, u, a, ddof),
-    "std": lambda u, a, /, *, ddof=_ZERO: _of_array(prelude.deviation, u, a, ddof),
+    "var": lambda u, a, /, axis=NONE, *, ddof=_ZERO: _of_array(prelude.variance, u, a, axis, ddof),
+    "std": lambda u, a, /, axis=NONE, *, ddof=_ZERO: _of_array(prelude.deviation, u, a, axis, ddof),
     "cumsum": lambda u, a, /: _of_array(prelude.running_sum, u, a),
     "argmin": functools.partial(_position, prelude.position_of_least),
     "argmax": functools.partial(_position, prelude.position_of_greatest),
@@ -272,9 +313,11 @@ METHODS: dict[str, Callable[..., Any]] = {
     "flatten": _flatten,
     "reshape": _reshape,
 }
-NUMBER_METHODS = {"conjugate": _conjugate}
+NUMBER_METHODS = {"conjugate": _conjugate, "item": _python_number}
+_REDUCTIONS = ("sum", "prod", "max", "min", "any", "all", "mean", "var", "std", "argmin", "argmax")
 FUNCTIONS: dict[Any, Callable[..., Any]] = {
     **{getattr(np, name): function for name, function in _SHARED.items()},
+    **{getattr(np, name): _takes_lists(getattr(np, name), _SHARED[name]) for name in _REDUCTIONS},
     **{getattr(np, name): ATTRIBUTES[name] for name in ("shape", "size", "ndim", "real", "imag")},
     **{cls: functools.partial(_construct, item) for cls, item in NUMBERS.items() if not item.is_python},
     **{
@@ -283,31 +326,44 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
         # These two would make a NaN's sign show.
         if type(ufunc) is np.ufunc and ufunc not in (np.signbit, np.copysign)
     },
+    np.allclose: lambda u, a, b, /, rtol=_RTOL, atol=_ATOL: _of_array(prelude.are_close, u, a, b, rtol, atol),
     np.amax: _SHARED["max"],
     np.amin: _SHARED["min"],
+    np.append: _append,
     np.arange: _arange,
     np.array: _array,
+    np.array_equal: lambda u, a, b, /: _of_array(prelude.are_equal, u, a, b),
     np.asarray: _as_array,
     np.concatenate: _concatenate,
     np.copy: lambda u, a, /: elementwise.copied(u, a, arrays.as_array(a).item, keeps_order=True),
+    np.count_nonzero: lambda u, a, /: _of_array(prelude.count_true, u, a),
     np.cross: lambda u, a, b, /: _of_array(prelude.cross, u, a, b),
+    np.diag: lambda u, a, /: _of_array(prelude.diagonal_matrix, u, a),
+    np.diff: lambda u, a, /: _of_array(prelude.differences, u, a),
     np.empty: functools.partial(_new, None),
     np.empty_like: functools.partial(_like, None),
     np.eye: lambda u, order, /, *, dtype=NONE: Inline(prelude.identity, [order, dtype]),
     np.flip: _flip,
     np.full: _full,
+    np.hstack: _concatenate,
     np.identity: lambda u, order, /, dtype=NONE: Inline(prelude.identity, [order, dtype]),
     np.matmul: reductions.matmul,
+    np.nonzero: lambda u, a, /: _where(u, a),
     np.ones: functools.partial(_new, _ONE),
     np.ones_like: functools.partial(_like, _ONE),
     np.outer: lambda u, a, b, /: _of_array(prelude.outer, u, a, b),
     np.reshape: lambda u, a, shape, /: _reshape(u, a, shape),
-    np.where: lambda u, condition, x, y, /: elementwise.where(u, condition, x, y),
+    np.roll: lambda u, a, shift, /: _of_array(prelude.rolled, u, a, shift),
+    np.stack: _stack,
+    np.vstack: _stack,
+    np.where: _where,
     np.zeros: functools.partial(_new, _ZERO),
     np.zeros_like: functools.partial(_like, _ZERO),
     np.linalg.cholesky: reductions.cholesky,
     np.linalg.det: reductions.determinant,
     np.linalg.inv: reductions.inverse,
-    np.linalg.norm: lambda u, a, /: _of_array(prelude.norm, u, a),
+    np.linalg.norm: _takes_lists(
+        np.linalg.norm, lambda u, a, /, ord=NONE, axis=NONE: _of_array(prelude.norm, u, a, ord, axis)
+    ),
     np.linalg.solve: reductions.solve,
 }

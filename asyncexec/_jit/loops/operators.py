@@ -6,10 +6,10 @@ import operator
 from typing import Any
 
 from . import arrays, elementwise, lists, prelude, reductions, scalars, sequences
-from .casts import convert, load_element, store_element
+from .casts import as_index, convert, load_element, store_element
 from .elementwise import computed, is_array
 from .lowering import Inline, Lowering
-from .values import INT, NONE, Const, List, Number, Unsupported, Value, compound, is_compound, literal
+from .values import INT, NONE, Const, List, Number, Unsupported, Value, compound, is_compound, literal, whole
 
 
 def operate(u: Lowering, function: scalars.Operator, *operands: Any) -> Any:
@@ -43,6 +43,9 @@ def get_item(u: Lowering, owner: Value, key: Value) -> Any:
     if not is_array(owner):
         if is_compound(owner, tuple) and is_compound(key, slice):
             return sequences.sliced_tuple(owner, key)
+        if isinstance(owner.type, List) and is_compound(key, slice) and key.parts[2] == NONE:
+            ends = [end if end == NONE else whole(as_index(u, end)) for end in key.parts[:2]]
+            return Inline(prelude.part_of_list, [owner, *ends])
         return sequences.item(u, owner, key)
     if is_array(key):
         if key.type.item.kind not in "biu":
@@ -61,6 +64,10 @@ def set_item(u: Lowering, owner: Value, key: Value, value: Any) -> Any:
     if is_array(key) and key.type.item.kind == "b" and isinstance(value.type, Number):
         convert(u, value, owner.type.item)
         return Inline(prelude.put_where, [owner, key, value])
+    if is_array(key) and key.type.item.kind == "i" and isinstance(value.type, Number):
+        return Inline(prelude.put_number_at, [owner, key, convert(u, value, owner.type.item)])
+    if is_array(key) and key.type.item.kind == "i" and is_array(value):
+        return Inline(prelude.put_at, [owner, key, value])
     selected = arrays.select(u, owner, key)
     if isinstance(selected, str):
         element = convert(u, value, owner.type.item)

@@ -154,21 +154,32 @@ def mean(a: Any, axis: Any) -> Any:
     return quotient.astype(a.dtype) if isinstance(quotient, np.ndarray) else a.dtype.type(quotient)
 
 
-def variance(a: Any, ddof: int) -> Any:
-    assert a.ndim == 1 and a.dtype.kind == "f" and isinstance(ddof, int) and len(a) > ddof
-    deviations = a - mean(a, None)
-    return a.dtype.type((deviations * deviations).sum() / np.intp(len(a) - ddof))
+def variance(a: Any, axis: Any, ddof: int) -> Any:
+    count = a.size if axis is None else a.shape[axis]
+    assert a.dtype.kind == "f" and isinstance(ddof, int) and count > ddof
+    deviations = a - (a.sum(axis, keepdims=True) / np.intp(count)).astype(a.dtype)
+    quotient = (deviations * deviations).sum(axis) / np.intp(count - ddof)
+    return quotient.astype(a.dtype) if isinstance(quotient, np.ndarray) else a.dtype.type(quotient)
 
 
-def deviation(a: Any, ddof: int) -> Any:
-    return np.sqrt(variance(a, ddof))
+def deviation(a: Any, axis: Any, ddof: int) -> Any:
+    return np.sqrt(variance(a, axis, ddof))
 
 
-def norm(a: Any) -> Any:
+def norm(a: Any, order: Any, axis: Any) -> Any:
     assert a.dtype.kind != "c"
-    flat = a.copy() if a.ndim == 1 else a.ravel()
     if a.dtype.kind != "f":
-        flat = flat.astype(np.float64)
+        a = a.astype(np.float64)
+    if order is not None:
+        assert a.ndim == 1 or axis is not None
+        if order == 1:
+            return np.abs(a).sum(axis)
+        if order == np.inf:
+            return np.abs(a).max(axis)
+        assert order == 2
+    if axis is not None:
+        return np.sqrt((a * a).sum(axis))
+    flat = a.copy() if a.ndim == 1 else a.ravel()
     return np.sqrt(flat.dot(flat))
 
 
@@ -189,5 +200,91 @@ def cross(a: Any, b: Any) -> Any:
     return np.array([a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]])
 
 
-def position_in_list(items: Any, find: Any) -> Any:
-    return find(np.array(items))
+def of_list(items: Any, function: Any) -> Any:
+    return function(np.array(items))
+
+
+def positions_along(a: Any, axis: int, find: Any) -> Any:
+    assert a.ndim == 2 and a.size and -2 <= axis < 2
+    rows = a if axis % 2 else a.T
+    result = np.empty(len(rows), np.intp)
+    for position in range(len(rows)):
+        result[position] = find(rows[position])
+    return result
+
+
+def count_true(a: Any) -> Any:
+    assert a.dtype.kind == "b"
+    return np.intp(a.sum())
+
+
+def true_positions(mask: Any) -> Any:
+    assert mask.ndim == 1 and mask.dtype.kind == "b" and mask.any()
+    result = np.empty((mask.sum(), 1), np.intp)
+    count = 0
+    for position in range(len(mask)):
+        if mask[position]:
+            result[count, 0] = position
+            count += 1
+    return (result[:, 0],)
+
+
+def are_equal(a: Any, b: Any) -> bool:
+    return a.shape == b.shape and bool((a == b).all())
+
+
+def are_close(a: Any, b: Any, rtol: float, atol: float) -> bool:
+    assert a.dtype.type is b.dtype.type and a.dtype.kind == "f" and np.isfinite(b).all()
+    assert isinstance(rtol, (int, float)) and isinstance(atol, (int, float)) and 0 <= rtol <= 1 and 0 <= atol <= 1
+    return bool((np.abs(a - b) <= atol + rtol * np.abs(b)).all())
+
+
+def differences(a: Any) -> Any:
+    assert a.ndim == 1 and a.dtype.kind != "b" and len(a) > 1
+    return a[1:] - a[:-1]
+
+
+def rolled(a: Any, shift: int) -> Any:
+    assert a.ndim == 1 and len(a) and isinstance(shift, int)
+    result = np.empty(len(a), a.dtype)
+    start = shift % len(a)
+    result[start:] = a[: len(a) - start]
+    result[:start] = a[len(a) - start :]
+    return result.reshape(len(a))
+
+
+def diagonal_matrix(a: Any) -> Any:
+    assert a.ndim == 1 and len(a)
+    result = np.zeros((len(a), len(a)), a.dtype)
+    for position in range(len(a)):
+        result[position, position] = a[position]
+    return result
+
+
+def put_at(a: Any, indices: Any, items: Any) -> None:
+    assert a.ndim == indices.ndim == 1
+    indices, items = indices.copy(), items.copy()
+    assert items.ndim == 1 and items.dtype.type is a.dtype.type and len(items) == len(indices)
+    for position in range(len(indices)):
+        a[indices[position]] = items[position]
+
+
+def put_number_at(a: Any, indices: Any, number: Any) -> None:
+    put_at(a, indices, np.full(len(indices), number, a.dtype))
+
+
+def list_of(items: Any) -> Any:
+    result = []
+    for item in items:
+        result.append(item)
+    return result
+
+
+def part_of_list(items: Any, start: Any, stop: Any) -> Any:
+    count = len(items)
+    first = 0 if start is None else max(int(start) + count, 0) if start < 0 else int(start)
+    end = count if stop is None else int(stop) + count if stop < 0 else min(int(stop), count)
+    result = []
+    for position in range(first, end):
+        result.append(items[position])
+    return result

@@ -160,6 +160,7 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     int: lambda u, value, /: convert(u, value, INT),
     isinstance: _is_instance,
     len: _length,
+    list: lambda u, items, /: Inline(prelude.list_of, [items]),
     max: functools.partial(_extreme, operator.gt),
     min: functools.partial(_extreme, operator.lt),
     pow: _power,

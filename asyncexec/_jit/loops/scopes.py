@@ -67,7 +67,7 @@ def read_member(u: Lowering, owner: Value, name: str) -> Value:
     kind = owner.type
     if isinstance(kind, Const):
         if type(kind.item) is ModuleType:  # in the prelude
-            return Value(Const(getattr(kind.item, name)))
+            return literal(getattr(kind.item, name))
         if name in ("kind", "type", "itemsize") and hasattr(kind.item, "isnative"):  # a dtype
             return literal(getattr(kind.item, name))
         raise Unsupported(f"it reads `{name}` of {kind}")

@@ -139,7 +139,7 @@ class LoopSite(Site):
 
     def _build(self, arguments: tuple[Any, ...], may_generate: bool) -> Any:
         try:
-            unit = build_unit(self._outline, arguments, may_generate)
+            unit = build_unit(self._outline, arguments, may_generate, is_draft=not self.wait)
         except BaseException:
             self.rest("the compiler failed")
             raise
@@ -148,6 +148,8 @@ class LoopSite(Site):
             return None
         self.gate.units[:] = [unit, *self.gate.units[: MAX_UNITS - 1]]
         self._become(State.READY)
+        if unit.text:  # behind the drafts of other loops
+            COMPILER.request(Variant(), functools.partial(unit.compile, is_draft=False))
         return unit if unit.has_code else None
 
     def refuse(self) -> None:

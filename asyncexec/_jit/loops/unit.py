@@ -27,6 +27,14 @@ class Unit(native.Unit):
         self._outline, self._reasons = outline, reasons
         self.exits: dict[int, int] = {}
         self.kept: list[Any] = []
+        self.text = ""  # until its final code exists
+
+    def compile(self, is_draft: bool) -> None:
+        """A draft stays in memory beside the final code, since a thread may still be inside it."""
+        [code] = compile_loops(self.text, ["loop"], simplifies=True, is_draft=is_draft)
+        self.kept.append(code)
+        self.set_code(code.address)
+        self.text = self.text if is_draft else ""
 
     def _at(self, point: int) -> str:
         reason = self._reasons.get(point, "it would raise or warn, or meets a large array or an unusual value")
@@ -52,7 +60,7 @@ class Unit(native.Unit):
         return f"it left too often, at {notes[0]}" if (notes := self.notes()) else "it has too few turns to gain"
 
 
-def build_unit(outline: Outline, arguments: tuple[Any, ...], may_generate: bool) -> Unit | None:
+def build_unit(outline: Outline, arguments: tuple[Any, ...], may_generate: bool, is_draft: bool) -> Unit | None:
     """For the types of ``arguments``, which the gate got. None if it would have code, but none may be generated."""
     item_types: dict[Any, Any] = {}
     for _ in range(_MOST_PASSES):
@@ -70,9 +78,8 @@ def build_unit(outline: Outline, arguments: tuple[Any, ...], may_generate: bool)
         return unit
     if not may_generate:
         return None
-    [code] = compile_loops(u.text("loop"), ["loop"], simplifies=True)
-    unit.kept = [code, *u.kept]
-    unit.set_code(code.address)
+    unit.text, unit.kept = u.text("loop"), u.kept
+    unit.compile(is_draft)
     return unit
 
 

@@ -216,8 +216,14 @@ def _axes(recorder: Recorder, array: Array, axis: Any) -> list[int]:
 
 
 def _reduce_before_rows(recorder: Recorder, function: Any, array: Array, axes: list[int], keeps: bool) -> Array:
+    if function in (program.VAR, program.STD):
+        mean = _reduce_before_rows(recorder, program.MEAN, array, axes, True)
+        deviations = elementwise(recorder, np.subtract, np.subtract, [array, mean])
+        squares = recorder.apply(np.square, [deviations], recorder.dtype_of(deviations))
+        variance = _reduce_before_rows(recorder, program.MEAN, squares, axes, keeps)
+        return variance if function is program.VAR else recorder.apply(np.sqrt, [variance], recorder.dtype_of(variance))
     if function not in (program.SUM, program.MEAN):
-        raise Untraceable("it reduces another axis than the last")
+        raise Untraceable("it has an extreme along another axis than the last")
     sums, terms = moves.sum_over(recorder, array, axes, keeps)
     if function is program.SUM:
         return sums

@@ -5,7 +5,7 @@ import os
 from tests.support import loop_programs
 from tests.support.marks import needs_native_loops
 
-PROGRAMS = int(os.environ.get("JIT_PROGRAMS", 120))
+PROGRAMS = int(os.environ.get("JIT_PROGRAMS", 300))
 
 
 @needs_native_loops

@@ -1,13 +1,16 @@
 """Which loops are compiled, when, and what ``explain`` says of the others."""
 
 import logging
+import threading
 import time
 
 import numpy as np
 import pytest
 
 import asyncexec as ae
+from asyncexec._fusion.compiler import COMPILER
 from asyncexec._jit.loops.sites import MAX_UNITS, LoopSite
+from asyncexec._jit.loops.unit import Unit
 from tests.support.marks import needs_native_loops
 
 pytestmark = [needs_native_loops, pytest.mark.usefixtures("executor")]
@@ -26,6 +29,43 @@ def test_a_loop_that_is_running_is_compiled_once_it_is_hot():
     compiled, deadline = ae.jit(work), time.monotonic() + 60
     compiled(np.ones(50_000), lambda: "loop compiled" in compiled.explain() or time.monotonic() > deadline)
     assert f"{__file__}:{helper.__code__.co_firstlineno + 1}: loop compiled" in compiled.explain()
+
+
+def test_a_running_loop_goes_from_its_draft_to_its_final_code(monkeypatch):
+    @ae.jit
+    def count(words):
+        turns = 0
+        while not words[1]:
+            words[0] += 1
+            turns += 1
+        words[2] = turns
+
+    def wait_until(condition):
+        deadline = time.monotonic() + 60
+        while not condition():
+            assert time.monotonic() < deadline
+            time.sleep(0.001)
+
+    may_finish, compile_unit = threading.Event(), Unit.compile
+    monkeypatch.setattr(
+        Unit, "compile", lambda unit, is_draft: (is_draft or may_finish.wait(60)) and compile_unit(unit, is_draft)
+    )
+    words, [site] = np.zeros(3, int), [site for site in count._twin.sites if isinstance(site, LoopSite)]
+    thread = threading.Thread(target=count, args=[words], daemon=True)
+    thread.start()
+    try:
+        wait_until(lambda: site.has_code)
+        wait_until(lambda before=words[0]: words[0] > before + 10**7)
+        before = site.gate.saved  # it grows only when native code is left
+        may_finish.set()
+        COMPILER.wait()
+        wait_until(lambda: site.gate.saved > before)
+    finally:
+        may_finish.set()
+        words[1] = 1
+    thread.join(60)
+    assert words[0] == words[2]
+    assert "leaves" not in count.explain()
 
 
 def test_cold_code_is_left_alone():

@@ -57,6 +57,30 @@ def k_means(points, centres):
     return members
 
 
+@case(RNG.normal(size=(40, 3)), RNG.normal(size=(4, 3)))
+def statistics_along_axes(points, centres):
+    found = []
+    for point in points:
+        offsets = (centres - point) / centres.std(axis=0)
+        distances = np.linalg.norm(offsets, axis=1)
+        lengths = [np.linalg.norm(point, 1), np.linalg.norm(point, ord=2), np.linalg.norm(point, np.inf)]
+        found.append((offsets.argmax(axis=0), np.where(distances <= distances.mean())[0], np.mean(lengths)))
+        found.append((np.allclose(point, points[3]), np.count_nonzero(offsets > 0), distances[0].item()))
+    return found
+
+
+@case(RNG.permutation(6), list(range(9)))
+def rearranging(order, items):
+    found, window = [], np.zeros(6)
+    for turn in range(40):
+        window = np.roll(window, -1)
+        window[order[:2]] = turn
+        order[order] = np.roll(order, turn)
+        found.append(np.vstack([np.diff(np.append(window, 1.0)), np.diag(window).sum(0)]))
+        items = list(items[turn % 2 - 9 :])
+    return found, items
+
+
 @case(30)
 def mandelbrot(size):
     counts = np.zeros((size, size), np.uint8)
