@@ -17,6 +17,7 @@ from .._array.calls import call_many
 from .._array.state import HandleState
 from .._array.views import read_only_view
 from .._base.array_spec import DType, Result, Shape, Spec, holds_objects
+from .._base.numpy_warnings import call_quietly
 from .._base.op_def import OpDef
 from .._base.trees import check_nest
 from .definitions import Function, call_with_out, op_name, settled, take_record_traits
@@ -211,8 +212,8 @@ def define_general(
         if dtype is not None:
             return dtype(call)
         small = filled(arguments, map(_stand_in, specs))
-        with np.errstate(all="ignore"):
-            found = run(small | {name: item for name, item in (probe or {}).items() if small.get(name) is not None})
+        small |= {name: item for name, item in (probe or {}).items() if small.get(name) is not None}
+        found = call_quietly(run, [small])
         return [np.asarray(each).dtype for each in ([found] if count is None else leaves(found))]
 
     @functools.cache

@@ -17,6 +17,7 @@ WAITING = (
     "allclose array2string array_equal array_equiv array_repr array_str einsum_path frombuffer may_share_memory "
     "min_scalar_type save savetxt savez savez_compressed shares_memory"
 )
+WAITING += "".join(f" {name}" for name in ("minmax", "top_k") if hasattr(np, name))  # newer than our oldest NumPy
 
 
 def test_every_overridable_function_gives_handles_or_is_known_to_wait():
