@@ -25,6 +25,7 @@ TREES = Path(os.environ.get("ASYNCEXEC_CI_TREES", SCRATCH.name))
 
 TEST_TOOLS = ["hypothesis", "ml_dtypes", "pytest", "pytest-asyncio", "pytest-timeout", "scipy", "trio"]
 FEWER_PROGRAMS = {"FUSION_PROGRAMS": "40", "JIT_PROGRAMS": "150", "STATEMENT_PROGRAMS": "30"}
+QUICK_BUILD = {"CFLAGS": "-O0"}
 CORE_TESTS = ["tests/array", "tests/fusion", "tests/handle", "tests/jit", "tests/runtime"]
 
 
@@ -88,7 +89,7 @@ def docs(session):
 def newest(session):
     """The newest Python and NumPy. These tests cover the code that reads bytecode, frames or NumPy's internals."""
     enter_copy(session)
-    session.install("-e", ".[jit]", *TEST_TOOLS)
+    session.install("-e", ".[jit]", *TEST_TOOLS, env=QUICK_BUILD)
     check_build(session, compiled=True)
     run_tests(session, *CORE_TESTS, "tests/base", "tests/numpy", "tests/ops", "tests/tracing")
 
@@ -97,7 +98,7 @@ def newest(session):
 def free_threaded(session):
     """Python without the interpreter lock, which no compiled module may turn on again."""
     enter_copy(session)
-    session.install("-e", ".[jit]", *TEST_TOOLS)
+    session.install("-e", ".[jit]", *TEST_TOOLS, env=QUICK_BUILD)
     check_build(session, compiled=True)
     modules = [".".join(path.with_suffix("").parts) for path in Path("asyncexec").rglob("*.pyx")]
     session.run("python", "-c", f"import sys, {', '.join(modules)}; assert not sys._is_gil_enabled()")
@@ -110,7 +111,7 @@ def lowest(session):
     enter_built_copy(session)
     session.install(*(name.replace(">=", "==") for name in REQUIRED + EXTRAS["dask"] + EXTRAS["jit"]), *TEST_TOOLS)
     check_build(session, compiled=True)
-    users_of_anyio = ["tests/runtime/test_waits.py", "tests/serving/test_request.py", "tests/serving/test_to_thread.py"]
+    users_of_anyio = ["tests/runtime/test_waits.py", "tests/serving/test_requests.py", "tests/serving/test_threads.py"]
     run_tests(session, "tests/fusion", "tests/jit", *users_of_anyio, "tests/devices/test_dask.py")
 
 

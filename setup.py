@@ -25,20 +25,22 @@ def sources():
     """Each .pyx, and each Python module that has its types in a .pxd beside it."""
     native = sorted(Path("asyncexec").rglob("*.pyx"))
     if sysconfig.get_config_var("Py_GIL_DISABLED"):
-        return native  # threads share the typed modules' fields, and only the interpreter reads those atomically
+        # Threads share the typed modules' fields, and only the interpreter reads those atomically. This one has none.
+        return [*native, Path("asyncexec/_jit/entry.py")]
     typed = [path.with_suffix(".py") for path in sorted(Path("asyncexec").rglob("*.pxd"))]
     return native + [path for path in typed if path.exists() and not path.with_suffix(".pyx").exists()]
 
 
 def extension(path):
     level = "-O2" if path.suffix == ".pyx" or READY_PATH & {path.stem, path.parent.name} else "-O1"
+    levels = [] if "-O" in os.environ.get("CFLAGS", "") else [level]
     return Extension(
         ".".join(path.with_suffix("").parts),
         [path.as_posix()],
         include_dirs=[numpy.get_include(), str(path.parent)],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"), ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION")],
         # No contraction: a fused multiply-add would change bits.
-        extra_compile_args=[] if os.name == "nt" else [level, "-g0", "-ffp-contract=off"],
+        extra_compile_args=[] if os.name == "nt" else [*levels, "-g0", "-ffp-contract=off"],
     )
 
 

@@ -61,6 +61,7 @@ def test_the_quick_start_runs_after_installing(repository, python, tmp_path, mon
     """The wheel is built from the git URL too, so one compilation serves for both."""
     pip, url = [python, "-m", "pip", "--disable-pip-version-check"], f"git+{repository.as_uri()}"
     if source == "wheel":
+        monkeypatch.setenv("CFLAGS", "-O0")  # which compiles sooner
         run(*pip, "wheel", "--no-deps", url, cwd=tmp_path)
         [wheel] = tmp_path.glob("asyncexec-*.whl")
         requirement = f"{wheel}[jit]"

@@ -236,7 +236,7 @@ def test_a_run_may_reuse_an_input_that_nobody_holds(all_pending):
 
 
 def endless_formula():
-    """One run of minutes, on little memory. It has started on return."""
+    """One run of minutes, on little memory if its intermediates are freed in time. It has started on return."""
     rows = np.broadcast_to(ae.asarray(np.linspace(0, 1, 1000)), (4 * 10**6, 1000))
     started = threading.Event()
     ae.submit(started.wait, PATIENCE)
@@ -244,10 +244,11 @@ def endless_formula():
     started.set()
     runtime = result._type().runtime
     while not runtime.call(lambda: runtime.host.pool.runs.copy()):
-        pass
+        assert not result.done()
     return result
 
 
+@needs_prompt_frees
 def test_cancelling_stops_a_run_that_has_started(use_executor):
     executor = use_executor([Cpu(1)], max_pending_bytes=2**50)
     result = endless_formula()
@@ -256,6 +257,7 @@ def test_cancelling_stops_a_run_that_has_started(use_executor):
     assert executor.stats().pending_nodes == 0
 
 
+@needs_prompt_frees
 def test_a_run_gives_way_to_a_more_urgent_request(use_executor):
     use_executor([Cpu(1)], max_pending_bytes=2**50)
     result = endless_formula()
@@ -265,6 +267,7 @@ def test_a_run_gives_way_to_a_more_urgent_request(use_executor):
     assert result.cancel()
 
 
+@needs_prompt_frees
 def test_a_run_can_give_way_again_after_its_worker_was_slow_to_let_go(use_executor, make_stall, monkeypatch):
     runtime = use_executor([Cpu(2)], max_pending_bytes=2**50)._runtime
     pool, stall, late, may_go_on = runtime.host.pool, make_stall(), threading.Event(), threading.Event()

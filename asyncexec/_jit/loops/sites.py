@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import enum
 import functools
 import math
@@ -122,6 +123,9 @@ class LoopSite(Site):
         if arguments is None:
             if self._misses > thresholds.MISSES_FOR_A_UNIT:
                 self.rest("a variable that it may read has no value yet")
+        elif isinstance(self._outline.loop, ast.For) and type(arguments[1]) is not native.Cursor:
+            if not self.has_code:  # at once, since the compiler's thread would keep a generator from being closed
+                self.rest(f"it goes through a {type(arguments[1]).__name__}")
         elif self.state is State.WANTED or (self.state is State.READY and is_due):
             return self._compile(arguments)
         return False

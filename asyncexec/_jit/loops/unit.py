@@ -17,7 +17,7 @@ from .lists import tag_of
 from .lowering import Lowering
 from .outline import Outline
 from .scopes import Scope
-from .values import INT, Array, Compound, Const, List, Number, Object, Range, Walk, whole
+from .values import INT, Array, Compound, Const, List, Number, Object, Range, whole
 
 _MOST_PASSES = 4
 
@@ -90,9 +90,6 @@ def _lower(u: Lowering, outline: Outline) -> Outermost:
     body = Outermost(u, scope, outline.flow, outline.live)
     given = dict(zip([walk_name(turn)] * is_for + outline.inputs, values, strict=True))
     if is_for:
-        if not isinstance(values[0].type, Walk):
-            body.reasons[turn] = f"it goes through a {values[0].type}"
-            return body
         given[index_name(turn)] = whole(u.load("i64", u.frame_at(u.area(scope.local(index_name(turn)), INT))))
     for name, value in given.items():
         u.initialise(scope.local(name), value)
