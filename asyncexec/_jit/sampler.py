@@ -7,11 +7,9 @@ once it has stopped learning anything.
 from __future__ import annotations
 
 import os
-import sys
 import threading
 import time
-from collections.abc import Iterator
-from types import CodeType, FrameType
+from types import CodeType
 from typing import Any, NamedTuple
 
 from .._base.errors import logger
@@ -20,6 +18,7 @@ from .following import CallSite
 from .loops.sites import LoopSite, choose_loop
 from .reach import is_in_reach
 from .registry import RUNNING, TWINS, Twin
+from .stacks import read_stacks
 from .twin import BUDGET, is_comprehension
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.002, 0.025
@@ -105,29 +104,22 @@ class Sampler:
 def _stacks() -> list[list[_Position]]:
     """For each thread inside a twin, its frames from the innermost to the outermost twin."""
     stacks = []
-    for frame in sys._current_frames().values():
-        frames = list(_outward(frame))
-        while frames and id(frames[-1].f_code) not in RUNNING:
+    for frames in read_stacks(_MAX_FRAMES):
+        while frames and id(frames[-1][0]) not in RUNNING:
             frames.pop()
         if frames:
-            stacks.append([_Position(each.f_code, _line_of(each), each.f_globals) for each in frames])
+            stacks.append([_Position(code, line or _line_at(code, at), names) for code, line, at, names in frames])
     return stacks
 
 
-def _line_of(frame: FrameType) -> int:
+def _line_at(code: CodeType, offset: int) -> int:
     """The jump at the end of a turn, where a thread most often gives up the interpreter lock, can have no line."""
-    if frame.f_lineno:
-        return frame.f_lineno
-    lines = [line for start, _, line in frame.f_code.co_lines() if line and start <= frame.f_lasti]
-    return lines[-1] if lines else 0
-
-
-def _outward(frame: FrameType | None) -> Iterator[FrameType]:
-    for _ in range(_MAX_FRAMES):
-        if frame is None:
-            return
-        yield frame
-        frame = frame.f_back
+    last = 0
+    for start, _, line in code.co_lines():
+        if start > offset:
+            break
+        last = line or last
+    return last
 
 
 SAMPLER = Sampler()

@@ -1,6 +1,7 @@
 """Calls are followed into the user's own code, so that one decorator is enough."""
 
 import functools
+import gc
 import importlib
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 
 import asyncexec as ae
 from asyncexec._jit.following import CallSite
+from asyncexec._jit.stacks import read_stacks
 from tests.support.jit import explained
 from tests.support.marks import needs_native_loops
 from tests.support.processes import run_python
@@ -119,3 +121,30 @@ def test_short_calls_that_gain_nothing_are_soon_not_followed():
     [site] = [site for site in compiled._twin.sites if isinstance(site, CallSite)]
     # On a busy machine a trial can seem to have had long calls, and the sampler begins others.
     assert any(compiled(["A"] * 100) == ["a"] * 100 and not site.on for _ in range(50))
+
+
+@needs_native_loops
+def test_no_collection_starts_while_stacks_are_read():
+    """One could let another thread pop the frame that is being read, which crashes Python 3.11."""
+    phases, thresholds = [], gc.get_threshold()
+
+    def note(phase, _):
+        phases.append(phase)
+
+    def descend(depth):
+        if depth:
+            return descend(depth - 1)
+        before = len(phases)
+        stacks = read_stacks(200)
+        return len(phases) - before, max(map(len, stacks))
+
+    gc.collect()
+    gc.callbacks.append(note)
+    gc.set_threshold(10)
+    try:
+        collections, frames = descend(150)
+    finally:
+        gc.set_threshold(*thresholds)
+        gc.callbacks.remove(note)
+    assert frames > 150 and collections <= 2  # one may start and stop just afterwards
+    assert gc.isenabled()

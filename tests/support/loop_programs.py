@@ -264,15 +264,17 @@ def check(seed):
     module = load(text, name)
     compiled, errstate = ae.jit(module.run, wait=True), writer.random.choice(["warn"] * 4 + ["ignore", "raise"])
 
+    def outcome_of(function):
+        return outcome(function, arguments(seed, writer.flavour, module.State), errstate)
+
     def compile_either_way(*given, simplifies, is_draft):
         return compile_loops(*given, simplifies, writer.is_draft)
 
     try:
         with mock.patch.object(unit, "compile_loops", compile_either_way):
-            expected, got = (
-                outcome(function, arguments(seed, writer.flavour, module.State), errstate)
-                for function in (module.run, compiled)
-            )
+            expected, got = outcome_of(module.run), outcome_of(compiled)
+        if got != expected:  # a ufunc's first call on a type of scalar takes another path in NumPy, with other bits
+            expected = outcome_of(module.run)
         explanation = compiled.explain()
         assert got == expected and "failed" not in explanation, f"seed {seed}\n{text[len(HEADER) :]}\n{explanation}"
     finally:
