@@ -67,7 +67,7 @@ def test_the_quick_start_runs_after_installing(repository, python, tmp_path, mon
         requirement = f"{wheel}[jit]"
     else:
         monkeypatch.setenv("CC", "false")  # as on a machine with no compiler
-        requirement = f"asyncexec[jit] @ {url}"
+        requirement = f"asyncexec[jit] @ git+file://localhost{repository.as_uri().removeprefix('file://')}"
     run(*pip, "uninstall", "-y", "asyncexec", cwd=tmp_path)
     run(*pip, "install", "--no-compile", requirement, cwd=tmp_path)
 

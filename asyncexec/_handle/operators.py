@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 import operator
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from .._array.apply import apply
 from .._array.array import operand
@@ -16,8 +16,13 @@ from .._array.ready.functions import call
 from .._array.ready.writes import update
 from .._array.state import SCALAR, HandleState, wrap
 from .._ops.table import OPS
-from .lookalike import Lookalike, hash_of
+from .lookalike import hash_of
 from .protocols import binary_operator, in_place_operator
+
+if TYPE_CHECKING:
+    from .declared import *  # noqa: F403 (Cython refuses the name from a second module)
+else:
+    from .lookalike import Lookalike
 
 _ADD, _IADD = OPS[operator.add], OPS[operator.iadd]
 _SUB, _ISUB = OPS[operator.sub], OPS[operator.isub]

@@ -90,7 +90,9 @@ from numpy import integer as integer
 from numpy import intp as intp
 from numpy import iscomplexobj as iscomplexobj
 from numpy import isdtype as isdtype
+from numpy import isfortran as isfortran
 from numpy import isrealobj as isrealobj
+from numpy import isscalar as isscalar
 from numpy import issubdtype as issubdtype
 from numpy import iterable as iterable
 from numpy import lib as lib
@@ -739,7 +741,6 @@ def iscomplex(x: ArrayLike) -> Handle: ...
 
 isfinite: _t.UnaryUfunc[Handle]
 
-def isfortran(a: ArrayLike) -> builtins.bool: ...
 def isin(
     element: ArrayLike,
     test_elements: Any,
@@ -756,7 +757,6 @@ isnat: _t.UnaryUfunc[Handle]
 def isneginf(x: ArrayLike, out: _t.Out = ...) -> Handle: ...
 def isposinf(x: ArrayLike, out: _t.Out = ...) -> Handle: ...
 def isreal(x: ArrayLike) -> Handle: ...
-def isscalar(element: ArrayLike) -> builtins.bool: ...
 @overload
 def ix_(*args: NDArray[Any]) -> tuple[NDArray[Any], ...]: ...
 @overload

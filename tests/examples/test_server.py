@@ -146,10 +146,10 @@ async def test_a_text_that_was_cut_is_reported(serve, model):
 
 
 async def test_a_timeout_cancels_the_work(serve, model):
-    async with serve(timeout=1) as client:
+    async with serve(timeout=5) as client:  # by when the model must have been enqueued
         response = await post(client)
         assert response.status_code == 504
-        assert "not ready in 1 s" in response.json()["error"]
+        assert "not ready in 5 s" in response.json()["error"]
         await assert_cancelled_then_release(client, model)
 
 

@@ -88,14 +88,18 @@ def test_a_finaliser_may_enqueue_at_any_moment(use_executor):
             results.append(y)
             executor.stats()
 
+    def leave_garbage(is_collected):
+        Finalised(x)
+        return gc.collect(1) if is_collected else 0  # a worker may else never reach a threshold
+
     x = ae.asarray(np.ones(2))
     thresholds = gc.get_threshold()
     gc.set_threshold(3, 1, 10**9)
     try:
-        for _ in range(300):
+        for turn in range(300):
             Finalised(x)
             y = x + 1 + 1
-            ae.submit(lambda: Finalised(x) and 0)
+            ae.submit(leave_garbage, is_collected=not turn % 10)
     finally:
         ae.sync.drain()
         gc.set_threshold(*thresholds)

@@ -173,10 +173,10 @@ def generator_stub():
 
 def entry(name, ours, theirs):
     item = getattr(ours, name)
-    if item is getattr(theirs, name):
-        return f"from {theirs.__name__} import {name} as {name}"
     if ours is anp and name in WRITTEN:
         return WRITTEN[name]
+    if item is getattr(theirs, name):
+        return f"from {theirs.__name__} import {name} as {name}"
     if isinstance(item, np.ufunc):
         result = "Handle" if item.nout == 1 else "tuple[Handle, Handle]"
         return f"{name}: _t.{'Unary' if item.nin == 1 else 'Binary'}Ufunc[{result}]"

@@ -133,7 +133,7 @@ def asarray(obj: Any, *, dtype: Any = None, device: DeviceLike | None = None, co
     """As the public function."""
     request = current_scope().request if device is None else HOST.merge(as_device_spec(device))
     if isinstance(obj, Array):
-        return _convert(obj if isinstance(obj, HandleState) else getitem(obj, ...), dtype, request, copy)
+        return _convert(obj if isinstance(obj, HandleState) else wrap(values(obj)[0]), dtype, request, copy)
     if copy is not False and holds_arrays(obj):
         return _convert(wrap(values(obj)[0]), dtype, request, None)
     return from_numpy(obj, dtype, request, copy is not False)
