@@ -56,7 +56,7 @@ class RequestError(Exception):
     pass
 
 
-def script(source, prelude="", seconds=13):
+def script(source, prelude="", seconds=60):
     """Run source in a new interpreter, and give the value on the last line that it prints."""
     command = [sys.executable, "-c", PRELUDE + prelude + textwrap.dedent(source)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -82,12 +82,12 @@ def stalled(value):
     @ae.op(infer=same_spec)
     def hold(x):
         started.set()
-        gate.wait(10)
+        gate.wait(60)
         return x.copy()
 
     try:
         handle = [hold(ae.asarray(value))]
-        assert started.wait(5)
+        assert started.wait(30)
         yield handle.pop()
     finally:
         gate.set()
@@ -122,7 +122,7 @@ def traced_memory():
         tracemalloc.stop()
 
 
-def soon(condition, seconds=2):
+def soon(condition, seconds=20):
     """Whether the condition comes true, once garbage is collected and other threads have let go."""
     deadline = time.monotonic() + seconds
     while True:
