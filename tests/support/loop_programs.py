@@ -53,7 +53,7 @@ ANY = {
     "M": "(M + M)|(M - M)|(M * M)|(M * S)|(M + V)|(M * V[:, None])|M.T|(M @ M)|np.dot(M, M)|np.outer(V, V)|M[::-1]"
     "|M.copy()|np.eye(n)|np.array(M)|(P.T @ P)|np.dot(P, P.T)|np.dot(V[:, None], V[None, :])|M[order]"
     "|np.zeros_like(M)|M[:, ::-1]|np.where(M == M, M, S)|np.abs(M)|(M - M.sum(axis=1, keepdims=True))"
-    "|np.dot(P[:, :1], Q[:1, :1]) * M|np.diag(V)",
+    "|np.dot(P[:, :1], Q[:1, :1]) * M|np.diag(V)|np.array([x * V for x in a])",
     "B": "S == S|S != S|S|not S|(B and B)|(B or B)|i % 2|V.any()|(V == V).all()|i in (1, 3)|t is None|(i, 1) == (2, 1)"
     "|np.array_equal(V, V)",
 }
@@ -114,7 +114,7 @@ STATEMENTS = (
     "|state.row += S|o['k'] = S|out += [S, S]|out.append([S, i])|rows[i % 2].append(S)|W.fill(S)|W[V == S] = S"
     "|s = t = S|assert B or i < 5|bump(W, I, S)|W[I:I] = S|P[:, i] = P[i]|a[i + 1] = S"
     "|v = np.array([S, S] * 1)[0] + v|out.append(np.array([[S, S], [S, 1]]))|out.append(str(i))|m = m.T"
-    "|s, (t, k) = S, pair(i, S)|out.append(np.array([V, V]))|W[order] = V|W[order[:i]] = S|out.append(xs[I:I])"
+    "|s, (t, k) = S, pair(i, S)|out.append(np.array([V, V]))|W[order] = V|W[order[:i]] = S|W[order // 2] += S|k = S; out.append([k + x for x in a])|out.append(xs[I:I])"
     "|out.append(np.nonzero(V == S))|out.append(np.stack([V, V]))"
 )
 LOOPS = (

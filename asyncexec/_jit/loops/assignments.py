@@ -95,8 +95,7 @@ class Assignments:
         elementwise.check_update(u, function, old, new)
         # Python then stores the array where it came from, which changes nothing, if that store is allowed at all.
         is_view = isinstance(target, ast.Subscript) and is_array(e.value(target.value))
-        if is_view and is_array(e.value(target.slice)):  # type: ignore[union-attr]
-            raise Unsupported("it updates elements that an array picks")
+        is_view = is_view and not is_array(e.value(target.slice))  # type: ignore[union-attr]
         is_final = is_view or (isinstance(target, ast.Name) and target.id in self._scope.names)
         with self._u.logging(not is_final):
             elementwise.assign(u, old, new)

@@ -99,7 +99,7 @@ class Expressions:
         """A value or a formula."""
         method = getattr(self, f"_{type(node).__name__}", None)
         if method is None:
-            raise Unsupported(f"it has a {type(node).__name__}")
+            raise Unsupported(f"`{ast.unparse(node)}` is a kind of expression that is not compiled")
         return self.once(node, lambda: method(node))
 
     def value(self, node: ast.expr) -> Value:

@@ -139,9 +139,11 @@ class Lowering(Builder):
     def place(self, step: Step) -> Variable:
         """The variable for a global, a cell, an attribute or an entry of a dictionary."""
         if step not in self._places:
-            value, variable = self.input(step), Variable(is_visible=True, step=step)
-            variable.initial = value.type
-            self.initialise(variable, value)
+            variable = Variable(is_visible=True, step=step)
+            if step.item is not native.MISSING or step.operation != "contents":  # a cell may be filled later
+                value = self.input(step)
+                variable.initial = value.type
+                self.initialise(variable, value)
             self._places[step] = variable
         return self._places[step]
 
@@ -171,7 +173,8 @@ class Lowering(Builder):
         if variable.is_visible:
             check_visible(kind)
             self.require_no_known_nan(value)
-        if step is not None and self.inputs.peek(step.operation, step.owner, step.key, True) is native.MISSING:
+        is_attribute = step is not None and step.operation == "attribute"
+        if step and is_attribute and self.inputs.peek(step.operation, step.owner, step.key, True) is native.MISSING:
             raise Unsupported(f"assigning `{step.key}` runs code")
         if variable.is_visible or "block" in kind.fields:
             self._write_through(variable, value, is_tagged)

@@ -17,6 +17,7 @@ from .ufuncs import call_on_numbers, item_of, resolve
 from .values import (
     NONE,
     NUMBERS,
+    Array,
     Const,
     List,
     Number,
@@ -86,8 +87,10 @@ def _array(u: Lowering, source: Any, /, dtype: Value = NONE) -> Any:
         return elementwise.copied(u, source, _item(dtype, source.type.item.dtype), keeps_order=True)
     if isinstance(source.type, List):
         kinds = lists.item_types(u, source)
+        if all(isinstance(kind, Array) and kind.ndim == 1 for kind in kinds) and len({k.item for k in kinds}) == 1:
+            return Inline(prelude.array_of_rows, [source, Value(Const(_item(dtype, kinds[0].item.dtype).dtype))])
         if not all(isinstance(kind, Number) for kind in kinds) or len({kind.dtype.char for kind in kinds}) != 1:
-            raise Unsupported("it makes an array of a list whose items differ in type")
+            raise Unsupported("it makes an array of a list of other things than numbers or vectors of one dtype")
         return Inline(prelude.array_of, [source, Value(Const(_item(dtype, kinds[0].dtype).dtype))])
     shape, leaves = _nested(u, source)
     ranks = {leaf.type.ndim if is_array(leaf) else 0 for leaf in leaves}

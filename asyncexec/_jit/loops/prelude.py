@@ -81,6 +81,15 @@ def array_of(items: Any, dtype: Any) -> Any:
     return result
 
 
+def array_of_rows(rows: Any, dtype: Any) -> Any:
+    assert len(rows) and len(rows[0])
+    result = np.empty((len(rows), len(rows[0])), dtype)
+    for position, row in enumerate(rows):
+        assert len(row) == result.shape[1]
+        result[position] = row
+    return result
+
+
 def counted(numbers: range, dtype: Any) -> Any:
     result = np.empty(len(numbers), dtype)
     for position, number in enumerate(numbers):

@@ -20,6 +20,7 @@ from .scopes import Scope
 from .values import INT, Array, Compound, Const, List, Number, Object, Range, whole
 
 _MOST_PASSES = 4
+_FAILED_CHECK = "it met an error, a warning, an integer of over 64 bits, or an array that is large or oddly laid out"
 
 
 class Unit(native.Unit):
@@ -37,8 +38,7 @@ class Unit(native.Unit):
         self.text = self.text if is_draft else ""
 
     def _at(self, point: int) -> str:
-        reason = self._reasons.get(point, "it would raise or warn, or meets a large array or an unusual value")
-        return f"{self._outline.quote(point)}, since {reason}"
+        return f"{self._outline.quote(point)}, since {self._reasons.get(point, _FAILED_CHECK)}"
 
     def notes(self) -> list[str]:
         """Where it has left to Python for good reasons or bad, other than to end the loop."""

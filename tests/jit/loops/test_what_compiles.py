@@ -69,6 +69,16 @@ def statistics_along_axes(points, centres):
     return found
 
 
+@case(RNG.normal(size=(60, 2)))
+def centres_from_comprehensions(points):
+    centres, counts = points[:3], np.zeros(3)
+    for _ in range(20):
+        labels = np.linalg.norm(points[:, None] - centres, axis=2).argmin(axis=1)
+        centres = np.array([points[labels == label].mean(axis=0) for label in range(3)])
+        counts[labels[:2]] += 1
+    return centres, counts
+
+
 @case(RNG.permutation(6), list(range(9)))
 def rearranging(order, items):
     found, window = [], np.zeros(6)
