@@ -78,6 +78,8 @@ SHORT_ROW = 64
 
 # A loop is hot after this many samples. One that was no use is tried again after this many, and then ever less often.
 HOT_SAMPLES, SAMPLES_OF_REST = 3, 200
+# A loop that has asked for its code pauses for at most this many seconds, in which a small one gets its draft.
+COMPILERS_HEAD_START = 0.02
 # A loop is compiled for other types after this many turns with them, which doubles each time.
 MISSES_FOR_A_UNIT = 32
 # A turn that takes more seconds than this, and that much for each operation, spends its time inside NumPy.

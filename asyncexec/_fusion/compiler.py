@@ -46,7 +46,7 @@ class Compiler:
 
     def __init__(self) -> None:
         self._kept: deque[Variant] = deque()  # those with kernels, the oldest first
-        self._has_complained = self._is_off = False
+        self._has_complained = self._is_off = self._is_warm = False
         self._start_afresh()
 
     def _start_afresh(self) -> None:
@@ -69,8 +69,15 @@ class Compiler:
                 self._forget_requests()
                 self._has_thread.release()
 
+    def warm_up(self) -> None:
+        """Load LLVM now. Beside a running function, the two would contend for the interpreter lock for long."""
+        if not self._is_warm and machine_code.why_unavailable() is None:
+            self._is_warm = True
+            self.request(Variant(), machine_code.warm_up)
+            self.wait()
+
     def wait(self) -> None:
-        """Until what has been requested is done. For tests and benchmarks."""
+        """Until what has been requested is done."""
         for thread in threading.enumerate():
             if thread.name == "asyncexec-compiler":
                 thread.join()

@@ -77,18 +77,27 @@ def load_llvm() -> Any:
     return llvm
 
 
+@functools.cache
+def _host_machines() -> Any:
+    """Each call into LLVM gives up the interpreter lock, which can take 5 ms to get back, so these are made once."""
+    llvm = load_llvm()
+    create = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine
+    return functools.partial(
+        create, cpu=llvm.get_host_cpu_name(), features=llvm.get_host_cpu_features().flatten(), jit=True
+    )
+
+
+def warm_up() -> None:
+    _host_machines()
+
+
 def compile_loops(text: str, names: Sequence[str], simplifies: bool = False, is_draft: bool = False) -> list[Loop]:
     """The text is already vectorised. ``simplifies`` is for text that keeps its variables on the stack.
 
     A draft is slower code, which LLVM generates in a seventh of the time.
     """
     llvm = load_llvm()
-    machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-        cpu=llvm.get_host_cpu_name(),
-        features=llvm.get_host_cpu_features().flatten(),
-        opt=0 if is_draft else 2,
-        jit=True,
-    )
+    machine = _host_machines()(opt=0 if is_draft else 2)
     context = llvm.create_context()  # a shared one would only ever grow
     module = llvm.parse_assembly(text, context)
     module.verify()

@@ -7,6 +7,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeVar, overload
 
+from .._fusion.compiler import COMPILER
 from .entry import Jitted
 
 P = ParamSpec("P")
@@ -76,6 +77,7 @@ def jit(fn: Any = None, *, wait: bool = False) -> Any:
                 "jit() takes an ordinary function, not an async def. Move the array code into a plain function, "
                 "decorate that, and call it with `await asyncexec.to_thread(function, ...)`."
             )
+    COMPILER.warm_up()
     return Jitted(fn, bool(wait))
 
 

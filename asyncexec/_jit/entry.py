@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import sys
+from operator import attrgetter
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -87,11 +88,12 @@ class Jitted(Decorated):
             return self if instance is None else MethodType(self, instance)
         return self
 
-    def __getattr__(self, name: str) -> Any:
-        """``inspect`` takes whatever has ``__code__`` and the like for a function."""
-        if name in ("__code__", "__defaults__", "__kwdefaults__", "__globals__", "__closure__"):
-            return getattr(self._fn, name)
-        raise AttributeError(f"a function under jit has no attribute {name!r}")
+    # ``inspect`` takes whatever has these for a function. A ``__getattr__`` would slow every call.
+    __code__ = property(attrgetter("_fn.__code__"))
+    __defaults__ = property(attrgetter("_fn.__defaults__"))
+    __kwdefaults__ = property(attrgetter("_fn.__kwdefaults__"))
+    __globals__ = property(attrgetter("_fn.__globals__"))
+    __closure__ = property(attrgetter("_fn.__closure__"))
 
     def explain(self) -> str:
         """Say, by file and line, what has been compiled or fused so far, and why a hot loop was not."""

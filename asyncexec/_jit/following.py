@@ -11,7 +11,6 @@ from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 from .._base.thresholds import SHORTEST_FOLLOWED_CALL, WORK_TO_FOLLOW
-from .budget import Budget
 from .reach import is_in_reach
 from .registry import GAINS, TWINS, Twin
 from .sites import Site
@@ -82,15 +81,15 @@ def as_twin(function: FunctionType, twin: Twin) -> FunctionType:
 class CallSite(Site):
     """A call, with the calls in its arguments. It goes off when its callees are too short to pay for being followed."""
 
-    __slots__ = ("_budget", "_callees", "_calls", "_found", "_samples", "_saved", "_since", "_trust")
+    __slots__ = ("_callees", "_calls", "_found", "_make_twin", "_samples", "_saved", "_since", "_trust")
 
-    def connect(self, callees: weakref.WeakSet[Twin], budget: Budget) -> None:
+    def connect(self, callees: weakref.WeakSet[Twin], make_twin: Callable[..., Twin | None]) -> None:
         """``callees`` notes the twins that are reached.
 
         A call may never come again, and a frame that is running cannot be given other code. So the first few are
         followed on trust.
         """
-        self._callees, self._budget, self._samples, self._trust = callees, budget, 0, _TRUSTED_CALLS
+        self._callees, self._make_twin, self._samples, self._trust = callees, make_twin, 0, _TRUSTED_CALLS
         self._begin_trial()
 
     def _begin_trial(self) -> None:
@@ -129,7 +128,7 @@ class CallSite(Site):
         twin = TWINS[self.wait].get(id(code))
         is_trusted = self._trust > 0 and _may_run_long(code)
         if twin is None and (self.wait or is_trusted) and is_in_reach(code.co_filename):
-            twin = (self._budget.build if self.wait else self._budget.twin_of)(code, function.__globals__, self.wait)
+            twin = self._make_twin(code, function.__globals__, self.wait, _has_loop(code))
         if twin is None or twin.code is None or not (twin.gains or is_trusted):
             return function
         if not self._found or self.wait or is_trusted or self._calls < _TRUSTED_CALLS:
@@ -140,4 +139,8 @@ class CallSite(Site):
 
 def _may_run_long(code: CodeType) -> bool:
     """Whether it has a loop, or is so short that it can do little but call a function that has."""
-    return len(code.co_code) < _SHORT_CODE or not _BACKWARD_JUMPS.isdisjoint(code.co_code[::2])
+    return len(code.co_code) < _SHORT_CODE or _has_loop(code)
+
+
+def _has_loop(code: CodeType) -> bool:
+    return not _BACKWARD_JUMPS.isdisjoint(code.co_code[::2])

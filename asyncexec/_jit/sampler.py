@@ -14,12 +14,13 @@ from typing import Any, NamedTuple
 
 from .._base.errors import logger
 from .._base.threads import started_thread
+from .budget import BUDGET
 from .following import CallSite
 from .loops.sites import LoopSite, choose_loop
 from .reach import is_in_reach
 from .registry import RUNNING, TWINS, Twin
-from .stacks import read_stacks
-from .twin import BUDGET, is_comprehension
+from .twin import is_comprehension, twin_within_budget
+from .uninterrupted import read_stacks
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.002, 0.025
 _IDLE_SECONDS = 0.5
@@ -98,7 +99,7 @@ class Sampler:
         twin = RUNNING.get(id(code)) or TWINS[wait].get(id(code))
         if twin is not None or is_comprehension(code) or not is_in_reach(code.co_filename):
             return twin
-        return BUDGET.twin_of(code, position.namespace, wait)
+        return twin_within_budget(code, position.namespace, wait, is_last_chance=False)
 
 
 def _stacks() -> list[list[_Position]]:

@@ -13,6 +13,8 @@ from collections.abc import Iterator
 from types import CodeType
 from typing import Any, NamedTuple
 
+from .uninterrupted import call_uninterrupted
+
 _FUTURE_FLAGS = functools.reduce(
     operator.or_, (getattr(__future__, name).compiler_flag for name in ("annotations", "barry_as_FLUFL"))
 )
@@ -39,7 +41,7 @@ def compile_quietly(source: Any, flags: int) -> Any:
     filters: Any = getattr(warnings, "_get_filters", lambda: warnings.filters)()
     filters.insert(0, _SILENCE)
     try:
-        return compile(source, _SCRATCH_NAME, "exec", flags, dont_inherit=True)
+        return call_uninterrupted(compile, source, _SCRATCH_NAME, "exec", flags, True)
     finally:
         if _SILENCE in filters:  # another thread may have reset them
             filters.remove(_SILENCE)
@@ -127,6 +129,6 @@ def _is_tree_of(node: ast.FunctionDef | ast.Lambda, code: CodeType) -> bool:
 
 
 def _as_def(node: ast.Lambda) -> ast.FunctionDef:
-    function: Any = ast.parse("def f(): pass").body[0]
+    function: Any = compile_quietly("def f(): pass", ast.PyCF_ONLY_AST).body[0]
     function.args, function.body = node.args, [ast.copy_location(ast.Return(node.body), node.body)]
     return ast.copy_location(function, node)  # type: ignore[no-any-return]

@@ -7,6 +7,7 @@ import functools
 from collections.abc import Iterable
 from typing import Any
 
+from .uninterrupted import call_uninterrupted
 from .walking import changed as changed
 from .walking import filled, walk
 
@@ -70,7 +71,7 @@ def clone(node: Any) -> Any:
 
 @functools.lru_cache(maxsize=256)
 def _parsed(text: str) -> list[ast.stmt]:
-    return ast.parse(text).body
+    return call_uninterrupted(compile, text, "<template>", "exec", ast.PyCF_ONLY_AST).body  # type: ignore[no-any-return]
 
 
 def statements(text: str, at: Any, **parts: Any) -> list[ast.stmt]:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import ast
 import inspect
+import time
 from types import CodeType
 from typing import Any
 
 from .._base.errors import logger
-from .budget import Budget
+from .budget import BUDGET
 from .following import CallSite
 from .registry import RUNNING, TWINS, Twin, remember
 from .rewriter import twin_tree
@@ -29,7 +30,16 @@ def twin_of(code: CodeType, namespace: dict[str, Any], wait: bool) -> Twin:
     return TWINS[wait].get(id(code)) or remember(code, _build(code, namespace, wait))
 
 
-BUDGET = Budget(twin_of)
+def twin_within_budget(code: CodeType, namespace: dict[str, Any], wait: bool, is_last_chance: bool) -> Twin | None:
+    """For a callee. None if it cannot be afforded yet."""
+    if wait:
+        return twin_of(code, namespace, wait)
+    if not BUDGET.affords_twin(code, namespace, is_last_chance):
+        return None
+    began = time.thread_time()
+    twin = twin_of(code, namespace, wait)
+    BUDGET.spend(time.thread_time() - began)
+    return twin
 
 
 def _build(original: CodeType, namespace: dict[str, Any], wait: bool) -> Twin:
@@ -58,7 +68,7 @@ def _build(original: CodeType, namespace: dict[str, Any], wait: bool) -> Twin:
     twin.sites, twin.samples, twin.cleanup_lines = context.sites, context.samples, _cleanup_lines(source.tree)
     for site in twin.sites:
         if isinstance(site, CallSite):
-            site.connect(twin.callees, BUDGET)
+            site.connect(twin.callees, twin_within_budget)
         if wait:
             site.heat()
     return twin

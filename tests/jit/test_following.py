@@ -9,7 +9,7 @@ import pytest
 
 import asyncexec as ae
 from asyncexec._jit.following import CallSite
-from asyncexec._jit.stacks import read_stacks
+from asyncexec._jit.uninterrupted import read_stacks
 from tests.support.jit import explained
 from tests.support.marks import needs_native_loops
 from tests.support.processes import run_python

@@ -1,7 +1,7 @@
 """Random programs with loops, to compare under ``ae.jit`` with themselves.
 
-``python -m tests.support.loop_programs FIRST_SEED COUNT`` runs many, and says how many really ran natively. Most are one
-short loop, which seldom meets an error before its end. Most run as drafts, which take less time to compile.
+``python -m tests.support.loop_programs FIRST_SEED COUNT`` runs many, and says how many really ran natively. Most are
+one short loop, which seldom meets an error before its end. Most run as drafts, which take less time to compile.
 """
 
 import linecache
@@ -49,7 +49,7 @@ ANY = {
     "|V.dot(M)|M.sum(axis=0)|M.sum(1)|V.copy()|np.where(V != S, V, S)|np.flip(V)|V[order]|np.zeros_like(V)"
     "|np.abs(V)|np.full(n, S)|np.array([x + S for x in V])|(V + a[:1])|np.ones(n)|np.arange(n)"
     "|np.concatenate((a[i:], a[:i]))|M.ravel()[:n]|np.dot(V[:, None], b[:1])|M[I, ...]|V.astype(complex).real"
-    "|np.square(V)|M.prod(axis=-1)|np.roll(V, i - 2)|np.append(a[:i], a[i:])|np.array(list(V))",
+    "|np.square(V)|M.prod(axis=-1)|np.roll(V, i - 2)|np.append(a[:i], a[i:])|np.array(list(V))|V[[x for x in order]]",
     "M": "(M + M)|(M - M)|(M * M)|(M * S)|(M + V)|(M * V[:, None])|M.T|(M @ M)|np.dot(M, M)|np.outer(V, V)|M[::-1]"
     "|M.copy()|np.eye(n)|np.array(M)|(P.T @ P)|np.dot(P, P.T)|np.dot(V[:, None], V[None, :])|M[order]"
     "|np.zeros_like(M)|M[:, ::-1]|np.where(M == M, M, S)|np.abs(M)|(M - M.sum(axis=1, keepdims=True))"
@@ -114,7 +114,8 @@ STATEMENTS = (
     "|state.row += S|o['k'] = S|out += [S, S]|out.append([S, i])|rows[i % 2].append(S)|W.fill(S)|W[V == S] = S"
     "|s = t = S|assert B or i < 5|bump(W, I, S)|W[I:I] = S|P[:, i] = P[i]|a[i + 1] = S"
     "|v = np.array([S, S] * 1)[0] + v|out.append(np.array([[S, S], [S, 1]]))|out.append(str(i))|m = m.T"
-    "|s, (t, k) = S, pair(i, S)|out.append(np.array([V, V]))|W[order] = V|W[order[:i]] = S|W[order // 2] += S|k = S; out.append([k + x for x in a])|out.append(xs[I:I])"
+    "|s, (t, k) = S, pair(i, S)|out.append(np.array([V, V]))|W[order] = V|W[order[:i]] = S"
+    "|W[order // 2] += S|k = S; out.append([k + x for x in a])|out.append(xs[I:I])"
     "|out.append(np.nonzero(V == S))|out.append(np.stack([V, V]))"
 )
 LOOPS = (

@@ -47,6 +47,8 @@ def get_item(u: Lowering, owner: Value, key: Value) -> Any:
             ends = [end if end == NONE else whole(as_index(u, end)) for end in key.parts[:2]]
             return Inline(prelude.part_of_list, [owner, *ends])
         return sequences.item(u, owner, key)
+    if isinstance(key.type, List):
+        return Inline(prelude.take_listed, [owner, key])
     if is_array(key):
         if key.type.item.kind not in "biu":
             raise Unsupported(f"it indexes with a {key.type}")

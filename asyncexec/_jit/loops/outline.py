@@ -32,6 +32,7 @@ class Outline:
         self.inner_loops = [
             inner for inner in flow.turn if isinstance(inner, ast.For) and flow.first[inner] in self.points
         ]
+        self.calls = sum(isinstance(node, ast.Call) for node in walk_scope(parts))
         self.weight = flow.weight(self.points)
         self._samples = Counter[int]() if context.wait else context.samples
 

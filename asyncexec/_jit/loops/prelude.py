@@ -112,6 +112,12 @@ def take(a: Any, indices: Any) -> Any:
     return result
 
 
+def take_listed(a: Any, items: Any) -> Any:
+    indices = np.array(items)
+    assert indices.dtype.kind == "i"
+    return take(a, indices)
+
+
 def compress(a: Any, mask: Any) -> Any:
     assert a.ndim <= 2 and len(mask) == len(a)
     if mask.ndim == 2:

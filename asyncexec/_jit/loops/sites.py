@@ -6,6 +6,7 @@ import ast
 import enum
 import functools
 import math
+import threading
 from time import perf_counter
 from typing import Any
 
@@ -17,12 +18,13 @@ from ..._fusion.compiler import COMPILER, Variant
 from ..._fusion.machine_code import why_unavailable
 from ..._placement.scope import current_scope
 from ..._runtime.executor import current_runtime
+from ..budget import BUDGET
 from ..cancellation import check_cancelled
 from ..registry import GAINS
 from ..sites import Site
 from . import native
 from .outline import Outline
-from .unit import build_unit
+from .unit import Unit, build_unit
 
 MAX_UNITS = 8  # for one loop
 _TURNS_TO_TIME = 8
@@ -101,7 +103,8 @@ class LoopSite(Site):
         return self.turn_seconds < thresholds.LIGHT_TURN + thresholds.LIGHT_OPERATION * self._outline.weight
 
     def want(self) -> None:
-        self._become(State.WANTED)
+        if BUDGET.buy_unit(self._outline.calls):
+            self._become(State.WANTED)
 
     def wake(self) -> None:
         self.gate.reset()
@@ -136,17 +139,25 @@ class LoopSite(Site):
             return False
         self._become(State.COMPILING)
         self.gate.compilations += 1
-        COMPILER.request(_Request(self), functools.partial(self._build, arguments, _may_generate()))
+        built = threading.Lock()
+        built.acquire()
+        COMPILER.request(_Request(self), functools.partial(self._build, arguments, _may_generate(), built))
         if self.wait:
             COMPILER.wait()
-        return self.wait
+        # The compiler needs the interpreter lock some thirty times, and a running loop keeps it waiting 5 ms for each.
+        return self.wait or built.acquire(timeout=thresholds.COMPILERS_HEAD_START)
 
-    def _build(self, arguments: tuple[Any, ...], may_generate: bool) -> Any:
+    def _build(self, arguments: tuple[Any, ...], may_generate: bool, built: threading.Lock) -> Any:
         try:
-            unit = build_unit(self._outline, arguments, may_generate, is_draft=not self.wait)
+            return self._adopt(build_unit(self._outline, arguments, may_generate, is_draft=not self.wait))
         except BaseException:
             self.rest("the compiler failed")
             raise
+        finally:
+            built.release()
+
+    def _adopt(self, unit: Unit | None) -> Unit | None:
+        """Gives it back if it has code, which the compiler then counts."""
         if unit is None:
             self.refuse()
             return None
