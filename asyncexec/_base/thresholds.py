@@ -87,6 +87,8 @@ LIGHT_TURN, LIGHT_OPERATION = 1e-4, 1e-6
 # The loop around a hot one is compiled instead if its turns take no more seconds than this. If the inner one is
 # compiled already, only the cost of entering it is left to gain.
 OUTER_TURN, OUTER_TURN_OVER_NATIVE = 0.03, 1e-4
+# A loop stays Python if it has fused statements on this many elements, which workers can share.
+LEFT_TO_FUSION = 2**13
 # If statements that cannot be compiled take this part of a loop's time, it would most likely leave in every turn.
 MOST_TIME_IN_PYTHON = 0.3
 # Following a call takes a microsecond or two. It goes on if the calls take this many seconds each, or if native code

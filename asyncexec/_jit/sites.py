@@ -15,12 +15,13 @@ from .syntax import local_names
 class Site:
     """The twin tests ``on``, and runs the original code while that is false. All threads share a site."""
 
-    __slots__ = ("__weakref__", "first_line", "last_line", "on", "wait")
+    __slots__ = ("__weakref__", "first_line", "fuses_much", "last_line", "on", "wait")
 
     def __init__(self, nodes: Sequence[ast.stmt | ast.expr]) -> None:
         self.first_line = nodes[0].lineno
         self.last_line = nodes[-1].end_lineno or nodes[-1].lineno
         self.on = False
+        self.fuses_much = False  # whether it has fused ops on so many elements that a compiled loop would be slower
         self.wait = False  # whether to compile on the spot
 
     def heat(self) -> None:

@@ -3,6 +3,7 @@
 import argparse
 import functools
 import json
+import math
 import os
 import statistics
 import sys
@@ -59,7 +60,7 @@ def has_same_bits(results, expected):
     try:
         for result, wanted in zip(results, expected, strict=True):
             assert_same_bits(result, wanted)
-    except AssertionError:
+    except (AssertionError, ValueError):
         return False
     return True
 
@@ -91,6 +92,14 @@ def with_asyncexec(checkout, name, preset):
     return sides
 
 
+def unless_it_races(side):
+    """A parallel version can fail in a later round, which then does not count for it."""
+    try:
+        return side()
+    except ZeroDivisionError:
+        return math.inf, []
+
+
 def with_numba(checkout, name, preset):
     """Each of NPBench's own versions in nopython mode that compiles. Compiling is not timed."""
     program = Program(checkout, name, preset)
@@ -102,7 +111,7 @@ def with_numba(checkout, name, preset):
             except Exception as error:
                 print(f"{name}_{version} fails: {type(error).__name__}", file=sys.stderr)
             else:
-                sides[version] = side
+                sides[version] = functools.partial(unless_it_races, side)
     return sides
 
 

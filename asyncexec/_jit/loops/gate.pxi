@@ -281,7 +281,7 @@ cdef class Gate:
 
     cdef int settle(self, Visit visit, int point) except -1:
         self.saved += visit.run.saved
-        cdef int64_t gain = visit.run.saved - ENTRY_COST - visit.effort
+        cdef int64_t gain = visit.run.saved - ENTRY_COST - visit.effort - visit.run.ever_logged // 2
         self.gains.work += gain
         self.balance = min(self.balance + gain, MOST_CREDIT)
         if self.balance < -MOST_DEBT:

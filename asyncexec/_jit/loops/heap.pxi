@@ -52,7 +52,7 @@ cdef struct Run:
     int64_t allocated, kept  # bytes since the last collection, and left by it
     int64_t most_kept
     Entry *log
-    int64_t log_capacity
+    int64_t log_capacity, ever_logged
     PyThreadState *thread  # while the interpreter lock is released
     double began, settled_at, next_poll
     void *visit
@@ -164,6 +164,7 @@ cdef Entry *new_entry(Run *run) noexcept nogil:
             return NULL
         run.log, run.log_capacity = log, 2 * run.logged + 32
     run.logged += 1
+    run.ever_logged += 1
     return run.log + run.logged - 1
 
 

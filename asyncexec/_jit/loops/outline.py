@@ -34,7 +34,12 @@ class Outline:
         ]
         self.calls = sum(isinstance(node, ast.Call) for node in walk_scope(parts))
         self.weight = flow.weight(self.points)
+        self._sites = context.sites
         self._samples = Counter[int]() if context.wait else context.samples
+
+    def fuses_much(self) -> bool:
+        first, last = self.loop.lineno, self.loop.end_lineno or 0
+        return any(site.fuses_much and first <= site.first_line <= last for site in self._sites)
 
     def share_of_time(self, points: Iterable[int]) -> float:
         """Of the loop's samples, the part that fell on these points."""

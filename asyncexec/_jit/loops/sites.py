@@ -102,6 +102,9 @@ class LoopSite(Site):
     def is_light(self) -> bool:
         return self.turn_seconds < thresholds.LIGHT_TURN + thresholds.LIGHT_OPERATION * self._outline.weight
 
+    def is_left_to_fusion(self) -> bool:
+        return self._outline.fuses_much()
+
     def want(self) -> None:
         if BUDGET.buy_unit(self._outline.calls):
             self._become(State.WANTED)
@@ -209,13 +212,13 @@ def choose_loop(loops: list[LoopSite]) -> None:
     ):
         return
     chosen = loops[0]
-    if chosen.rests:
+    if chosen.rests or chosen.is_left_to_fusion():
         return
     longest = thresholds.OUTER_TURN_OVER_NATIVE if chosen.has_code else thresholds.OUTER_TURN
     for outer in loops[1:]:
         if outer.state in (State.WANTED, State.COMPILING) and outer.turn_seconds < longest:
             return
-        if outer.state is not State.TIMED or outer.turn_seconds > longest:
+        if outer.state is not State.TIMED or outer.turn_seconds > longest or outer.is_left_to_fusion():
             break
         chosen = outer
     if chosen.state is State.TIMED:

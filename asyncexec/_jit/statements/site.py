@@ -23,7 +23,7 @@ class StatementSite(Site):
         self._samples = 0
 
     def add_hook(self, window: Window) -> Any:
-        self._hooks.append(Hook(self, functools.partial(plan_for, window)))
+        self._hooks.append(Hook(self, functools.partial(plan_for, self, window)))
         return self._hooks[-1]
 
     def heat(self) -> None:

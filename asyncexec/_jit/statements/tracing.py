@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import ast
 import inspect
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from types import FunctionType, MethodType
 from typing import Any, NamedTuple
 
-from ..._base.thresholds import FOR_SIX_OPS
+from ..._base.thresholds import FOR_SIX_OPS, LEFT_TO_FUSION
 from ..following import Decorated
 from ..reach import is_in_reach
+from ..sites import Site
 from ..source import Source, find_source
 from ..syntax import local_names
 from . import arithmetic, functions, moves, plans
@@ -39,7 +41,7 @@ class Window(NamedTuple):
     filename: str
 
 
-def plan_for(window: Window, stack: list[Any], variables: tuple[Any, ...]) -> Any:
+def plan_for(site: Site, window: Window, stack: list[Any], variables: tuple[Any, ...]) -> Any:
     """None if nothing can be said of other calls than this one."""
     try:
         tracer = Tracer(window, stack, variables)
@@ -54,6 +56,7 @@ def plan_for(window: Window, stack: list[Any], variables: tuple[Any, ...]) -> An
         return None
     recorder = tracer.recorder
     if count and (recorder.has_large_routine or any(group.gains() for group in recorder.groups)):
+        site.fuses_much |= any(math.prod(group.domain) >= LEFT_TO_FUSION for group in recorder.groups)
         return tracer.finish(window.pieces[:count])
     return declining_plan(recorder) if tracer.is_lasting else None
 
