@@ -13,6 +13,7 @@ import numpy as np
 from .._handle.handle import Handle
 
 _LEARNING_RATE = 0.3
+_MOST_SURPRISE = 4
 _SIZED = frozenset([bytes, bytearray, str, list])
 
 
@@ -27,10 +28,11 @@ class Kind:
         self.waiting: OrderedDict[Any, None] = OrderedDict()
 
     def learn(self, seconds: float, was_cut_short: bool) -> None:
-        if self.seconds is None:
+        if not self.seconds:
             self.seconds = seconds
         elif seconds > self.seconds or not was_cut_short:
-            self.seconds += _LEARNING_RATE * (seconds - self.seconds)
+            # One call that met a pause must not send a short kind to the back of the line.
+            self.seconds += _LEARNING_RATE * (min(seconds, _MOST_SURPRISE * self.seconds) - self.seconds)
 
 
 # A function's name, the id of its code, and a class of size. An id that is used again only spoils a guess.

@@ -27,7 +27,7 @@ from .kinds import Kind
 from .priority_queue import PriorityQueue
 
 # A call passes those that are this many times longer. Below the next length, waiting for a call costs too little.
-_MUCH_LONGER = 4
+_MUCH_LONGER = 2
 _LONG_SECONDS = 0.004
 # From this age a call counts as long even if it only sleeps.
 _OLD_SECONDS = 0.06

@@ -12,6 +12,7 @@ import pytest
 
 import asyncexec as ae
 from asyncexec._serving import slots
+from asyncexec._serving.kinds import Kind
 from asyncexec.devices import Cpu
 from tests.support.stall import PATIENCE
 from tests.support.tasks import start, until
@@ -186,3 +187,13 @@ async def test_a_short_calls_ops_go_before_those_of_older_long_calls(use_executo
     stall.release()
     await asyncio.gather(older, newer)
     assert order == ["short", "short", "long", "long"]
+
+
+def test_one_slow_call_leaves_a_short_kind_short_and_several_make_it_long():
+    kind = Kind()
+    kind.learn(0.001, False)
+    kind.learn(0.5, False)
+    assert kind.seconds < 0.002
+    for _ in range(20):
+        kind.learn(0.5, False)
+    assert kind.seconds > 0.4
