@@ -95,6 +95,7 @@ def block_on(
             else:
                 while not _block(signal, scope, start, timeout, reason, remedy):
                     pass
+            del signal  # a cell holds its data, which the next step would have to copy before writing
     finally:
         steps.close()
     if scope.stop is not None:
@@ -214,6 +215,7 @@ async def await_on(steps: Steps[T], may_yield: bool = True) -> T:
                         break
                 finally:
                     signal.unsubscribe(wake)
+            del signal
     finally:
         steps.close()
     if not has_waited:

@@ -1,9 +1,12 @@
 """``np.asarray`` and DLPack share a handle's memory, and nothing else changes through them."""
 
+import asyncio
 import ctypes
 import gc
 import pickle
 import random
+import threading
+import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -268,3 +271,24 @@ def test_a_write_that_would_not_reach_a_variable_raises(any_mode, part):
         with pytest.raises(ValueError, match="read-only"):
             write()
     assert not np.any(view + variable)
+
+
+@needs_prompt_frees
+@pytest.mark.parametrize("is_async", [False, True])
+def test_waiting_for_an_export_copies_nothing(use_executor, is_async):
+    async def borrowed(handle):
+        async with ae.borrow(handle) as array:
+            return array
+
+    def make():
+        addresses.append((array := np.ones(100_000)).ctypes.data)
+        while not result._current().cell.waiters:
+            time.sleep(0.001)
+        return array
+
+    use_executor()
+    addresses, is_made = [], threading.Event()
+    result = ae.op(lambda x: is_made.wait(30) and make(), infer=lambda x: x)(np.ones(100_000))
+    is_made.set()
+    shared = asyncio.run(borrowed(result)) if is_async else np.asarray(result)
+    assert [shared.ctypes.data] == addresses
