@@ -102,7 +102,7 @@ def compile_loops(text: str, names: Sequence[str], simplifies: bool = False, is_
     module = llvm.parse_assembly(text, context)
     module.verify()
     if simplifies:
-        _simplify(llvm, module, machine)
+        _simplify(llvm, module, machine, is_draft)
     engine = llvm.create_mcjit_compiler(module, machine)
     owner = _Owner()
     # Not freed on the spot: that takes llvmlite's lock, and whoever drops the last run must not wait for a compilation.
@@ -114,19 +114,21 @@ def compile_loops(text: str, names: Sequence[str], simplifies: bool = False, is_
     return loops
 
 
-def _simplify(llvm: Any, module: Any, machine: Any) -> None:
-    """All of -O2 would take over twice as long, for a few percent of speed."""
+def _simplify(llvm: Any, module: Any, machine: Any, is_draft: bool) -> None:
+    """Loops over arrays are vectorised already, and unrolling would only lengthen the compilation."""
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
-    with (
-        llvm.create_pipeline_tuning_options(speed_level=1) as options,
-        llvm.create_pass_builder(machine, options) as builder,
-        llvm.create_new_module_pass_manager() as passes,
-    ):
-        passes.add_simplify_cfg_pass()
-        passes.add_sroa_pass()
-        passes.add_instruction_combine_pass()
-        passes.add_simplify_cfg_pass()
-        passes.run(module, builder)
+    with llvm.create_pipeline_tuning_options(speed_level=2) as options:
+        if not is_draft:
+            options.loop_vectorization = options.slp_vectorization = False
+            options.loop_unrolling = options.loop_interleaving = False
+        with (
+            llvm.create_pass_builder(machine, options) as builder,
+            llvm.create_new_module_pass_manager() if is_draft else builder.getModulePassManager() as passes,
+        ):
+            if is_draft:
+                passes.add_simplify_cfg_pass()
+                passes.add_sroa_pass()
+            passes.run(module, builder)
 
 
 def free_unused() -> None:
