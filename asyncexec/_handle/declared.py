@@ -4,5 +4,6 @@ from typing import ClassVar
 
 from . import lookalike
 
+
 class Lookalike(lookalike.Lookalike):
-    __getattr__: ClassVar[None]  # type: ignore[misc]
+    __getattr__: ClassVar[None]  # type: ignore[assignment, misc]
