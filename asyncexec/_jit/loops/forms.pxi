@@ -120,6 +120,7 @@ cdef class Memory:
     def __dealloc__(self):
         free_blocks(&self.run.blocks)
         free_blocks(&self.run.dead)
+        free_blocks(&self.run.spare)
         free(self.run.log)
         free(self.run.frame)
 

@@ -7,6 +7,7 @@ cdef enum:
     MAX_ARRAY_BYTES = (1 << 18) - 1
     FIRST_COLLECTION = 1 << 17  # bytes
     MAX_UNCOLLECTED = 1 << 26
+    MAX_SPARE_BYTES = 1024
     INLINE_WORDS = 2
 
 cdef enum:
@@ -49,6 +50,7 @@ cdef struct Run:
     int64_t *tag_widths
     Block *blocks
     Block *dead  # those that hold an object, which takes the interpreter lock to let go of
+    Block *spare  # small arrays that were collected, for which malloc would cost more than their arithmetic
     int64_t allocated, kept  # bytes since the last collection, and left by it
     int64_t most_kept
     Entry *log
@@ -66,6 +68,14 @@ cdef Block *new_block(Run *run, int kind, int64_t capacity) noexcept nogil:
     block.kind, block.next, run.blocks = kind, run.blocks, block
     run.allocated += sizeof(Block)
     return block if not capacity or reserve(run, block, capacity) else NULL
+
+
+cdef Block *spare_block(Run *run) noexcept nogil:
+    cdef Block *block = run.spare
+    run.spare, block.is_captured = block.next, False
+    block.next, run.blocks = run.blocks, block
+    run.allocated += sizeof(Block) + block.capacity
+    return block
 
 
 cdef bint reserve(Run *run, Block *block, int64_t capacity) noexcept nogil:
@@ -90,10 +100,10 @@ cdef Block *new_array(
             return NULL
     cdef Block *block = site[0]
     if block == NULL or block.is_captured:
-        block = site[0] = new_block(run, ARRAY_BLOCK, count)
+        block = site[0] = new_block(run, ARRAY_BLOCK, count) if run.spare == NULL else spare_block(run)
         if block == NULL:
             return NULL
-    elif not count <= block.capacity <= 4 * count + 512 and not reserve(run, block, count):
+    if not count <= block.capacity <= 4 * count + 512 and not reserve(run, block, count):
         return NULL
     block.typenum, block.axes, block.is_fortran = typenum, axes, is_fortran
     for axis in range(axes):
@@ -245,11 +255,13 @@ cdef void collect(Run *run) noexcept nogil:
             block.is_marked, link = False, &block.next
         else:
             link[0] = block.next
-            if block.object == NULL:
+            if block.object != NULL:
+                block.next, run.dead = run.dead, block
+            elif block.kind == ARRAY_BLOCK and block.capacity <= MAX_SPARE_BYTES:
+                block.next, run.spare = run.spare, block
+            else:
                 free(block.data)
                 free(block)
-            else:
-                block.next, run.dead = run.dead, block
 
 
 cdef void free_blocks(Block **first) noexcept:

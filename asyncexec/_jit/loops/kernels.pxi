@@ -88,6 +88,21 @@ cdef bint has_strides_of(View *view, View *other) noexcept nogil:
     return True
 
 
+cdef inline void copy_strided(
+    char *to, int64_t step, char *source, int64_t source_step, int64_t count, int64_t size
+) noexcept nogil:
+    """With a constant ``size`` each copy is one move. Four to a turn keep the loop's own work from leading."""
+    while count >= 4:
+        memcpy(to, source, size)
+        memcpy(to + step, source + source_step, size)
+        memcpy(to + 2 * step, source + 2 * source_step, size)
+        memcpy(to + 3 * step, source + 3 * source_step, size)
+        to, source, count = to + 4 * step, source + 4 * source_step, count - 4
+    while count > 0:
+        memcpy(to, source, size)
+        to, source, count = to + step, source + source_step, count - 1
+
+
 cdef void copy_axes(View *to, char *target, View *view, char *source, int64_t axis) noexcept nogil:
     cdef int64_t index, count = to.shape[axis], step = to.strides[axis], source_step = view.strides[axis]
     if axis + 1 < to.axes:
@@ -96,11 +111,13 @@ cdef void copy_axes(View *to, char *target, View *view, char *source, int64_t ax
     elif step == to.size == source_step:
         memcpy(target, source, count * step)
     elif to.size == 8:
-        for index in range(count):
-            memcpy(target + index * step, source + index * source_step, 8)
+        copy_strided(target, step, source, source_step, count, 8)
+    elif to.size == 4:
+        copy_strided(target, step, source, source_step, count, 4)
+    elif to.size == 16:
+        copy_strided(target, step, source, source_step, count, 16)
     else:
-        for index in range(count):
-            copy_element(target + index * step, source + index * source_step, to.size)
+        copy_strided(target, step, source, source_step, count, to.size)
 
 
 cdef bint remember_axes(Run *run, View *view, char *data, int64_t axis) noexcept nogil:
