@@ -101,6 +101,12 @@ class CallSite(Site):
         if not self.on and (self._samples < _SAMPLES_BETWEEN_TRIALS or self._samples % _SAMPLES_BETWEEN_TRIALS == 0):
             self._begin_trial()
 
+    def trust_again(self) -> None:
+        """The first calls may have been small, or have come when no twin could be afforded."""
+        if not self.on:
+            self._trust = _TRUSTED_CALLS
+            self._begin_trial()
+
     def may_gain(self) -> bool:
         return self._samples > 0
 
@@ -126,7 +132,7 @@ class CallSite(Site):
     def _twin_function(self, function: FunctionType) -> FunctionType:
         code = function.__code__
         twin = TWINS[self.wait].get(id(code))
-        is_trusted = self._trust > 0 and _may_run_long(code)
+        is_trusted = self._trust > 0 and (twin is not None or _may_run_long(code))
         if twin is None and (self.wait or is_trusted) and is_in_reach(code.co_filename):
             twin = self._make_twin(code, function.__globals__, self.wait, _has_loop(code))
         if twin is None or twin.code is None or not (twin.gains or is_trusted):

@@ -36,3 +36,17 @@ def _read_stacks(int most_frames):
 
 def read_stacks(most_frames):
     return call_uninterrupted(_read_stacks, most_frames)
+
+
+def _read_own_stack(int most_frames):
+    cdef list stack = []
+    frame = sys._getframe()
+    while frame is not None and len(stack) < most_frames:
+        stack.append((id(frame.f_code), frame.f_lineno))
+        frame = frame.f_back
+    return stack
+
+
+def read_own_stack(most_frames):
+    """The id of the code and the line of each of this thread's frames, the innermost first."""
+    return call_uninterrupted(_read_own_stack, most_frames)

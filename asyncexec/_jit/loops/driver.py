@@ -51,6 +51,7 @@ class _Driver:
         self._flow = Flow([root])
         self._names = {role: self._context.hidden() for role in ("AT", "ITEM", "SPARE")}
         self._cursors = {loop: self._context.hidden() for loop in self._flow.turn if isinstance(loop, ast.For)}
+        self._gate: Any = None  # of the loop whose body is being written
 
     def _write(self, text: str, at: Any, **parts: Any) -> list[ast.stmt]:
         return statements(text, at, **self._names, **parts)
@@ -108,11 +109,13 @@ class _Driver:
         start = [*self._rewriter.checkpoint(loop), *self._entry(outline, site, self._context.constant(loop_site.gate))]
         if isinstance(loop, ast.For):
             start = [*self._write("T = ITEM", loop, T=loop.target), *start]
+        loop_site.gate.outer, self._gate = self._gate, loop_site.gate
         body = [
             *self._write("if not AT: START", loop, START=start),
             *self._block(loop.body),
             *self._write("if AT and AT == TURN: AT = 0", loop, TURN=turn),
         ]
+        self._gate = loop_site.gate.outer
         orelse = [*self._write("if AT == OVER: AT = 0", loop, OVER=turn + 1), *self._block(loop.orelse)]
         if isinstance(loop, ast.While):
             return site, [changed(loop, test=self._resumed_test(loop, turn), body=body, orelse=orelse)]
@@ -153,6 +156,7 @@ class _Driver:
             *(f"        if SPARE[{at}] is not SPARE[1]: {name} = SPARE[{at}]" for at, name in enumerate(outputs, 3)),
             "        if SPARE[2]: raise SPARE[2].pop()",
             "        SPARE = 0",
+            "else: GATE.count()",
         ]
         parts = {"K": site, "GATE": gate, "N": self._context.constant(builtins)}
         return self._write("\n".join(lines), outline.loop, **parts, **inputs, **cells, **outputs)

@@ -8,6 +8,7 @@ cdef double LONGEST_STATEMENT = 0.02  # that has logged writes, which another th
 # In units of what Python takes for one operation on scalars, some 15 ns.
 cdef enum:
     ENTRY_COST = 100
+    RESUMED_TURN_COST = 10
     MOST_CREDIT = 200_000
     MOST_DEBT = 10_000
 
@@ -220,6 +221,9 @@ cdef class Gate:
     cdef readonly list units  # changed in place, which is safe with no interpreter lock too
     cdef public int64_t compilations
     cdef readonly int64_t saved  # all that native code has done in place of Python
+    cdef public int64_t turns_left, turns_between  # until a report, and from one to the next
+    cdef public Gate outer  # of the loop around this one
+    cdef public bint rests
     cdef int64_t balance
     cdef object site, ignored_flags, check_cancelled, gains
 
@@ -229,6 +233,18 @@ cdef class Gate:
 
     def reset(self):
         self.balance = 0
+
+    def count(self):
+        """Called at the start of a turn, in place of ``enter``, while the site is off."""
+        # A resting loop has a faster copy, which it cannot take if an outer loop's code has left inside it.
+        cdef Gate outer = self.outer if self.rests else None
+        while outer is not None:
+            outer.balance -= RESUMED_TURN_COST if outer.saved else 0
+            outer = outer.outer
+        self.turns_left -= 1
+        if self.turns_left <= 0:
+            self.turns_left = self.turns_between
+            REPORTS.append(read_own_stack(MAX_FRAMES))
 
     def enter(self, tuple arguments):
         """Called at the start of a turn, with a lambda that has the loop's cells, its cursor, and its live variables.

@@ -27,7 +27,7 @@ from .outline import Outline
 from .unit import Unit, build_unit
 
 MAX_UNITS = 8  # for one loop
-_TURNS_TO_TIME = 8
+_TURNS_TO_TIME, _SECONDS_TO_TIME_A_TURN = 8, 1e-6
 _FLAG_BITS = {"divide": 1, "over": 2, "under": 4, "invalid": 8}
 
 _resting: list[LoopSite] = []  # of those under ``wait``
@@ -69,10 +69,18 @@ class LoopSite(Site):
         self._naps = 0
         self._last_turn, self.turn_seconds = -math.inf, math.inf
         self._become(State.COLD)
+        self._report_after(thresholds.FIRST_REPORT)
+
+    def _report_after(self, seconds: float) -> None:
+        turn = thresholds.PYTHON_OPERATION * (self._outline.weight + 1)
+        if self.is_light:
+            turn = max(turn, self.turn_seconds - _SECONDS_TO_TIME_A_TURN)
+        self.gate.turns_left, self.gate.turns_between = int(seconds / turn), int(thresholds.NEXT_REPORT / turn)
 
     def _become(self, state: State) -> None:
         self._samples = self._turns = self._misses = 0
         self.state, self.rests = state, state is State.RESTING
+        self.gate.rests = self.rests
         self.on = state in (State.TIMED, State.WANTED, State.READY) or (state is State.COMPILING and self.has_code)
 
     @property
@@ -83,6 +91,7 @@ class LoopSite(Site):
 
     def heat(self) -> None:
         self._samples += 1
+        self._report_after(thresholds.NEXT_REPORT)
         if self.state is State.COLD:
             self._become(State.READY if self.wait else State.TIMED)
         elif self.state is State.TIMED:

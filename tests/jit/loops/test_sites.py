@@ -100,6 +100,21 @@ def test_a_loop_that_leaves_in_every_turn_is_given_up():
     assert "it left too often" in work.explain()
 
 
+def test_an_outer_loop_is_given_up_if_it_only_slows_an_inner_one():
+    @ae.jit(wait=True)
+    def work(a, rows):
+        total = 0.0
+        for i in range(200):
+            total += (a * i).sum() + (a + i).sum()
+            for row in rows:
+                total += row["x"]
+        return total
+
+    arguments = np.ones(500), [{"x": 1.0}] * 300
+    assert work(*arguments) == work.__wrapped__(*arguments)
+    assert work.explain().count("loop not compiled") == 2
+
+
 def test_under_jit_false_a_hot_loop_logs_once(make_executor, caplog):
     @ae.jit(wait=True)
     def work(a):
