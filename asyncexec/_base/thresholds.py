@@ -78,7 +78,7 @@ SHORT_ROW = 64
 
 # A loop is hot after this many samples. One that was no use is tried again after this many, and then ever less often.
 HOT_SAMPLES, SAMPLES_OF_REST = 3, 200
-# A loop in Python reports itself as a sample after turns that are worth this many seconds: the first time, and then
+# A loop in Python samples its own thread after turns that are worth this many seconds: the first time, and then
 # after each sample. Until its turns have been timed, each operation is taken to cost the third figure.
 FIRST_REPORT, NEXT_REPORT, PYTHON_OPERATION = 5e-5, 2.5e-3, 2e-8
 # A loop that has asked for its code pauses for at most this many seconds, in which a small one gets its draft.

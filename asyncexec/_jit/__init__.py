@@ -13,5 +13,5 @@ The passes, in order:
 2. ``rewriter`` walks the tree. It hands loops to ``loops``, runs of simple statements to ``statements``, and what
    comes of those to ``calls``.
 3. ``twin`` compiles the result, and keeps it.
-4. ``sampler`` finds the hot lines while it runs.
+4. ``sampler`` finds the hot lines while it runs, and ``samples`` turns on their sites.
 """

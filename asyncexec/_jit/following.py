@@ -101,7 +101,7 @@ class CallSite(Site):
         if not self.on and (self._samples < _SAMPLES_BETWEEN_TRIALS or self._samples % _SAMPLES_BETWEEN_TRIALS == 0):
             self._begin_trial()
 
-    def trust_again(self) -> None:
+    def look_again(self) -> None:
         """The first calls may have been small, or have come when no twin could be afforded."""
         if not self.on:
             self._trust = _TRUSTED_CALLS

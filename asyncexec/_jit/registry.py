@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import weakref
-from collections import Counter, deque
+from collections import Counter
 from types import CodeType
 from typing import Any
 
 from .sites import Site
 
 MAX_TWINS = 1024
-MAX_FRAMES = 200  # of one sample
 
 
 class Twin:
@@ -36,8 +35,6 @@ class Twin:
 TWINS: tuple[dict[int, Twin], dict[int, Twin]] = ({}, {})
 # By the id of the twin's own code, and of its comprehensions.
 RUNNING: weakref.WeakValueDictionary[int, Twin] = weakref.WeakValueDictionary()
-# From loops to the sampler: the id of the code and the line of each frame, the innermost first.
-REPORTS: deque[list[tuple[int, int | None]]] = deque(maxlen=32)
 
 
 class Gains:

@@ -87,6 +87,16 @@ class Rewriter:
             fields["body"] = [*self.checkpoint(node), *fields["body"]]
         return changed(node, **fields)
 
+    def bare(self, node: Any) -> Any:
+        """A statement, or a clause of one, with no sites. Its loops can still be cancelled."""
+        if self.is_simple(node):
+            return self.plain(node)
+        blocks = [name for name in (*_BLOCKS, "handlers", "cases") if hasattr(node, name)]
+        fields = {name: [self.bare(part) for part in getattr(node, name)] for name in blocks}
+        if isinstance(node, LOOPS):
+            fields["body"][:0] = self.checkpoint(node)
+        return changed(node, **fields)
+
     def checkpoint(self, loop: ast.stmt) -> list[ast.stmt]:
         # A generator runs after the call that could have been counted has returned.
         is_generator = self.context.code.co_flags & inspect.CO_GENERATOR

@@ -3,10 +3,10 @@
 Its thread exists only while there are such threads. It shares the interpreter lock with them, so it looks less often
 once it has stopped learning anything.
 
-It gets that lock where a thread lets go of it, or else after 5 ms. So it is blind to Python that runs for less than
-that between two calls that free the lock, such as a recurrence between array ops, or the whole of a short handler.
-Loops therefore count their turns and report themselves too, and calls are followed now and then to give their loops
-that chance.
+It gets that lock where a thread lets go of it for long enough, or after 5 ms in which none has let go. So it is blind
+to Python that runs for less than that between two calls that free the lock, such as a recurrence between array ops, or
+the whole of a short handler. Loops therefore count their turns and sample their own thread too, and calls are followed
+now and then to give their loops that chance.
 """
 
 from __future__ import annotations
@@ -20,16 +20,15 @@ from typing import Any, NamedTuple
 from .._base.errors import logger
 from .._base.threads import started_thread
 from .budget import BUDGET
-from .following import CallSite
-from .loops.sites import LoopSite, choose_loop
 from .reach import is_in_reach
-from .registry import MAX_FRAMES, REPORTS, RUNNING, TWINS, Twin
+from .registry import RUNNING, TWINS, Twin
+from .samples import MAX_FRAMES, take_sample
 from .twin import is_comprehension, twin_within_budget
 from .uninterrupted import read_stacks
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.002, 0.025
 _IDLE_SECONDS = 0.5
-_SHORTEST_DISTRUST, _LONGEST_DISTRUST = 0.02, 1.0  # seconds, until calls are followed on trust again
+_SHORTEST_NEGLECT, _LONGEST_NEGLECT = 0.02, 1.0  # seconds, until the sites that are off look again
 
 
 class _Position(NamedTuple):
@@ -47,7 +46,7 @@ class Sampler:
     def _start_afresh(self) -> None:
         self.is_running = False
         self._has_thread = threading.Lock()
-        self._trusted_at, self._distrust = time.monotonic(), _SHORTEST_DISTRUST
+        self._looked_at, self._neglect = time.monotonic(), _SHORTEST_NEGLECT
 
     def start(self) -> None:
         if self._has_thread.acquire(blocking=False):
@@ -66,47 +65,28 @@ class Sampler:
         try:
             while (before := time.monotonic()) - seen_at < _IDLE_SECONDS:
                 time.sleep(pause)
-                stacks, reports = _stacks(), _reports()
+                stacks = _stacks()
                 pause = min(pause * 1.1, _LONGEST_PAUSE)
-                if stacks or reports:
+                if stacks:
                     seen_at = time.monotonic()
                     BUDGET.earn(seen_at - before)
-                    if any([_visit(lines) for lines in (*map(_lines_of, stacks), *reports)]):  # noqa: C419 (visit each)
+                    if any([take_sample(_lines_of(stack)) for stack in stacks]):  # noqa: C419 (each must be taken)
                         pause = _SHORTEST_PAUSE
-                del stacks, reports
-                if before - self._trusted_at > self._distrust:
-                    self._trust_calls_again()
+                del stacks
+                if before - self._looked_at > self._neglect:
+                    self._look_again()
         except Exception:
             logger.exception("The search for hot lines has failed, so they stay as they are")
         else:
             self._stop()
 
-    def _trust_calls_again(self) -> None:
+    def _look_again(self) -> None:
         began = time.thread_time()
         for twin in list(TWINS[False].values()):
             for site in twin.sites:
-                if isinstance(site, CallSite):
-                    site.trust_again()
-        self._trusted_at = time.monotonic()
-        self._distrust = max(min(2 * self._distrust, _LONGEST_DISTRUST), 200 * (time.thread_time() - began))
-
-
-def _visit(lines: list[tuple[Twin, int]]) -> bool:
-    """One sample, from the innermost frame outward. Gives whether a line was hot for the first time."""
-    loops: list[LoopSite] = []
-    callee_gains = is_news = False
-    for twin, line in lines:
-        is_news |= line not in twin.samples
-        twin.samples[line] += 1
-        sites = twin.sites_at(line)
-        for site in sites:
-            if callee_gains or not isinstance(site, CallSite):
-                site.heat()
-        loops += [site for site in reversed(sites) if isinstance(site, LoopSite)]
-        callee_gains = twin.code is not None and (twin.wait or any(site.may_gain() for site in twin.sites))
-        twin.gains = callee_gains
-    choose_loop(loops)
-    return is_news
+                site.look_again()
+        self._looked_at = time.monotonic()
+        self._neglect = max(min(2 * self._neglect, _LONGEST_NEGLECT), 200 * (time.thread_time() - began))
 
 
 def _lines_of(stack: list[_Position]) -> list[tuple[Twin, int]]:
@@ -121,11 +101,6 @@ def _twin_at(position: _Position, wait: bool) -> Twin | None:
     if twin is not None or is_comprehension(code) or not is_in_reach(code.co_filename):
         return twin
     return twin_within_budget(code, position.namespace, wait, is_last_chance=False)
-
-
-def _reports() -> list[list[tuple[Twin, int]]]:
-    stacks = [REPORTS.popleft() for _ in range(len(REPORTS))]
-    return [[(twin, line) for code, line in stack if line and (twin := RUNNING.get(code))] for stack in stacks]
 
 
 def _stacks() -> list[list[_Position]]:

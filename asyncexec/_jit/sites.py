@@ -28,6 +28,9 @@ class Site:
         """The sampler has seen one of its lines run. It is called again for each such sample, on another thread."""
         self.on = True
 
+    def look_again(self) -> None:
+        """Called now and then, since a site that is off cannot notice that its work has changed."""
+
     def may_gain(self) -> bool:
         """Whether it is a reason to follow calls into its function."""
         return self.on

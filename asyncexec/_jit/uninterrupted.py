@@ -6,12 +6,19 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
+# The code, line, offset and globals of each frame, the innermost first.
+Stack = list[tuple[CodeType, int | None, int, dict[str, Any]]]
+
 
 def call_uninterrupted(function: Callable[..., Any], *arguments: Any) -> Any:
     """For a function that is written in C."""
     return function(*arguments)
 
 
-def read_stacks(most_frames: int) -> list[list[tuple[CodeType, int | None, int, dict[str, Any]]]]:
-    """For each thread, the code, line, offset and globals of each frame, the innermost first."""
+def read_stacks(most_frames: int) -> list[Stack]:
+    """One for each thread."""
+    return []
+
+
+def read_own_stack(most_frames: int) -> Stack:
     return []

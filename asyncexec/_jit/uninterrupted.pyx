@@ -23,30 +23,25 @@ def call_uninterrupted(function, *arguments):
             PyGC_Enable()
 
 
+cdef list stack_from(object frame, int most_frames):
+    cdef list stack = []
+    while frame is not None and len(stack) < most_frames:
+        stack.append((frame.f_code, frame.f_lineno, frame.f_lasti, frame.f_globals))
+        frame = frame.f_back
+    return stack
+
+
 def _read_stacks(int most_frames):
-    cdef list stacks = [], stack
-    for frame in sys._current_frames().values():
-        stack = []
-        while frame is not None and len(stack) < most_frames:
-            stack.append((frame.f_code, frame.f_lineno, frame.f_lasti, frame.f_globals))
-            frame = frame.f_back
-        stacks.append(stack)
-    return stacks
+    return [stack_from(frame, most_frames) for frame in sys._current_frames().values()]
+
+
+def _read_own_stack(int most_frames):
+    return stack_from(sys._getframe(), most_frames)
 
 
 def read_stacks(most_frames):
     return call_uninterrupted(_read_stacks, most_frames)
 
 
-def _read_own_stack(int most_frames):
-    cdef list stack = []
-    frame = sys._getframe()
-    while frame is not None and len(stack) < most_frames:
-        stack.append((id(frame.f_code), frame.f_lineno))
-        frame = frame.f_back
-    return stack
-
-
 def read_own_stack(most_frames):
-    """The id of the code and the line of each of this thread's frames, the innermost first."""
     return call_uninterrupted(_read_own_stack, most_frames)

@@ -63,7 +63,7 @@ def call_until_compiled(compiled, x):
 
 
 @pytest.mark.parametrize("function", [with_for, with_while, in_a_callee])
-def test_a_loop_reports_itself(function):
+def test_a_loop_samples_itself(function):
     call_until_compiled(ae.jit(function), np.linspace(1, 0, 600))
 
 

@@ -1,7 +1,8 @@
 """Writes the twin's copy of a nest of loops, which enters native code and can go on from wherever that leaves.
 
 Python has no jump, so a hidden variable holds the point to go on from, and each statement is skipped while that lies
-further on. It is 0 otherwise. An innermost loop also keeps a copy with no such tests, for when native code is no use.
+further on. It is 0 otherwise. An innermost loop also keeps a copy with no such tests, for when native code is no use, and
+the whole nest keeps a bare one, for when none of its sites is.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ import builtins
 import itertools
 from typing import Any, Protocol
 
+from ..samples import sample_own_thread
 from ..sites import Context
 from ..syntax import LOOPS, changed, expression, inspects_frame, statements, walk_scope
 from . import native
@@ -36,6 +38,7 @@ class Rewriter(Protocol):
     def expression(self, node: ast.expr) -> ast.expr: ...
     def compound(self, statement: ast.stmt) -> list[ast.stmt]: ...
     def in_python(self, node: Any) -> Any: ...
+    def bare(self, node: Any) -> Any: ...
     def checkpoint(self, loop: ast.stmt) -> list[ast.stmt]: ...
 
 
@@ -60,7 +63,10 @@ class _Driver:
         hidden = {f"H{at}": name for at, name in enumerate([*self._names.values(), *self._cursors.values()])}
         site, driven = self._loop(self._root)
         text = f"{' = '.join(hidden)} = 0\ntry: DRIVEN\nfinally: del {', '.join(hidden)}"
-        return self._or_untouched(self._root, site, self._write(text, self._root, DRIVEN=driven, **hidden), "K.rests")
+        hooked = self._or_untouched(self._root, site, self._write(text, self._root, DRIVEN=driven, **hidden), "K.rests")
+        return self._write(
+            "if K.is_bare: A\nelse: B", self._root, K=site, A=[self._rewriter.bare(self._root)], B=hooked
+        )
 
     def _or_untouched(self, loop: Loop, site: ast.expr, driven: list[ast.stmt], test: str) -> list[ast.stmt]:
         # For every loop of a nest, the copies would double at each level.
@@ -104,7 +110,7 @@ class _Driver:
     def _loop(self, loop: Loop) -> tuple[ast.expr, list[ast.stmt]]:
         """Gives its site too."""
         outline = Outline(loop, self._flow, self._context)
-        loop_site = LoopSite(outline)
+        loop_site = LoopSite(outline, sample_own_thread)
         site, turn = self._context.site(loop_site), self._flow.turn[loop]
         start = [*self._rewriter.checkpoint(loop), *self._entry(outline, site, self._context.constant(loop_site.gate))]
         if isinstance(loop, ast.For):

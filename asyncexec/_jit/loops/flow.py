@@ -99,8 +99,10 @@ class Flow:
         return [node.test] if isinstance(node, ast.If | ast.Assert) else [] if isinstance(node, _OPAQUE) else [node]
 
     def weight(self, points: Iterable[int]) -> int:
-        """How many operations Python does for them, roughly."""
-        return sum(isinstance(node, ast.expr) for point in points for node in walk_scope(self.evaluated(point)))
+        """How many operations Python does for them, roughly. Half of those that it may skip are counted."""
+        nodes = [node for point in points for node in walk_scope(self.evaluated(point)) if isinstance(node, ast.expr)]
+        skipped = {node for test in nodes if isinstance(test, ast.BoolOp) for node in walk_scope(test.values[1:])}
+        return len(nodes) - len(skipped.intersection(nodes)) // 2
 
     def liveness(self, points: range, returns: bool) -> dict[int, frozenset[str]]:
         """For each of these points, the names that can be read before they are assigned, without going outside them."""

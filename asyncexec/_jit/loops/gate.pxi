@@ -7,7 +7,7 @@ cdef double LONGEST_STATEMENT = 0.02  # that has logged writes, which another th
 
 # In units of what Python takes for one operation on scalars, some 15 ns.
 cdef enum:
-    ENTRY_COST = 100
+    ENTRY_COST = 130
     RESUMED_TURN_COST = 10
     MOST_CREDIT = 200_000
     MOST_DEBT = 10_000
@@ -214,6 +214,14 @@ cdef int64_t poll(Run *run) noexcept nogil:
     return may_go_on
 
 
+cdef object tell(object method, tuple arguments):
+    """The original would not have called it, so it must not be what takes a deep stack over the limit."""
+    try:
+        return method(*arguments)
+    except RecursionError:
+        return None
+
+
 @cython.final
 cdef class Gate:
     """The way from one loop of a twin into its units."""
@@ -244,7 +252,7 @@ cdef class Gate:
         self.turns_left -= 1
         if self.turns_left <= 0:
             self.turns_left = self.turns_between
-            REPORTS.append(read_own_stack(MAX_FRAMES))
+            tell(self.site.report, ())
 
     def enter(self, tuple arguments):
         """Called at the start of a turn, with a lambda that has the loop's cells, its cursor, and its live variables.
@@ -253,7 +261,7 @@ cdef class Gate:
         None or a list with an error to raise, the variables that the loop assigns, and the cursors of its inner loops.
         """
         cdef Visit visit = self.find(arguments)
-        if visit is None and self.site.missed(arguments):
+        if visit is None and tell(self.site.missed, (arguments,)):
             visit = self.find(arguments)
         if visit is None:
             return None
@@ -262,9 +270,10 @@ cdef class Gate:
             if self.saved:  # other types do gain
                 self.settle(visit, 0)
             else:
-                self.site.gave_up(unit, 0)
+                tell(self.site.gave_up, (unit, 0))
             return None
-        visit.run.ignored = self.ignored_flags()
+        ignored = tell(self.ignored_flags, ())
+        visit.run.ignored = -1 if ignored is None else ignored
         if visit.run.ignored < 0 or not has_usual_float_mode():
             self.settle(visit, -1)
             return None
@@ -282,8 +291,9 @@ cdef class Gate:
         visit.flush()
         if point != unit.exhausted and visit.code == unit.code:
             unit.exits[point] = unit.exits.get(point, 0) + 1
+        cdef list result = visit.result(point, cursor)
         self.settle(visit, point)
-        return visit.result(point, cursor)
+        return result
 
     cdef Visit find(self, tuple arguments):
         cdef Visit visit
@@ -302,5 +312,5 @@ cdef class Gate:
         self.balance = min(self.balance + gain, MOST_CREDIT)
         if self.balance < -MOST_DEBT:
             self.balance = 0
-            self.site.gave_up(visit.unit, point)
+            tell(self.site.gave_up, (visit.unit, point))
         return 0

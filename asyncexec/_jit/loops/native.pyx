@@ -25,9 +25,6 @@ import types
 
 import numpy as np
 
-from ..registry import MAX_FRAMES, REPORTS
-from ..uninterrupted import read_own_stack
-
 cnp.import_array()
 
 IS_COMPILED = True

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from ..sites import Context
+from ..sites import Context, Site
 from ..syntax import bound_names, walk_scope
 from .flow import Flow, Loop
 
@@ -37,9 +37,10 @@ class Outline:
         self._sites = context.sites
         self._samples = Counter[int]() if context.wait else context.samples
 
-    def fuses_much(self) -> bool:
+    def sites(self) -> list[Site]:
+        """Its own, and those inside it."""
         first, last = self.loop.lineno, self.loop.end_lineno or 0
-        return any(site.fuses_much and first <= site.first_line <= last for site in self._sites)
+        return [site for site in self._sites if first <= site.first_line <= last]
 
     def share_of_time(self, points: Iterable[int]) -> float:
         """Of the loop's samples, the part that fell on these points."""

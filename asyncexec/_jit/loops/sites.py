@@ -7,7 +7,8 @@ import enum
 import functools
 import math
 import threading
-from time import perf_counter
+from collections.abc import Callable
+from time import perf_counter, sleep
 from typing import Any
 
 from ..._base import thresholds
@@ -28,6 +29,8 @@ from .unit import Unit, build_unit
 
 MAX_UNITS = 8  # for one loop
 _TURNS_TO_TIME, _SECONDS_TO_TIME_A_TURN = 8, 1e-6
+# A waiting thread misses the interpreter lock if NumPy frees it only for a moment, and then starts its 5 ms again.
+_SECONDS_TO_HAND_OVER = 5e-5
 _FLAG_BITS = {"divide": 1, "over": 2, "under": 4, "invalid": 8}
 
 _resting: list[LoopSite] = []  # of those under ``wait``
@@ -59,11 +62,11 @@ class _Request(Variant):
 
 
 class LoopSite(Site):
-    __slots__ = ("__dict__", "rests")  # the twin tests ``rests``, and takes the loop's untouched copy
+    __slots__ = ("__dict__", "is_bare", "rests")  # the twin tests the last two, to choose a copy of the loop
 
-    def __init__(self, outline: Outline) -> None:
+    def __init__(self, outline: Outline, sample_own_thread: Callable[[], None]) -> None:
         super().__init__([outline.loop])
-        self._outline = outline
+        self._outline, self._sample_own_thread = outline, sample_own_thread
         self.gate = native.Gate(self, ignored_flags, check_cancelled, GAINS)
         self._reason = ""
         self._naps = 0
@@ -80,7 +83,7 @@ class LoopSite(Site):
     def _become(self, state: State) -> None:
         self._samples = self._turns = self._misses = 0
         self.state, self.rests = state, state is State.RESTING
-        self.gate.rests = self.rests
+        self.gate.rests, self.is_bare = self.rests, False
         self.on = state in (State.TIMED, State.WANTED, State.READY) or (state is State.COMPILING and self.has_code)
 
     @property
@@ -100,6 +103,13 @@ class LoopSite(Site):
         elif self.state is State.RESTING and self._samples > thresholds.SAMPLES_OF_REST * 4 ** min(self._naps - 1, 8):
             self.wake()
 
+    def review(self) -> None:
+        """After a sample has heated the sites on its line."""
+        self.is_bare = self.rests and not self.wait and not any(site.may_gain() for site in self._outline.sites())
+
+    def look_again(self) -> None:
+        self.is_bare = False
+
     def may_gain(self) -> bool:
         return self.state not in (State.COLD, State.RESTING)
 
@@ -112,7 +122,7 @@ class LoopSite(Site):
         return self.turn_seconds < thresholds.LIGHT_TURN + thresholds.LIGHT_OPERATION * self._outline.weight
 
     def is_left_to_fusion(self) -> bool:
-        return self._outline.fuses_much()
+        return any(site.fuses_much for site in self._outline.sites())
 
     def want(self) -> None:
         if BUDGET.buy_unit(self._outline.calls):
@@ -124,6 +134,13 @@ class LoopSite(Site):
         self._become(State.READY if self.gate.units else State.TIMED)
 
     # For the gate.
+
+    def report(self) -> None:
+        """It has taken many turns in Python since its last sample."""
+        if self.state is State.COMPILING:
+            sleep(_SECONDS_TO_HAND_OVER)
+        else:
+            self._sample_own_thread()
 
     def missed(self, arguments: tuple[Any, ...] | None) -> bool:
         """A turn has begun, and no unit takes its types. Gives whether there is a new unit to try."""
