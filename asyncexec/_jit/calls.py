@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import itertools
 import sys
 from types import BuiltinFunctionType, ModuleType
 from typing import Any
@@ -51,4 +52,4 @@ def _may_be_users(node: Any, context: Context) -> bool:
     if type(value) is ModuleType:
         path = vars(value).get("__file__")
         return is_in_reach(path) if path else value.__name__ not in sys.builtin_module_names
-    return type(value) not in (BuiltinFunctionType, np.ufunc, type(np.sum))
+    return value is not itertools.product and type(value) not in (BuiltinFunctionType, np.ufunc, type(np.sum))

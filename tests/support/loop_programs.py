@@ -27,7 +27,7 @@ FLAVOURS = {
     "complex": ["c16", "c16", "c8", "f8"],
 }
 SPECIAL = [0.0, -0.0, math.inf, -math.inf, math.nan, 1e308, 3e38, 5e-324, 1e-40]
-HEADER = "import math\nimport numpy as np\nclass State: pass\n"
+HEADER = "import itertools, math\nimport numpy as np\nclass State: pass\n"
 HELPERS = {
     "clamp(": "def clamp(x, low=-2, *, high=3):\n if x < low:\n  return low\n return high if x > high else x\n",
     "bump(": "def bump(v, k, x):\n v[k] += x\n return v[k - 1]\n",
@@ -44,7 +44,8 @@ ANY = {
     "|state.level|o['k']|(S or S)|(S and S)|bump(W, I, S)|state.note(S)|sum(V)|np.trace(M)|np.prod(V)"
     "|(S, S, S)[i % 3]|S ** 2|np.square(S)|sum(x * S for x in V)|np.abs(S)|V[::I - 1].size|a[I:I].sum()|+S"
     "|np.add(S, S)|np.multiply(S, S)|np.sum([S, S])|np.sum([x for x in V])|np.count_nonzero(V != S)|V[I].item()"
-    "|sum(xs[I:])|np.diff(V).sum()|np.append(V, S)[I + 1]|np.vstack((V, V))[1, I]|np.hstack([V, V])[-I]",
+    "|sum(xs[I:])|np.diff(V).sum()|np.append(V, S)[I + 1]|np.vstack((V, V))[1, I]|np.hstack([V, V])[-I]"
+    "|M[i:, :I].sum()|M[1:, 1:].prod()|M[::2, 1::2].sum()",
     "V": "(V + V)|(V - V)|(V * V)|(V * S)|(S + V)|(S - V)|(-V)|M[I]|M[:, I]|V[::-1]|(M @ V)|(V @ M)|np.dot(M, V)"
     "|V.dot(M)|M.sum(axis=0)|M.sum(1)|V.copy()|np.where(V != S, V, S)|np.flip(V)|V[order]|np.zeros_like(V)"
     "|np.abs(V)|np.full(n, S)|np.array([x + S for x in V])|(V + a[:1])|np.ones(n)|np.arange(n)"
@@ -60,9 +61,11 @@ ANY = {
 ORDERED = {
     "S": "max(S, S)|min(S, S, S)|clamp(S)|V.max()|np.min(M)|(S // S)|(S % S)|np.argmax(V)|V.argmin()|max(V)|min(xs)"
     "|int(S)|(B)|np.maximum(S, S)|V[V > S].sum()|np.sign(S)|divmod(S, 3)[1]|np.clip(S, 0, 2)|np.argmin([S, S])"
-    "|max([S, S])|np.where(V > S)[0].sum()|np.max([x for x in V])",
+    "|max([S, S])|np.where(V > S)[0].sum()|np.max([x for x in V])|M[:-1, 1:].max()|np.median(V)|np.median(M[:3, I:])"
+    "|np.median([S, S])",
     "V": "np.maximum(V, S)|np.minimum(V, V)|(V % S)|(V // S)|M.max(axis=0)|M.min(axis=1)|V ** 2|np.clip(V, 0, S)"
-    "|(V * (V > V))|np.where(V > S, V, V)|V ** (i % 4)|M.argmin(axis=0)|np.argmax(M, -1)",
+    "|(V * (V > V))|np.where(V > S, V, V)|V ** (i % 4)|M.argmin(axis=0)|np.argmax(M, -1)|np.sort(V)"
+    "|M.T.max(axis=0)|M.T.sum(axis=1)",
     "M": "np.maximum(M, V)|M ** 2|(M % 3)|np.where(M < M, S, M)",
     "B": "S < S|S <= S|S > S|S >= S|S < S < S|(V < S).any()",
 }
@@ -77,11 +80,12 @@ REAL = {
     "|math.atan2(S, S)|np.linalg.det(M)|np.arctan2(S, S)|np.log(S)|math.pow(S, 2)|math.copysign(S, 1.5)|S ** -1"
     "|np.power(S, S)|math.pi|math.radians(S)|math.tanh(S)|math.ceil(S)|np.floor(S)|np.int32(S)|math.log(S, 2)"
     "|math.fmod(S, S)|np.hypot(S, S)|np.linalg.norm(V, 1)|np.linalg.norm(V, np.inf)|np.linalg.norm(V, ord=2)|M.var()"
-    "|np.mean([S, S, S])|np.linalg.norm([S, S])",
+    "|np.mean([S, S, S])|np.linalg.norm([S, S])|np.round(S)|np.round(S, 2)|M[1:, :-1].mean()|M[:-1, 1:].std()",
     "V": "V ** 0.5|np.abs(V) ** 1.7|V ** -1|M.mean(axis=0)|np.cumsum(V)|np.linalg.solve(M, V)|V.astype(np.float32)"
     "|np.log(V)|V.astype(int)|np.floor(V)|np.abs(V) ** S|np.mean(M, axis=1)|M.std(axis=0)|np.var(M, 1, ddof=1)"
-    "|np.linalg.norm(M, axis=1)|np.linalg.norm(M - V, 1, 0)",
-    "M": "np.linalg.inv(M)|np.linalg.solve(M, M)|np.linalg.cholesky(P @ P.T + np.eye(n))|M.astype(float)|np.tanh(M)",
+    "|np.linalg.norm(M, axis=1)|np.linalg.norm(M - V, 1, 0)|V.round()|np.around(V, decimals=3)|M.T.std(axis=1)",
+    "M": "np.linalg.inv(M)|np.linalg.solve(M, M)|np.linalg.cholesky(P @ P.T + np.eye(n))|M.astype(float)|np.tanh(M)"
+    "|np.round(M)",
     "B": "math.isnan(S)|math.isfinite(S)|np.isinf(S)|np.isnan(V).any()|np.allclose(V, V)|np.allclose(V, V, atol=0.9)",
 }
 WHOLE = {
@@ -122,7 +126,8 @@ LOOPS = (
     "for i in range(n):|for i in range(n):|for i in range(n - 1, -1, -1):|for i in order:"
     "|for i, s in enumerate(V):|for i, (s, t) in enumerate(zip(a, xs[:n])):|for i in reversed(range(n)):"
     "|for i, v in enumerate(P):|for i, t in zip(range(n), reversed(b)):|for i in [0, n - 1, 0]:"
-    "|for i in range(i, n, 2):"
+    "|for i in range(i, n, 2):|for k, i in np.ndindex(P[:2].shape):|for i, t in itertools.product(range(n), (S, 1)):"
+    "|for k, (_, i, _) in enumerate(np.ndindex(2, n, I)):"
 )
 
 

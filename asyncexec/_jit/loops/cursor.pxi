@@ -1,12 +1,13 @@
 # An iterator whose position native code can read and set.
 
 cdef enum:
-    PLAIN, ENUMERATE, ZIP, STRICT_ZIP, REVERSED
+    PLAIN, ENUMERATE, ZIP, STRICT_ZIP, REVERSED, PRODUCT
 
-WALK_KINDS = ("plain", "enumerate", "zip", "strict zip", "reversed")
+WALK_KINDS = ("plain", "enumerate", "zip", "strict zip", "reversed", "product")
 
-cdef object ndarray = np.ndarray
+cdef object ndarray = np.ndarray, ndindex = np.ndindex, product = itertools.product
 cdef int64_t MAX_BOUND = 1 << 62  # of a range, so that no arithmetic on it overflows
+cdef int64_t MAX_FACTOR = 1 << 24  # of a product
 
 
 cdef inline bint read_int(object number, int64_t *word) except -1:
@@ -40,7 +41,7 @@ cdef class Cursor:
 
     cdef readonly int kind
     cdef readonly tuple parts  # for PLAIN a sequence or a range, and else cursors, whose own indices are not used
-    cdef int64_t start  # of `enumerate`, or the length that `reversed` found
+    cdef int64_t start  # of `enumerate`, or the length of `reversed` or a product
     cdef int64_t index
     cdef int64_t numbers[4]
     cdef bint is_range
@@ -66,6 +67,8 @@ cdef class Cursor:
     cdef bint has(self, int64_t index) except -1:
         if self.kind == PLAIN:
             return index < self.length()
+        if self.kind == PRODUCT:
+            return index < self.start
         if self.kind == REVERSED:
             return index < self.start and (<Cursor>self.parts[0]).has(self.start - 1 - index)
         for part in self.parts:
@@ -82,9 +85,23 @@ cdef class Cursor:
             return self.start + index, (<Cursor>self.parts[0]).item(index)
         if self.kind == REVERSED:
             return (<Cursor>self.parts[0]).item(self.start - 1 - index)
+        if self.kind == PRODUCT:
+            return self.combination(index)
         if len(self.parts) == 2:
             return (<Cursor>self.parts[0]).item(index), (<Cursor>self.parts[1]).item(index)
         return tuple([(<Cursor>part).item(index) for part in self.parts])
+
+    cdef tuple combination(self, int64_t index):
+        cdef Py_ssize_t position
+        cdef Cursor part
+        cdef tuple items = PyTuple_New(len(self.parts))
+        for position in range(len(self.parts) - 1, -1, -1):
+            part = <Cursor>self.parts[position]
+            item = part.item(index % part.length())
+            Py_INCREF(item)
+            PyTuple_SET_ITEM(items, position, item)
+            index //= part.length()
+        return items
 
 
 cdef Cursor new_cursor(int kind, tuple parts, int64_t start):
@@ -101,12 +118,34 @@ cpdef object open_cursor(object iterable):
     return iterable
 
 
+cdef Cursor open_product(tuple factors):
+    """Of ranges and tuples alone, since ``product`` takes a copy of each."""
+    cdef int64_t count = 1
+    parts = tuple([open_cursor(factor) if type(factor) in (range, tuple) else None for factor in factors])
+    for part in parts:
+        if type(part) is not Cursor or (<Cursor>part).length() > MAX_FACTOR or count > MAX_FACTOR:
+            return None
+        count *= (<Cursor>part).length()
+    return new_cursor(PRODUCT, parts, count) if parts else None
+
+
+cdef Cursor open_indices(tuple shape):
+    if len(shape) == 1 and type(shape[0]) is tuple:
+        shape = shape[0]
+    for length in shape:
+        if type(length) is not int or length < 0:
+            return None
+    return open_product(tuple(map(range, shape)))
+
+
 def open_call(tuple call, keyword):
     """A cursor in place of ``call[0](*call[1:])``, or None. The last argument goes by ``keyword``, if there is one."""
     cdef int64_t start = 0
     cdef int kind
     cdef Cursor first
     function, arguments = call[0], call[1:]
+    if (function is product or function is ndindex) and keyword is None:
+        return open_product(arguments) if function is product else open_indices(arguments)
     if function is enumerate and keyword in (None, "start") and len(arguments) in (2, 1 + (keyword is not None)):
         if len(arguments) == 2 and not (read_int(arguments[1], &start) and -MAX_BOUND < start < MAX_BOUND):
             return None

@@ -1,8 +1,8 @@
 """Writes the twin's copy of a nest of loops, which enters native code and can go on from wherever that leaves.
 
 Python has no jump, so a hidden variable holds the point to go on from, and each statement is skipped while that lies
-further on. It is 0 otherwise. An innermost loop also keeps a copy with no such tests, for when native code is no use, and
-the whole nest keeps a bare one, for when none of its sites is.
+further on. It is 0 otherwise. An innermost loop also keeps a copy with no such tests, for when native code is no use,
+and the whole nest keeps a bare one, for when none of its sites is.
 """
 
 from __future__ import annotations
@@ -20,7 +20,8 @@ from .flow import Flow, Loop
 from .outline import Outline
 from .sites import LoopSite
 
-_WALKS = {"enumerate": "start", "zip": "strict", "reversed": None}  # with the one keyword that each takes
+# With the one keyword that each takes.
+_WALKS = {"enumerate": "start", "zip": "strict", "reversed": None, "product": None, "ndindex": None}
 _FOR = """
 if not AT: CURSOR = N.open_cursor(OPENED); SPARE = 0
 for ITEM in CURSOR: BODY
@@ -130,12 +131,15 @@ class _Driver:
         return site, self._write(_FOR, loop, BODY=body, ELSE=orelse, **parts)
 
     def _opened(self, node: ast.expr) -> ast.expr:
-        """A call of ``enumerate``, ``zip`` or ``reversed`` gives a cursor if it can, and else is made as written."""
-        if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id in _WALKS):
+        """A call of one of ``_WALKS`` gives a cursor if it can, and else is made as written."""
+        if not isinstance(node, ast.Call):
+            return node
+        name = getattr(node.func, "id", None) or getattr(node.func, "attr", None)
+        if name not in _WALKS:
             return node
         keywords = [keyword.arg for keyword in node.keywords]
         is_starred = any(isinstance(argument, ast.Starred) for argument in node.args)
-        if is_starred or (keywords and (None in keywords or keywords != [_WALKS[node.func.id]])):
+        if is_starred or (keywords and (None in keywords or keywords != [_WALKS[name]])):
             return node
         values = [node.func, *map(self._opened, node.args), *(keyword.value for keyword in node.keywords)]
         parts: dict[str, Any] = {f"V{at}": value for at, value in enumerate(values)}

@@ -48,7 +48,7 @@ WRITING_METHODS = ("append", "extend", "fill")
 _MOST_PATHS = 24
 _LIBRARY = {id(key): value for key, value in (python_functions.FUNCTIONS | numpy_functions.FUNCTIONS).items()}
 _CLASSES = {id(cls) for cls in (*NUMBERS, np.ndarray, np.number, np.integer, np.floating, np.generic, list, tuple)}
-_PURE_MODULES = ("numpy", "math")
+_PURE_MODULES = ("itertools", "math", "numpy")
 
 
 def is_constant(item: Any) -> bool:
@@ -250,7 +250,7 @@ class Expressions:
 
     def iterable(self, node: ast.expr) -> Value:
         """For a ``for`` loop, the only place where an iterator is compiled."""
-        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+        if isinstance(node, ast.Call) and self._is_pure(node.func):
             callee = self.value(node.func).type
             if isinstance(callee, Const) and any(callee.item is walk for walk in python_functions.WALKS):
                 arguments = [self.iterable(argument) for argument in node.args]

@@ -128,6 +128,7 @@ cdef class Memory:
         cdef Block *block = new_block(&self.run, kind, 0)
         if block == NULL:
             raise MemoryError
+        self.effort += 3
         Py_INCREF(item)
         block.object = <PyObject *>item
         return block
@@ -221,6 +222,7 @@ cdef class Memory:
         if not form.flag or block.seen != NULL:
             return True
         seen = items[:]
+        self.effort += 15 + len(seen)
         if not reserve(&self.run, block, (len(seen) + 4) * sizeof(Item)):
             raise MemoryError
         Py_INCREF(seen)

@@ -11,6 +11,7 @@ cdef enum:
     DIVIDE = 1
     OVERFLOW = 2
     INVALID = 8
+    BUFFER_SIZE = 8192  # NumPy's default, in elements
 
 
 cdef int64_t has_no_flags(Run *run) noexcept nogil:
@@ -215,6 +216,28 @@ cdef int64_t apply(Run *run, CallInfo *call, View *views, int64_t operands) noex
 
 cdef int64_t reduce(Run *run, CallInfo *call, View *view, int64_t axis, char *result, char *identity) noexcept nogil:
     """In NumPy's order, over one axis or with -1 over all. Without an identity it starts from the first element."""
+    cdef int64_t is_done
+    if view.axes != 2 or is_contiguous(view, False):
+        return reduce_in_order(run, call, view, axis, result, identity)
+    if view.strides[0] < view.strides[1]:  # NumPy goes through memory in order
+        view.shape[0], view.shape[1] = view.shape[1], view.shape[0]
+        view.strides[0], view.strides[1] = view.strides[1], view.strides[0]
+        axis = axis if axis < 0 else 1 - axis
+    if is_contiguous(view, False):
+        return reduce_in_order(run, call, view, axis, result, identity)
+    # It copies a window to its buffer, and reduces that in one go.
+    if axis >= 0 or min(view.shape[0], view.shape[1]) < 2 or not view.strides[0] > view.strides[1] > 0:
+        return False
+    if count_of(view) > BUFFER_SIZE or view.strides[0] == view.shape[1] * view.strides[1] or not pack(view, NULL):
+        return False
+    is_done = reduce_in_order(run, call, view, axis, result, identity)
+    free(view.data)
+    return is_done
+
+
+cdef int64_t reduce_in_order(
+    Run *run, CallInfo *call, View *view, int64_t axis, char *result, char *identity
+) noexcept nogil:
     cdef int64_t position, row, outer = 1, inner = 1, size = view.size, step = view.size, length = count_of(view)
     cdef int64_t first = identity == NULL
     cdef npy_intp count
@@ -328,6 +351,7 @@ ADDRESSES = {
     "atanh": <uintptr_t>math.atanh, "erf": <uintptr_t>math.erf, "erfc": <uintptr_t>math.erfc,
     "cbrt": <uintptr_t>math.cbrt, "fmod": <uintptr_t>math.fmod,
 }
+BUFFER_ELEMENTS = BUFFER_SIZE
 VIEW_WORDS, MOST_AXES, MOST_ARRAY_BYTES, ITEM_WORDS = sizeof(View) // 8, MAX_AXES, MAX_ARRAY_BYTES, INLINE_WORDS
 
 

@@ -13,6 +13,7 @@ from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
 from cpython.pystate cimport PyThreadState
 from cpython.ref cimport Py_INCREF, Py_XDECREF
 from cpython.sequence cimport PySequence_GetItem
+from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc cimport math
 from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint32_t, uint64_t, uintptr_t
 from libc.stdlib cimport calloc, free, malloc, realloc
@@ -21,6 +22,7 @@ from numpy cimport npy_intp
 
 from ..._fusion.native cimport *
 
+import itertools
 import types
 
 import numpy as np

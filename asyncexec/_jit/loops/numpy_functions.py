@@ -182,6 +182,20 @@ def _clip(u: Lowering, a: Any, low: Value, high: Value, /) -> Any:
     return elementwise.apply(u, CLIP_UFUNC, a, low, high)
 
 
+def _round(u: Lowering, a: Any, /, decimals: Value = _ZERO) -> Any:
+    digits, item = constant(decimals), item_of(a)
+    # With decimals NumPy lays a matrix out in its own way.
+    if (
+        item.kind != "f"
+        or type(digits) is not int
+        or not 0 <= digits < 16
+        or (digits and is_array(a) and a.type.ndim > 1)
+    ):
+        raise Unsupported(f"it rounds a {a.type} in that way")
+    a = a if is_array(a) else convert(u, a, number_of(item.dtype))
+    return Inline(prelude.rounded_to, [a, literal(10.0**digits)]) if digits else elementwise.apply(u, np.rint, a)
+
+
 def _fill(u: Lowering, a: Value, value: Value, /) -> Value:
     target = computed(u, a)
     arrays.copy_into(u, target, convert(u, value, target.type.item))
@@ -304,6 +318,7 @@ _SHARED: dict[str, Callable[..., Any]] = {
     "clip": _clip,
     "trace": _trace,
     "ravel": _ravel,
+    "round": _round,
     "transpose": ATTRIBUTES["T"],
 }
 METHODS: dict[str, Callable[..., Any]] = {
@@ -334,6 +349,7 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.amin: _SHARED["min"],
     np.append: _append,
     np.arange: _arange,
+    np.around: _round,
     np.array: _array,
     np.array_equal: lambda u, a, b, /: _of_array(prelude.are_equal, u, a, b),
     np.asarray: _as_array,
@@ -351,12 +367,15 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.hstack: _concatenate,
     np.identity: lambda u, order, /, dtype=NONE: Inline(prelude.identity, [order, dtype]),
     np.matmul: reductions.matmul,
+    np.median: _takes_lists(np.median, lambda u, a, /: _of_array(prelude.median, u, a)),
+    np.ndindex: sequences.indices,
     np.nonzero: lambda u, a, /: _where(u, a),
     np.ones: functools.partial(_new, _ONE),
     np.ones_like: functools.partial(_like, _ONE),
     np.outer: lambda u, a, b, /: _of_array(prelude.outer, u, a, b),
     np.reshape: lambda u, a, shape, /: _reshape(u, a, shape),
     np.roll: lambda u, a, shift, /: _of_array(prelude.rolled, u, a, shift),
+    np.sort: _takes_lists(np.sort, lambda u, a, /: _of_array(prelude.in_order, u, a)),
     np.stack: _stack,
     np.vstack: _stack,
     np.where: _where,

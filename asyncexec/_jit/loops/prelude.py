@@ -6,6 +6,7 @@ whose names begin with ``put`` write to what they are given.
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -213,6 +214,29 @@ def running_sum(a: Any) -> Any:
 def cross(a: Any, b: Any) -> Any:
     assert a.ndim == b.ndim == 1 and len(a) == len(b) == 3 and a.dtype.type is b.dtype.type and a.dtype.kind == "f"
     return np.array([a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]])
+
+
+def rounded_to(a: Any, scale: float) -> Any:
+    return np.rint(a * scale) / scale
+
+
+def in_order(a: Any) -> Any:
+    """Only where every sort gives the same, so with no NaN and no negative zero."""
+    assert a.ndim == 1 and a.dtype.kind != "b" and a.dtype.kind != "c" and len(a) <= 128
+    result = a.copy()
+    for position in range(len(a)):
+        item = result[position]
+        assert item == item and (item != 0 or math.copysign(1.0, item) > 0)
+        while position > 0 and result[position - 1] > item:
+            result[position] = result[position - 1]
+            position -= 1
+        result[position] = item
+    return result
+
+
+def median(a: Any) -> Any:
+    assert a.size
+    return mean(in_order(a.flatten())[(a.size - 1) // 2 : a.size // 2 + 1], None)
 
 
 def of_list(items: Any, function: Any) -> Any:

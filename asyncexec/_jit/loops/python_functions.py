@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 import operator
 import sys
 from collections.abc import Callable
 from typing import Any
+
+import numpy as np
 
 from . import prelude, scalars, sequences
 from .casts import INFINITY, as_number, convert, is_finite, magnitude, require_exact
@@ -169,6 +172,7 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     round: functools.partial(_rounded, "roundeven"),
     sum: _sum,
     zip: sequences.zipped,
+    itertools.product: sequences.product,
     math.ceil: functools.partial(_rounded, "ceil"),
     math.copysign: lambda u, a, b, /: Value(FLOAT, (u.intrinsic("copysign", "double", _real(u, a).reg, _sign(u, b)),)),
     math.degrees: functools.partial(_scaled, 180 / math.pi),
@@ -184,7 +188,7 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     **{getattr(math, name): functools.partial(_from_c, name) for name in (*_OF_THE_C_LIBRARY, "pow", "atan2", "fmod")},
 }
 # Their results are iterators, so they are compiled only as what a `for` loop goes through.
-WALKS = (enumerate, zip, reversed)
+WALKS = (enumerate, zip, reversed, itertools.product, np.ndindex)
 
 
 def _sign(u: Lowering, value: Value) -> str:

@@ -9,6 +9,7 @@ from . import arrays, lists
 from .casts import as_index, is_nonzero, load_element, require_within
 from .lowering import Fork, Lowering, Path
 from .values import (
+    INT,
     UNKNOWN,
     Array,
     Const,
@@ -24,7 +25,7 @@ from .values import (
     whole,
 )
 
-_MAX_BOUND = 2**62 - 1
+_MAX_BOUND, _MAX_FACTOR = 2**62 - 1, 2**24
 
 
 def new_range(u: Lowering, *ends: Value) -> Value:
@@ -124,6 +125,36 @@ def backward(u: Lowering, items: Value, /) -> Value:
     return _walk("reversed", length(u, items), [walk_over(u, items)])
 
 
+def product(u: Lowering, *factors: Value) -> Value:
+    if not factors or not all(isinstance(factor.type, Range) or is_compound(factor, tuple) for factor in factors):
+        raise Unsupported("it has a product of other things than ranges and tuples")
+    count = "1"
+    for factor in factors:
+        u.require(*(u.compare("sle", number, str(_MAX_FACTOR)) for number in (count, length(u, factor))))
+        count = u.mul(count, length(u, factor))
+    return _walk("product", count, [walk_over(u, factor) for factor in factors])
+
+
+def indices(u: Lowering, *shape: Value) -> Value:
+    lengths = shape[0].parts if len(shape) == 1 and is_compound(shape[0], tuple) else shape
+    if any(each.type is not INT for each in lengths):
+        raise Unsupported("it has an `ndindex` of other things than Python's integers")
+    u.require(*(u.compare("sge", each.reg, "0") for each in lengths))
+    return product(u, *(new_range(u, each) for each in lengths))
+
+
+def _positions(u: Lowering, walk: Value, index: str) -> list[str]:
+    """In each part of a walk."""
+    if walk.type.kind != "product":
+        return [index] * len(walk.parts)
+    positions = []
+    for part in reversed(walk.parts[1:]):
+        count = u.intrinsic("smax", "i64", length(u, part.parts[0]), "1")
+        positions.append(u.emit(f"urem i64 {index}, {count}"))
+        index = u.emit(f"udiv i64 {index}, {count}")
+    return [index, *reversed(positions)]
+
+
 def _mirrored(u: Lowering, walk: Value, index: str) -> str:
     return u.sub(u.sub(walk.reg, "1"), index)
 
@@ -131,6 +162,8 @@ def _mirrored(u: Lowering, walk: Value, index: str) -> str:
 def has_item(u: Lowering, walk: Value, index: str) -> str:
     if walk.type.kind == "plain":
         return u.compare("slt", index, length(u, walk.parts[0]))
+    if walk.type.kind == "product":
+        return u.compare("slt", index, walk.reg)
     if walk.type.kind == "reversed":
         return u.all([u.compare("slt", index, walk.reg), has_item(u, walk.parts[0], _mirrored(u, walk, index))])
     return u.all([has_item(u, part, index) for part in walk.parts])
@@ -143,10 +176,10 @@ def next_item(u: Lowering, walk: Value, index: str) -> list[Path]:
     if walk.type.kind == "reversed":
         return next_item(u, walk.parts[0], _mirrored(u, walk, index))
     paths = [u.here((whole(u.add(walk.reg, index)),) if walk.type.kind == "enumerate" else ())]
-    for part in walk.parts:
+    for part, position in zip(walk.parts, _positions(u, walk, index), strict=True):
         longer = []
         for path in paths:
             taken = u.resume(path)
-            longer += [each._replace(value=(*taken, each.value)) for each in next_item(u, part, index)]
+            longer += [each._replace(value=(*taken, each.value)) for each in next_item(u, part, position)]
         paths = longer
     return [path._replace(value=compound(tuple, path.value)) for path in paths]

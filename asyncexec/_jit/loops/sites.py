@@ -11,6 +11,8 @@ from collections.abc import Callable
 from time import perf_counter, sleep
 from typing import Any
 
+import numpy as np
+
 from ..._base import thresholds
 from ..._base.errors import logger
 from ..._base.numpy_warnings import current_errstate, modes_of
@@ -275,5 +277,7 @@ def ignored_flags() -> int:
 @functools.lru_cache(maxsize=64)
 def _ignored_in(errstate: object) -> int:
     modes = modes_of(errstate)
-    # An underflow cannot be told from a result alone.
-    return sum(bit for key, bit in _FLAG_BITS.items() if modes[key] == "ignore") if modes["under"] == "ignore" else -1
+    # An underflow cannot be told from a result alone. The buffer's size, a part of that state, decides a sum's order.
+    if modes["under"] != "ignore" or np.getbufsize() != native.BUFFER_ELEMENTS:
+        return -1
+    return sum(bit for key, bit in _FLAG_BITS.items() if modes[key] == "ignore")

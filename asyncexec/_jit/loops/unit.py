@@ -52,7 +52,7 @@ class Unit(native.Unit):
 
     def why_left(self, point: int) -> str:
         if point < 0:
-            return "it runs under jit=False, another memory handler or floating-point mode, or a watch on underflow"
+            return "it runs under jit=False, a watch on underflow, or another allocator, buffer size or float mode"
         if not self.has_code:
             return (
                 f"Python must run {self._at(min(self._reasons))}" if self._reasons else "it never takes a second turn"

@@ -265,3 +265,19 @@ def test_nothing_outside_an_array_is_touched(count, at_end):
         expected = outcome(probe, array.copy(), *arguments)
         assert outcome(compiled, array, *arguments) == expected
     assert "loop compiled" in compiled.explain()
+
+
+def test_a_sum_follows_numpys_buffer_size():
+    def sums(a):
+        out = np.empty(8)
+        for i in range(8):
+            out[i] = a[i:, 1:].sum()
+        return out
+
+    a = np.random.default_rng(0).normal(size=(40, 40))
+    usual = sums(a)
+    assert "loop compiled" in explained(sums, a)
+    with np.errstate():
+        np.setbufsize(64)
+        assert sums(a).tobytes() != usual.tobytes()
+        assert ae.jit(sums, wait=True)(a).tobytes() == sums(a).tobytes()

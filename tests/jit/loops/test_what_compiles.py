@@ -4,6 +4,7 @@ Pytest rewrites ``assert``, after which a function no longer matches its source.
 """
 
 import dataclasses
+import itertools
 import math
 import types
 
@@ -210,6 +211,32 @@ def long_vectors(a, b):
     for end in range(100, 9000, 611):
         out.append((a[:end].sum(), b[:end:2].sum(), b[:end].std(), a[:end] @ b[:end], np.exp(b[:end]).max()))
     return out
+
+
+@case(GRID)
+def windows_of_an_image(image):
+    out = np.zeros((18, 18, 5))
+    for y, x in np.ndindex(out.shape[:2]):
+        window = image[y : y + 3, x : x + 3]
+        out[y, x] = window.sum(), window.T.max(), window.std(), np.median(window), np.sort(window[0])[1]
+    return out
+
+
+@case(RNG.uniform(0, 8, (12, 3)))
+def periodic_pairs(places):
+    found = []
+    for i, j, side in itertools.product(range(12), range(11, 0, -2), (8, 4.5)):
+        offset = places[i] - places[j]
+        found.append((offset - side * np.round(offset / side), offset.round(2), np.round(side / 3, 1)))
+    return found
+
+
+@case(GRID[:4, :4], ROW)
+def best_paths(steps, readings):
+    scores = np.zeros(4)
+    for reading in readings:
+        scores = np.max(scores + steps.T, axis=1) + reading * steps.T.sum(axis=0)
+    return scores
 
 
 @pytest.mark.parametrize(("function", "arguments"), CASES)
