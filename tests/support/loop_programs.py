@@ -85,7 +85,7 @@ REAL = {
     "|np.log(V)|V.astype(int)|np.floor(V)|np.abs(V) ** S|np.mean(M, axis=1)|M.std(axis=0)|np.var(M, 1, ddof=1)"
     "|np.linalg.norm(M, axis=1)|np.linalg.norm(M - V, 1, 0)|V.round()|np.around(V, decimals=3)|M.T.std(axis=1)",
     "M": "np.linalg.inv(M)|np.linalg.solve(M, M)|np.linalg.cholesky(P @ P.T + np.eye(n))|M.astype(float)|np.tanh(M)"
-    "|np.round(M)",
+    "|np.round(M)|M.round(1)",
     "B": "math.isnan(S)|math.isfinite(S)|np.isinf(S)|np.isnan(V).any()|np.allclose(V, V)|np.allclose(V, V, atol=0.9)",
 }
 WHOLE = {
@@ -127,7 +127,8 @@ LOOPS = (
     "|for i, s in enumerate(V):|for i, (s, t) in enumerate(zip(a, xs[:n])):|for i in reversed(range(n)):"
     "|for i, v in enumerate(P):|for i, t in zip(range(n), reversed(b)):|for i in [0, n - 1, 0]:"
     "|for i in range(i, n, 2):|for k, i in np.ndindex(P[:2].shape):|for i, t in itertools.product(range(n), (S, 1)):"
-    "|for k, (_, i, _) in enumerate(np.ndindex(2, n, I)):"
+    "|for k, (_, i, _) in enumerate(np.ndindex(2, n, I)):|for i, k in np.ndindex(*P[:, :2].shape):"
+    "|for k, i in itertools.product(range(n // 2), repeat=2):"
 )
 
 
@@ -221,6 +222,8 @@ def arguments(seed, flavour, state_class):
 
 def outline(item, seen):
     """All that a program can tell of a value, but for a NaN's sign and payload."""
+    if isinstance(item, np.ndarray) and item.dtype == object:  # its bytes are addresses
+        return item.shape, outline(item.tolist(), seen)
     if isinstance(item, np.ndarray | np.generic | float | complex):
         array = np.asarray(item)
         parts = np.stack([array.real, array.imag]) if array.dtype.kind == "c" else array

@@ -44,6 +44,7 @@ cdef class Cursor:
     cdef int64_t start  # of `enumerate`, or the length of `reversed` or a product
     cdef int64_t index
     cdef int64_t numbers[4]
+    cdef tuple call  # that it stands for, with its keyword
     cdef bint is_range
     cdef bint repeats  # whether to give a dummy first, for a turn that native code has begun
 
@@ -138,20 +139,51 @@ cdef Cursor open_indices(tuple shape):
     return open_product(tuple(map(range, shape)))
 
 
-def open_call(tuple call, keyword):
-    """A cursor in place of ``call[0](*call[1:])``, or None. The last argument goes by ``keyword``, if there is one."""
+def open_call(list call, keyword):
+    """A cursor in place of ``call[0](*call[1:])``, or None. The last argument goes by ``keyword``, if there is one.
+
+    With ``"*"`` for that, the only argument is to be unpacked. After None the caller makes the call itself, so cursors
+    among the arguments become what they stand for, wherever the function could tell.
+    """
+    cdef Cursor cursor = None
+    function = call[0]
+    if keyword != "*":
+        cursor = cursor_for(function, tuple(call[1:]), keyword)
+    elif type(call[1]) is tuple or type(call[1]) is list:
+        cursor = cursor_for(function, tuple(call[1]), None)
+    if cursor is not None:
+        cursor.call = call, keyword
+    elif function is not zip and function is not product:
+        for position in range(2 if function is enumerate else 1, len(call)):
+            call[position] = original_of(call[position])
+    return cursor
+
+
+cdef object original_of(object item):
+    if type(item) is not Cursor:
+        return item
+    (function, *arguments), keyword = (<Cursor>item).call
+    if keyword == "*":
+        return function(*arguments[0])
+    keywords = {keyword: arguments.pop()} if keyword else {}
+    return function(*[original_of(argument) for argument in arguments], **keywords)
+
+
+cdef Cursor cursor_for(object function, tuple arguments, object keyword):
     cdef int64_t start = 0
     cdef int kind
     cdef Cursor first
-    function, arguments = call[0], call[1:]
+    last = arguments[len(arguments) - 1] if arguments else None
+    if function is product and keyword == "repeat":
+        return open_product(arguments[:len(arguments) - 1] * last) if type(last) is int and 0 < last <= 8 else None
     if (function is product or function is ndindex) and keyword is None:
         return open_product(arguments) if function is product else open_indices(arguments)
     if function is enumerate and keyword in (None, "start") and len(arguments) in (2, 1 + (keyword is not None)):
         if len(arguments) == 2 and not (read_int(arguments[1], &start) and -MAX_BOUND < start < MAX_BOUND):
             return None
         kind, arguments = ENUMERATE, arguments[:1]
-    elif function is zip and (keyword is None or (keyword == "strict" and type(call[len(call) - 1]) is bool)):
-        kind = STRICT_ZIP if keyword and call[len(call) - 1] else ZIP
+    elif function is zip and (keyword is None or (keyword == "strict" and type(last) is bool)):
+        kind = STRICT_ZIP if keyword and last else ZIP
         arguments = arguments[:len(arguments) - 1] if keyword else arguments
     elif function is reversed and len(arguments) == 1 and keyword is None and type(arguments[0]) is not Cursor:
         kind = REVERSED

@@ -21,7 +21,7 @@ from .outline import Outline
 from .sites import LoopSite
 
 # With the one keyword that each takes.
-_WALKS = {"enumerate": "start", "zip": "strict", "reversed": None, "product": None, "ndindex": None}
+_WALKS = {"enumerate": "start", "zip": "strict", "reversed": None, "product": "repeat", "ndindex": None}
 _FOR = """
 if not AT: CURSOR = N.open_cursor(OPENED); SPARE = 0
 for ITEM in CURSOR: BODY
@@ -138,16 +138,18 @@ class _Driver:
         if name not in _WALKS:
             return node
         keywords = [keyword.arg for keyword in node.keywords]
-        is_starred = any(isinstance(argument, ast.Starred) for argument in node.args)
-        if is_starred or (keywords and (None in keywords or keywords != [_WALKS[name]])):
+        starred = [argument.value for argument in node.args if isinstance(argument, ast.Starred)]
+        if starred and (len(node.args) > 1 or keywords):
             return node
-        values = [node.func, *map(self._opened, node.args), *(keyword.value for keyword in node.keywords)]
+        if keywords and (None in keywords or keywords != [_WALKS[name]]):
+            return node
+        values = [node.func, *(starred or map(self._opened, node.args)), *(keyword.value for keyword in node.keywords)]
         parts: dict[str, Any] = {f"V{at}": value for at, value in enumerate(values)}
         arguments = [f"SPARE[{at}]" for at in range(1, len(values))]
-        if keywords:
-            arguments[-1] = f"{keywords[0]}={arguments[-1]}"
-        call = f"SPARE[0]({', '.join(arguments)})"
-        text = f"N.open_call(SPARE := ({', '.join(parts)},), {keywords[0] if keywords else None!r}) or {call}"
+        how = "*" if starred else keywords[0] if keywords else None
+        if how:
+            arguments[-1] = f"{how}{'=' if keywords else ''}{arguments[-1]}"
+        text = f"N.open_call(SPARE := [{', '.join(parts)}], {how!r}) or SPARE[0]({', '.join(arguments)})"
         return expression(text, node, **self._names, N=self._context.constant(native), **parts)
 
     def _entry(self, outline: Outline, site: ast.expr, gate: ast.expr) -> list[ast.stmt]:

@@ -253,9 +253,16 @@ class Expressions:
         if isinstance(node, ast.Call) and self._is_pure(node.func):
             callee = self.value(node.func).type
             if isinstance(callee, Const) and any(callee.item is walk for walk in python_functions.WALKS):
-                arguments = [self.iterable(argument) for argument in node.args]
+                arguments = [part for argument in node.args for part in self._iterables(argument)]
                 return self._from_library(callee, _LIBRARY[id(callee.item)], arguments, self._keywords(node))  # type: ignore[no-any-return]
         return compound(tuple, map(self.value, node.elts)) if isinstance(node, ast.List) else self.value(node)
+
+    def _iterables(self, argument: ast.expr) -> Sequence[Value]:
+        if not isinstance(argument, ast.Starred):
+            return [self.iterable(argument)]
+        if not is_compound(value := self.value(argument.value), tuple):
+            raise Unsupported(f"it unpacks a {value.type}")
+        return value.parts
 
     def _keywords(self, node: ast.Call) -> dict[str, Value]:
         if any(keyword.arg is None for keyword in node.keywords):

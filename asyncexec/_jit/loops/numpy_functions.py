@@ -32,6 +32,7 @@ from .values import (
 )
 
 _ZERO, _ONE = literal(0), literal(1)
+_LONGEST_SORT = literal(48)  # beyond which NumPy's is faster
 _RTOL, _ATOL = literal(1e-5), literal(1e-8)
 
 
@@ -184,14 +185,10 @@ def _clip(u: Lowering, a: Any, low: Value, high: Value, /) -> Any:
 
 def _round(u: Lowering, a: Any, /, decimals: Value = _ZERO) -> Any:
     digits, item = constant(decimals), item_of(a)
-    # With decimals NumPy lays a matrix out in its own way.
-    if (
-        item.kind != "f"
-        or type(digits) is not int
-        or not 0 <= digits < 16
-        or (digits and is_array(a) and a.type.ndim > 1)
-    ):
-        raise Unsupported(f"it rounds a {a.type} in that way")
+    if item.kind != "f" or type(digits) is not int or not 0 <= digits < 16:
+        raise Unsupported("it rounds other things than floats to between 0 and 15 decimals")
+    if digits and is_array(a) and a.type.ndim > 1:  # NumPy lays the result out in its own way
+        u.require(arrays.is_contiguous(u, a := computed(u, a)))
     a = a if is_array(a) else convert(u, a, number_of(item.dtype))
     return Inline(prelude.rounded_to, [a, literal(10.0**digits)]) if digits else elementwise.apply(u, np.rint, a)
 
@@ -375,7 +372,7 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.outer: lambda u, a, b, /: _of_array(prelude.outer, u, a, b),
     np.reshape: lambda u, a, shape, /: _reshape(u, a, shape),
     np.roll: lambda u, a, shift, /: _of_array(prelude.rolled, u, a, shift),
-    np.sort: _takes_lists(np.sort, lambda u, a, /: _of_array(prelude.in_order, u, a)),
+    np.sort: _takes_lists(np.sort, lambda u, a, /: _of_array(prelude.in_order, u, a, _LONGEST_SORT)),
     np.stack: _stack,
     np.vstack: _stack,
     np.where: _where,

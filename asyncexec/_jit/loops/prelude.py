@@ -220,9 +220,9 @@ def rounded_to(a: Any, scale: float) -> Any:
     return np.rint(a * scale) / scale
 
 
-def in_order(a: Any) -> Any:
+def in_order(a: Any, longest: int) -> Any:
     """Only where every sort gives the same, so with no NaN and no negative zero."""
-    assert a.ndim == 1 and a.dtype.kind != "b" and a.dtype.kind != "c" and len(a) <= 128
+    assert a.ndim == 1 and a.dtype.kind != "b" and a.dtype.kind != "c" and len(a) <= longest
     result = a.copy()
     for position in range(len(a)):
         item = result[position]
@@ -236,7 +236,7 @@ def in_order(a: Any) -> Any:
 
 def median(a: Any) -> Any:
     assert a.size
-    return mean(in_order(a.flatten())[(a.size - 1) // 2 : a.size // 2 + 1], None)
+    return mean(in_order(a.flatten(), 128)[(a.size - 1) // 2 : a.size // 2 + 1], None)
 
 
 def of_list(items: Any, function: Any) -> Any:

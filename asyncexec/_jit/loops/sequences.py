@@ -125,7 +125,10 @@ def backward(u: Lowering, items: Value, /) -> Value:
     return _walk("reversed", length(u, items), [walk_over(u, items)])
 
 
-def product(u: Lowering, *factors: Value) -> Value:
+def product(u: Lowering, *factors: Value, repeat: Value = literal(1)) -> Value:  # noqa: B008 (it never changes)
+    if type(repeat.known) is not int or not 0 < repeat.known <= 8:
+        raise Unsupported("its `repeat` is no small literal")
+    factors *= repeat.known
     if not factors or not all(isinstance(factor.type, Range) or is_compound(factor, tuple) for factor in factors):
         raise Unsupported("it has a product of other things than ranges and tuples")
     count = "1"

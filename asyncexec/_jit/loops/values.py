@@ -231,7 +231,7 @@ def constant(value: Value) -> Any:
         return value.type.item
     if isinstance(value.type, Number) and value.known is not UNKNOWN:
         return value.known
-    raise Unsupported(f"an option is a {value.type} that is no literal")
+    raise Unsupported("an option is not written as one number, `None` or a dtype")
 
 
 def class_of(kind: Any) -> Any:

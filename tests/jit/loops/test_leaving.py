@@ -1,6 +1,7 @@
 """Native code leaves before what it cannot do, and Python goes on as if it had run everything."""
 
 import ctypes
+import itertools
 import math
 import mmap
 import sys
@@ -281,3 +282,35 @@ def test_a_sum_follows_numpys_buffer_size():
         np.setbufsize(64)
         assert sums(a).tobytes() != usual.tobytes()
         assert ae.jit(sums, wait=True)(a).tobytes() == sums(a).tobytes()
+
+
+@pytest.mark.parametrize("mistake", range(7))
+def test_a_wrong_call_of_an_iterator_gets_pythons_own_message(mistake):
+    def walk(mistake, items):
+        if mistake == 0:
+            for _ in reversed(enumerate(items, start=1)):
+                pass
+        elif mistake == 1:
+            for _ in reversed(zip(items, reversed(items), strict=False)):
+                pass
+        elif mistake == 2:
+            for _ in enumerate(items, np.ndindex(2)):
+                pass
+        elif mistake == 3:
+            for _ in np.ndindex(itertools.product(*[(1,), (2,)])):
+                pass
+        elif mistake == 4:
+            for _ in np.ndindex(*mistake):
+                pass
+        elif mistake == 5:
+            for _ in itertools.product((1, 2), repeat=-1):
+                pass
+        else:
+            for _ in zip(*np.ndindex(2), reversed(enumerate(items)), strict=True):
+                pass
+
+    with pytest.raises((TypeError, ValueError)) as expected:
+        walk(mistake, [1, 2])
+    with pytest.raises(expected.type) as got:
+        ae.jit(walk, wait=True)(mistake, [1, 2])
+    assert str(got.value) == str(expected.value)

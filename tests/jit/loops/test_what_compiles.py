@@ -222,6 +222,15 @@ def windows_of_an_image(image):
     return out
 
 
+@case(GRID)
+def neighbours(grid):
+    out = np.zeros(grid.shape)
+    for y, x in np.ndindex(*grid.shape):
+        for dy, dx in itertools.product((-1, 0, 1), repeat=2):
+            out[y, x] += grid[(y + dy) % 20, (x + dx) % 20]
+    return out
+
+
 @case(RNG.uniform(0, 8, (12, 3)))
 def periodic_pairs(places):
     found = []
