@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import CodeType
 from typing import Any
 
@@ -43,8 +43,11 @@ class Site:
 class Context:
     """What the passes share while they rewrite one function."""
 
-    def __init__(self, source: Source, code: CodeType, namespace: dict[str, Any], wait: bool) -> None:
+    def __init__(
+        self, source: Source, code: CodeType, namespace: dict[str, Any], wait: bool, sample: Callable[[], None]
+    ) -> None:
         self.source = source
+        self.sample_own_thread = sample
         self.function = source.tree  # the original, which nobody may change
         self.code = code
         self.namespace = namespace  # the function's globals: a hint, since they can change

@@ -13,6 +13,7 @@ from .budget import BUDGET
 from .following import CallSite
 from .registry import RUNNING, TWINS, Twin, remember
 from .rewriter import twin_tree
+from .samples import sample_own_thread
 from .sites import Context
 from .source import compile_quietly, descendants, find_source, future_flags
 from .syntax import walk_scope
@@ -49,7 +50,7 @@ def _build(original: CodeType, namespace: dict[str, Any], wait: bool) -> Twin:
         twin.gains, twin.reason = False, "its source is missing, or is not the code that runs"
         return twin
     BUDGET.note_twin(original)
-    context = Context(source, original, namespace, wait)
+    context = Context(source, original, namespace, wait, sample_own_thread)
     try:
         module = compile_quietly(twin_tree(context), future_flags(original))
         code = next(code for code in descendants(module) if code.co_name == ".twin")

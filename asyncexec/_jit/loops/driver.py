@@ -12,7 +12,6 @@ import builtins
 import itertools
 from typing import Any, Protocol
 
-from ..samples import sample_own_thread
 from ..sites import Context
 from ..syntax import LOOPS, changed, expression, inspects_frame, statements, walk_scope
 from . import native
@@ -111,7 +110,7 @@ class _Driver:
     def _loop(self, loop: Loop) -> tuple[ast.expr, list[ast.stmt]]:
         """Gives its site too."""
         outline = Outline(loop, self._flow, self._context)
-        loop_site = LoopSite(outline, sample_own_thread)
+        loop_site = LoopSite(outline, self._context.sample_own_thread)
         site, turn = self._context.site(loop_site), self._flow.turn[loop]
         start = [*self._rewriter.checkpoint(loop), *self._entry(outline, site, self._context.constant(loop_site.gate))]
         if isinstance(loop, ast.For):
