@@ -12,7 +12,7 @@ from typing import Any
 
 from .._base.thresholds import SHORTEST_FOLLOWED_CALL, WORK_TO_FOLLOW
 from .reach import is_in_reach
-from .registry import GAINS, TWINS, Twin
+from .registry import GAINS, READS_STACKS, TWINS, Twin
 from .sites import Site
 
 _TRUSTED_CALLS, _TRIAL_CALLS, _SAMPLES_BETWEEN_TRIALS = 3, 32, 8
@@ -132,7 +132,7 @@ class CallSite(Site):
     def _twin_function(self, function: FunctionType) -> FunctionType:
         code = function.__code__
         twin = TWINS[self.wait].get(id(code))
-        is_trusted = self._trust > 0 and (twin is not None or _may_run_long(code))
+        is_trusted = self._trust > 0 and (twin is not None or not READS_STACKS or _may_run_long(code))
         if twin is None and (self.wait or is_trusted) and is_in_reach(code.co_filename):
             twin = self._make_twin(code, function.__globals__, self.wait, _has_loop(code))
         if twin is None or twin.code is None or not (twin.gains or is_trusted):

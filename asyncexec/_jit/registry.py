@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sysconfig
 import weakref
 from collections import Counter
 from types import CodeType
@@ -10,6 +11,9 @@ from typing import Any
 from .sites import Site
 
 MAX_TWINS = 1024
+# With no interpreter lock, a frame that another thread has looked at keeps its variables after it returns. NumPy then
+# cannot reuse a temporary, which changes layouts. So the sampler reads no stacks there, and every site gets a trial.
+READS_STACKS = not sysconfig.get_config_var("Py_GIL_DISABLED")
 
 
 class Twin:
@@ -23,7 +27,7 @@ class Twin:
         self.sites: list[Site] = []
         self.cleanup_lines: frozenset[int] = frozenset()  # inside `finally` or `except`
         self.callees: weakref.WeakSet[Twin] = weakref.WeakSet()
-        self.gains = wait  # whether calls are to be followed into it
+        self.gains = wait or not READS_STACKS  # whether calls are to be followed into it
         self.samples: Counter[int] = Counter()  # by line
         self.watch: Any = None
 

@@ -21,7 +21,7 @@ from .._base.errors import logger
 from .._base.threads import started_thread
 from .budget import BUDGET
 from .reach import is_in_reach
-from .registry import RUNNING, TWINS, Twin
+from .registry import READS_STACKS, RUNNING, TWINS, Twin
 from .samples import MAX_FRAMES, take_sample
 from .twin import is_comprehension, twin_within_budget
 from .uninterrupted import read_stacks
@@ -72,6 +72,8 @@ class Sampler:
                     BUDGET.earn(seen_at - before)
                     if any([take_sample(_lines_of(stack)) for stack in stacks]):  # noqa: C419 (each must be taken)
                         pause = _SHORTEST_PAUSE
+                elif not READS_STACKS:
+                    BUDGET.earn(time.monotonic() - before)
                 del stacks
                 if before - self._looked_at > self._neglect:
                     self._look_again()
@@ -106,7 +108,7 @@ def _twin_at(position: _Position, wait: bool) -> Twin | None:
 def _stacks() -> list[list[_Position]]:
     """For each thread inside a twin, its frames from the innermost to the outermost twin."""
     stacks = []
-    for frames in read_stacks(MAX_FRAMES):
+    for frames in read_stacks(MAX_FRAMES) if READS_STACKS else ():
         while frames and id(frames[-1][0]) not in RUNNING:
             frames.pop()
         if frames:

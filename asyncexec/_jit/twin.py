@@ -11,7 +11,8 @@ from typing import Any
 from .._base.errors import logger
 from .budget import BUDGET
 from .following import CallSite
-from .registry import RUNNING, TWINS, Twin, remember
+from .loops.sites import LoopSite
+from .registry import READS_STACKS, RUNNING, TWINS, Twin, remember
 from .rewriter import twin_tree
 from .samples import sample_own_thread
 from .sites import Context
@@ -70,7 +71,7 @@ def _build(original: CodeType, namespace: dict[str, Any], wait: bool) -> Twin:
     for site in twin.sites:
         if isinstance(site, CallSite):
             site.connect(twin.callees, twin_within_budget)
-        if wait:
+        if wait or not (READS_STACKS or isinstance(site, LoopSite)):  # a loop samples itself
             site.heat()
     return twin
 

@@ -7,6 +7,7 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+from ..registry import READS_STACKS
 from ..sites import Site
 from .plans import Hook
 from .tracing import Window, plan_for
@@ -30,9 +31,16 @@ class StatementSite(Site):
         """Larger arrays may come later, so hooks that went off get further chances, ever more rarely."""
         self._samples += 1
         if self._samples & (self._samples - 1) == 0 or self._samples % 256 == 0:
-            for hook in self._hooks:
-                hook.arm()
-            self.on = True
+            self._arm()
+
+    def look_again(self) -> None:
+        if not READS_STACKS:
+            self._arm()
+
+    def _arm(self) -> None:
+        for hook in self._hooks:
+            hook.arm()
+        self.on = True
 
     def note_hook_off(self) -> None:
         self.on = any(hook.on for hook in self._hooks)
