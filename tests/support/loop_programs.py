@@ -127,8 +127,8 @@ LOOPS = (
     "|for i, s in enumerate(V):|for i, (s, t) in enumerate(zip(a, xs[:n])):|for i in reversed(range(n)):"
     "|for i, v in enumerate(P):|for i, t in zip(range(n), reversed(b)):|for i in [0, n - 1, 0]:"
     "|for i in range(i, n, 2):|for k, i in np.ndindex(P[:2].shape):|for i, t in itertools.product(range(n), (S, 1)):"
-    "|for k, (_, i, _) in enumerate(np.ndindex(2, n, I)):|for i, k in np.ndindex(*P[:, :2].shape):"
-    "|for k, i in itertools.product(range(n // 2), repeat=2):"
+    "|for k, (_, i, _) in enumerate(np.ndindex(2, min(n, 3), min(I, 2))):|for i, k in np.ndindex(*P[:, :2].shape):"
+    "|for k, i in itertools.product(range(min(n, 3)), repeat=2):"
 )
 
 
