@@ -104,7 +104,13 @@ def test_a_finaliser_may_enqueue_at_any_moment(use_executor):
         ae.sync.drain()
         gc.set_threshold(*thresholds)
     gc.collect()
-    assert [result.tolist() for result in results] == [[5.0, 2.0]] * 600
+    gc.disable()  # so far this thread may have won every collection, and now only a worker starts one
+    try:
+        ae.submit(leave_garbage, is_collected=True).resolve()
+    finally:
+        gc.enable()
+    gc.collect()
+    assert [result.tolist() for result in results] == [[5.0, 2.0]] * 601
     assert len(threads) > 1 or FREE_THREADED  # whose collector pays little heed to the thresholds
     assert y.tolist() == [3.0, 3.0]
 
