@@ -25,7 +25,7 @@ class Site:
         self.wait = False  # whether to compile on the spot
 
     def heat(self) -> None:
-        """The sampler has seen one of its lines run. It is called again for each such sample, on another thread."""
+        """A sample has fallen on one of its lines. It is called again for each, on the sampler's thread or a loop's."""
         self.on = True
 
     def look_again(self) -> None:

@@ -176,8 +176,10 @@ cdef Cursor cursor_for(object function, tuple arguments, object keyword):
     last = arguments[len(arguments) - 1] if arguments else None
     if function is product and keyword == "repeat":
         return open_product(arguments[:len(arguments) - 1] * last) if type(last) is int and 0 < last <= 8 else None
-    if (function is product or function is ndindex) and keyword is None:
-        return open_product(arguments) if function is product else open_indices(arguments)
+    if function is product and keyword is None:
+        return open_product(arguments)
+    if function is ndindex and keyword is None:
+        return open_indices(arguments)
     if function is enumerate and keyword in (None, "start") and len(arguments) in (2, 1 + (keyword is not None)):
         if len(arguments) == 2 and not (read_int(arguments[1], &start) and -MAX_BOUND < start < MAX_BOUND):
             return None

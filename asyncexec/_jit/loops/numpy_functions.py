@@ -365,7 +365,6 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.identity: lambda u, order, /, dtype=NONE: Inline(prelude.identity, [order, dtype]),
     np.matmul: reductions.matmul,
     np.median: _takes_lists(np.median, lambda u, a, /: _of_array(prelude.median, u, a)),
-    np.ndindex: sequences.indices,
     np.nonzero: lambda u, a, /: _where(u, a),
     np.ones: functools.partial(_new, _ONE),
     np.ones_like: functools.partial(_like, _ONE),

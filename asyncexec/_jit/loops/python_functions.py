@@ -151,14 +151,22 @@ def _complex(u: Lowering, real: Value, imaginary: Value | None = None, /) -> Val
     return Value(COMPLEX, (_real(u, real).reg, _real(u, imaginary).reg))
 
 
+# Their results are iterators, so they are compiled only as what a `for` loop goes through.
+WALKS: dict[Any, Callable[..., Any]] = {
+    enumerate: sequences.enumerated,
+    reversed: sequences.backward,
+    zip: sequences.zipped,
+    itertools.product: sequences.product,
+    np.ndindex: sequences.indices,
+}
 FUNCTIONS: dict[Any, Callable[..., Any]] = {
+    **WALKS,
     abs: _absolute,
     all: lambda u, items, /: Inline(prelude.all_items, [items]),
     any: lambda u, items, /: Inline(prelude.any_item, [items]),
     bool: lambda u, value, /: Value(BOOL, (sequences.truth(u, value),)),
     complex: _complex,
     divmod: _divmod,
-    enumerate: sequences.enumerated,
     float: _float,
     int: lambda u, value, /: convert(u, value, INT),
     isinstance: _is_instance,
@@ -168,11 +176,8 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     min: functools.partial(_extreme, operator.lt),
     pow: _power,
     range: sequences.new_range,
-    reversed: sequences.backward,
     round: functools.partial(_rounded, "roundeven"),
     sum: _sum,
-    zip: sequences.zipped,
-    itertools.product: sequences.product,
     math.ceil: functools.partial(_rounded, "ceil"),
     math.copysign: lambda u, a, b, /: Value(FLOAT, (u.intrinsic("copysign", "double", _real(u, a).reg, _sign(u, b)),)),
     math.degrees: functools.partial(_scaled, 180 / math.pi),
@@ -187,8 +192,6 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     math.trunc: functools.partial(_rounded, "trunc"),
     **{getattr(math, name): functools.partial(_from_c, name) for name in (*_OF_THE_C_LIBRARY, "pow", "atan2", "fmod")},
 }
-# Their results are iterators, so they are compiled only as what a `for` loop goes through.
-WALKS = (enumerate, zip, reversed, itertools.product, np.ndindex)
 
 
 def _sign(u: Lowering, value: Value) -> str:
